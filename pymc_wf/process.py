@@ -1,0 +1,47 @@
+"""The diffusion's parameters as plain arrays, and the angle in which its noise has unit variance.
+
+    dX = ½ [ σ X(1−X) η(X) + θ₁(1−X) − θ₂X ] dt + √( X(1−X) / ρ ) dW
+
+An epoch of length Δ at size ρ is the ρ = 1 diffusion with σρ and θρ, run for Δ/ρ.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymc_wf.jit import jit_leaf
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+# A rate of 0 is the limit of small rates: at this one a mutation has probability about 1e-100,
+# while 1/θ² is still far from overflow.
+THETA_FLOOR = 1e-100
+
+
+class Process(NamedTuple):
+    """L independent diffusions over E shared epochs, oldest first, in C-contiguous arrays.
+
+    An epoch ends at its change time and includes it. Nothing is multiplied by ρ yet.
+    """
+
+    changes: Floats  # (E − 1,)
+    rho: Floats  # (L, E)
+    theta: Floats  # (L, 2)
+    selection: Floats  # (L, E, D): coefficients of σ·η(x), lowest power first
+
+
+@jit_leaf
+def to_angle(x: float) -> float:
+    """u = 2·arcsin√x, accurate at both ends."""
+    if x <= 0.5:
+        return 2.0 * math.asin(math.sqrt(x))
+    return math.pi - 2.0 * math.asin(math.sqrt(1.0 - x))
+
+
+@jit_leaf
+def to_frequency(u: float) -> float:
+    """x = sin²(u/2)."""
+    return math.sin(0.5 * u) ** 2
