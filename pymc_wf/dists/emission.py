@@ -1,0 +1,52 @@
+"""The distribution of the counts, given the frequencies."""
+
+from typing import Any
+
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import binomln, logpow
+from pytensor.tensor import TensorVariable
+
+
+def _miscalled(frequency: TensorVariable, error_rate: TensorVariable) -> TensorVariable:
+    return error_rate + (1 - 2 * error_rate) * frequency
+
+
+def _pooled_draw(n: Any, frequency: Any, error_rate: Any, pool_size: Any, size: Any) -> TensorVariable:
+    in_pool = pm.Binomial.dist(pool_size, frequency, size=size)
+    return pm.Binomial.dist(n, _miscalled(in_pool / pool_size, error_rate), size=size)
+
+
+def _pooled_logp(count: Any, n: Any, frequency: Any, error_rate: Any, pool_size: Any) -> TensorVariable:
+    """Sum over the number of copies in the pool."""
+    count, n, x, error_rate, pool = (
+        pt.shape_padright(value) for value in (count, n, frequency, error_rate, pool_size)
+    )
+    copies = pt.minimum(pt.arange(pt.max(pool_size) + 1), pool).astype("float64")
+    p = _miscalled(copies / pool, error_rate)
+    reads = binomln(n.astype("float64"), count) + logpow(p, count) + logpow(1 - p, n - count)
+    weight = pt.switch(pt.arange(pt.max(pool_size) + 1) <= pool, reads + binomln(pool, copies), -float("inf"))
+    # Logarithms are taken before the frequencies meet the long axis, and kept finite so that 0·log 0 is 0.
+    log_x, log_rest = pt.maximum(pt.log(x), -1e300), pt.maximum(pt.log1p(-x), -1e300)
+    logp = pt.logsumexp(weight + copies * log_x + (pool - copies) * log_rest, axis=-1)
+    return pt.switch(logp < -1e299, -float("inf"), logp)
+
+
+def counts_distribution(
+    frequency: TensorVariable,
+    n: TensorVariable,
+    error_rate: TensorVariable,
+    pool_size: TensorVariable | None,
+    name: str | None = None,
+    **kwargs: Any,
+) -> TensorVariable:
+    """Binomial calls, each wrong with probability `error_rate`; with a pool, reads from a binomial pool.
+
+    With a `name` it is registered in the model in context. Its first parameter is `n`.
+    """
+    if pool_size is None:
+        family, arguments = pm.Binomial, [n, _miscalled(frequency, error_rate)]
+    else:
+        family, arguments = pm.CustomDist, [n, frequency, error_rate, pool_size]
+        kwargs |= {"dist": _pooled_draw, "logp": _pooled_logp, "dtype": "int64", "class_name": "PooledReads"}
+    return family.dist(*arguments, **kwargs) if name is None else family(name, *arguments, **kwargs)
