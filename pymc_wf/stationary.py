@@ -242,7 +242,8 @@ def _fill(rng: np.random.Generator, selection: Floats, theta: Floats, cells: Flo
     return 0
 
 
-def _check_law(selection: Floats, theta: Floats) -> None:
+def check_law(selection: Floats, theta: Floats) -> None:
+    """Refuse parameters, on the last axes, whose stationary law does not exist or is out of range."""
     remedy = "without mutation both ways there is no stationary law: give two positive rates."
     checks.require("theta", theta, theta > 0, remedy)
     strength = np.max(np.abs(selection).sum(axis=-1) + theta.sum(axis=-1) + 1, initial=0)
@@ -258,7 +259,7 @@ def sample_stationary(rng: np.random.Generator, selection: Floats, theta: Floats
 
     Adjacent equal rows share an envelope, which makes repeated draws from one law much cheaper.
     """
-    _check_law(selection, theta)
+    check_law(selection, theta)
     out = np.empty(len(selection))
     cells = np.empty((1024, 5))
     for start in range(0, len(out), 20_000):
