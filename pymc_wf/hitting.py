@@ -119,7 +119,7 @@ def hitting_time_moment(
             if side.any():
                 rows = group[side]
                 logs[rows] = _log_moment(
-                    selection[law], theta[law], starts[rows], target[law], int(order), up
+                    selection[law], theta[law], starts[rows], float(target[law]), int(order), up
                 )
     with np.errstate(over="ignore"):
         return np.exp(logs.reshape(shape) + order * np.log(rho))

@@ -264,8 +264,8 @@ def sample_stationary(rng: np.random.Generator, selection: Floats, theta: Floats
     cells = np.empty((1024, 5))
     for start in range(0, len(out), 20_000):
         rows = slice(start, start + 20_000)
-        chunk = [np.array(a[rows], dtype=float, order="C") for a in (selection, theta)]
-        while needed := _fill(rng, *chunk, cells, out[rows]):
+        coefficients, rates = (np.array(a[rows], dtype=float, order="C") for a in (selection, theta))
+        while needed := _fill(rng, coefficients, rates, cells, out[rows]):
             cells = np.empty((2 * needed, 5))
     if np.isnan(out).any():
         raise RuntimeError("The stationary sampler rejected 1000 proposals in a row; please report this.")
