@@ -1,0 +1,188 @@
+"""Exact draws over spans too short to reach both boundaries, in constant time a point.
+
+A Brownian or Bessel proposal is accepted with probability exp{−∫(W − min W)} (see `bessel`), by a
+Poisson coin that seldom has a point. W is bounded over a band of angles that the path leaves with
+probability below 1e-16. Angles here are measured from the boundary with rate θ₁.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_wf.jit import jit_inner
+from pymc_wf.neutral.bessel import G_SLOPE, log_end_factor, mean_g, strength
+from pymc_wf.neutral.scratch import scratch
+from pymc_wf.neutral.variates import TRIES, bessel_count, gamma, poisson
+from pymc_wf.process import Floats
+
+# A Brownian bridge from u to v over T passes b with probability exp{−2(b − u)(b − v)/T}.
+REACH = 19.0
+TIE = 1e-100  # times closer than this are equal
+MOST_COINS = 2.5  # the expected number of a coin's points, above which a span is not short
+
+Band = tuple[float, float, float, bool]  # lowest and highest angle, the coin's rate, and if Brownian
+
+
+@jit_inner
+def _band(low: float, high: float, theta1: float, theta2: float, brownian: bool) -> Band:
+    """The rate bounds the range of W, whose four terms are each monotone."""
+    if high >= math.pi or (brownian and low <= 0.0):
+        return low, high, math.inf, brownian
+    a, b = abs(strength(theta1)), abs(strength(theta2))
+    rate = (a + b) * G_SLOPE * (high - low) + 0.5 * b * ((math.pi - high) ** -2 - (math.pi - low) ** -2)
+    if brownian:
+        rate += 0.5 * a * (low**-2 - high**-2)
+    return low, high, rate, brownian
+
+
+@jit_inner
+def _excess(u: float, band: Band, theta1: float, theta2: float) -> float:
+    """W(u), less the least value of each of its terms on the band."""
+    low, high, _, brownian = band
+    a, b = strength(theta1), strength(theta2)
+    far, far_least = math.pi - u, math.pi - (low if b > 0.0 else high)
+    near_g, far_g = (low if a > 0.0 else high), math.pi - (high if b > 0.0 else low)
+    excess = a * (mean_g(u, u) - mean_g(near_g, near_g)) + b * (mean_g(far, far) - mean_g(far_g, far_g))
+    excess += 0.5 * b * (far**-2 - far_least**-2)
+    return excess + 0.5 * a * (u**-2 - (high if a > 0.0 else low) ** -2) if brownian else excess
+
+
+@jit_inner
+def _bessel_step(
+    rng: Generator, gap: float, left: float, u: float, v: float, theta: float, count: float
+) -> tuple[float, float]:
+    """The point `gap` after u and `left` before v on a Bessel bridge, and the count that goes with it.
+
+    Given the Bessel count j of its ends, the square is Gamma(θ + 2j + P + P′), for two Poisson
+    variables (Pitman and Yor 1982), and j + P′ is a Bessel count for the rest of the bridge.
+    """
+    scale = 2.0 * gap * left / (gap + left)
+    born = poisson(rng, 0.25 * scale * (v / left) ** 2)
+    shape, pull = (2.0 * count + born) + theta, 0.25 * scale * (u / gap) ** 2
+    if shape >= 1.5:  # a non-central chi-square, with one degree of freedom split off
+        square = gamma(rng, shape - 0.5) + 0.5 * (rng.standard_normal() + math.sqrt(2.0 * pull)) ** 2
+    else:
+        square = gamma(rng, shape + poisson(rng, pull))
+    return math.sqrt(scale * square), count + born
+
+
+@jit_inner
+def _attempt(
+    rng: Generator,
+    times: Floats,
+    angles: Floats,
+    first: int,
+    last: int,
+    mirror: bool,
+    band: Band,
+    theta1: float,
+    theta2: float,
+) -> bool:
+    """Propose the run's points and the coin's together, in order of time; say if the coin accepts.
+
+    With `mirror`, `angles` are measured from the other boundary.
+    """
+    _, _, rate, brownian = band
+    origin, sign = (math.pi, -1.0) if mirror else (0.0, 1.0)
+    here, there = origin + sign * angles[first], origin + sign * angles[last]
+    now, end, i, count = times[first], times[last], first + 1, -1.0
+    coin = now + rng.standard_exponential() / rate
+    while i < last or coin < end:
+        tossing = coin < times[i] or i == last
+        then = coin if tossing else times[i]
+        gap, left = then - now, end - then
+        if gap <= TIE or left <= TIE:
+            value = angles[i - 1] if gap <= TIE else angles[last]
+            here = here if gap <= TIE else there
+        else:
+            if brownian:
+                share = gap / (end - now)
+                here += share * (there - here) + math.sqrt(share * left) * rng.standard_normal()
+            else:
+                if count < 0.0:
+                    count = bessel_count(rng, theta1, (0.5 * here * there / (end - now)) ** 2)
+                here, count = _bessel_step(rng, gap, left, here, there, theta1, count)
+            value = origin + sign * here
+        now = then
+        if not tossing:
+            angles[i] = value
+            i += 1
+        elif rate * rng.random() < _excess(here, band, theta1, theta2):
+            return False
+        else:
+            coin += rng.standard_exponential() / rate
+    return True
+
+
+@jit_inner
+def short_bridge(
+    rng: Generator, times: Floats, angles: Floats, first: int, last: int, theta1: float, theta2: float
+) -> bool:
+    """Fill in the angles between `first` and `last` and return True, if the span is short enough."""
+    span, middle = times[last] - times[first], 0.5 * (angles[first] + angles[last])
+    reach = math.sqrt(0.25 * (angles[first] - angles[last]) ** 2 + REACH * span)
+    mirror = middle > 0.5 * math.pi
+    if mirror:
+        middle, theta1, theta2 = math.pi - middle, theta2, theta1
+    band = _band(middle - reach, middle + reach, theta1, theta2, middle > reach)
+    if not (band[3] and band[2] * span < 1.0):
+        # The Bessel bridge is the length of a Brownian one in 2θ₁ dimensions, which adds a push.
+        high = middle + reach + math.sqrt(theta1 * span)
+        other = _band(max(middle - reach, 0.0), high, theta1, theta2, np.bool_(False))
+        band = other if other[2] < band[2] or not band[3] else band
+    if not band[2] * span <= MOST_COINS:
+        return False
+    for _ in range(TRIES):
+        if _attempt(rng, times, angles, first, last, mirror, band, theta1, theta2):
+            return True
+    raise ValueError("A neutral bridge was asked for with invalid times, angles or theta.")
+
+
+Step = tuple[Band, float, float, float]  # the band; log H ≤ intercept + slope·v²; the stretch
+
+
+@jit_inner
+def plan_step(t: float, u: float, tilt: float, theta1: float, theta2: float) -> tuple[Step, bool]:
+    """Prepare a forward draw v whose law is weighted by exp(tilt·v²), and say if t is short enough.
+
+    A Bessel process so weighted ends like a plain one run from u·stretch for t·stretch. As
+    functions of z = v², both factors of H are log-concave, so a tangent bounds log H once some
+    slack is added for a negative power.
+    """
+    tangent = math.tan(0.5 * u)
+    sine_slope = (0.5 * u / tangent - 1.0) / (2.0 * u * u) if u > 1e-2 else -1 / 24 - u * u / 1440
+    cosine_slope = -0.25 * tangent / u if u > 1e-100 else -0.125
+    slope = (theta1 - 0.5) * sine_slope + (theta2 - 0.5) * cosine_slope
+    shrink = 2.0 * t * (slope + tilt)
+    stretch = 1.0 / (1.0 - shrink)
+    longest = max(stretch, 1.0)
+    reach = math.sqrt(4.0 * REACH * t * longest)
+    high = math.sqrt((u * longest) ** 2 + 2.0 * theta1 * t * longest) + reach
+    band = _band(max(u * min(stretch, 1.0) - reach, 0.0), high, theta1, theta2, np.bool_(False))
+    # The second derivative in z is 1/(π² − z)² + at most 2e-4 for −log cos, and below 1.3e-3 for −log sinc.
+    rise = (high * high - u * u) ** 2
+    cosine = 1.0 / ((math.pi**2 - u * u) * (math.pi**2 - high * high)) + 2e-4
+    slack = 0.5 * rise * (max(0.5 - theta1, 0.0) * 1.3e-3 + max(0.5 - theta2, 0.0) * cosine)
+    if not (abs(shrink) < 0.5 and band[2] * t + slack <= MOST_COINS):
+        return (band, 0.0, 0.0, 0.0), False
+    return (band, log_end_factor(u, theta1, theta2) - slope * u * u + slack, slope, stretch), True
+
+
+@jit_inner
+def short_step(rng: Generator, t: float, u: float, step: Step, theta1: float, theta2: float) -> float:
+    """The forward draw that `plan_step` prepared."""
+    band, intercept, slope, stretch = step
+    times, angles = scratch(), scratch()
+    times[0], times[1], angles[0] = 0.0, t, u
+    first = np.int64(0)
+    for _ in range(TRIES):
+        shape = poisson(rng, 0.5 * u * u * stretch / t) + theta1
+        v = angles[1] = math.sqrt(2.0 * t * stretch * gamma(rng, shape))
+        if (
+            v <= band[1]
+            and rng.standard_exponential() >= intercept + slope * v * v - log_end_factor(v, theta1, theta2)
+            and _attempt(rng, times, angles, first, first + 1, np.bool_(False), band, theta1, theta2)
+        ):
+            return v
+    raise ValueError("A neutral draw was asked for with an invalid span, angle or theta.")
