@@ -162,10 +162,9 @@ def stationary(theta: Floats) -> None:
 def possible(times: Floats, n: Ints, counts: Ints, *, theta: Any, t0: Any, x0: Any, error_rate: Any) -> None:
     """Refuse counts of probability 0. `theta`, `t0` and `x0` are None where not given or not known."""
     exact = np.asarray(error_rate) == 0
-    carrier, other = exact & (counts > 0), exact & (counts < n)
     start = times.min() if t0 is None else np.asarray(t0)[..., None]
     if t0 is not None:
-        first = np.where(carrier, times, np.inf).min(axis=-1)
+        first = np.where(exact & (counts > 0), times, np.inf).min(axis=-1)
         late = (t0 > first) | ((t0 == first) & (x0 is not None) & (x0 == 0))
         if np.any(late):
             when = np.broadcast_to(first, np.shape(late))[late].flat[0]
@@ -173,10 +172,10 @@ def possible(times: Floats, n: Ints, counts: Ints, *, theta: Any, t0: Any, x0: A
             require("t0", t0, ~late, remedy + "write t0 = first_carrier − age, with a positive age.")
     if x0 is None:
         return
-    for end, seen, what in ((0, carrier, "the allele"), (1, other, "the other allele")):
+    for end, seen, what in ((0, counts > 0, "the allele"), (1, counts < n, "the other allele")):
         at_end = np.asarray(x0) == end
         remedy = f"but {what} is seen at the starting time: give x0 between 0 and 1, or an error_rate."
-        require("x0", x0, ~(at_end & (seen & (times == start)).any(axis=-1)), remedy)
+        require("x0", x0, ~(at_end & (exact & seen & (times == start)).any(axis=-1)), remedy)
         if theta is not None:
             stuck = at_end & (theta[..., end] == 0) & (seen & (times >= start)).any(axis=-1)
             remedy = (

@@ -45,3 +45,10 @@ def to_angle(x: float) -> float:
 def to_frequency(u: float) -> float:
     """x = sin²(u/2)."""
     return math.sin(0.5 * u) ** 2
+
+
+def flatten(changes: Floats, rho: Floats, theta: Floats, selection: Floats) -> Process:
+    """A Process from arrays that share any number of leading axes."""
+    epochs, terms = selection.shape[-2:]
+    arrays = changes, rho.reshape(-1, epochs), theta.reshape(-1, 2), selection.reshape(-1, epochs, terms)
+    return Process(*(np.array(array, dtype=np.float64, order="C") for array in arrays))

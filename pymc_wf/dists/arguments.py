@@ -46,6 +46,14 @@ class Description:
     pool_size: TensorVariable | None  # int64
     random: frozenset[str]  # the arguments that depend on random variables
 
+    @property
+    def origin(self) -> TensorVariable:
+        """When each path starts: at t0, or else at the first sample, or an earlier change if stationary."""
+        if self.t0 is not None:
+            return self.t0
+        events = pt.concatenate([self.times, self.changes]) if self.start == "stationary" else self.times
+        return pt.broadcast_to(events.min(), self.batch)
+
 
 def is_random(value: Any) -> bool:
     return isinstance(value, Variable) and any(

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import binomln, logpow
 from pytensor.tensor import TensorVariable
+
+_LOG_ZERO = np.float64(-1e300)
 
 
 def _miscalled(frequency: TensorVariable, error_rate: TensorVariable) -> TensorVariable:
@@ -25,11 +28,11 @@ def _pooled_logp(count: Any, n: Any, frequency: Any, error_rate: Any, pool_size:
     copies = pt.minimum(pt.arange(pt.max(pool_size) + 1), pool).astype("float64")
     p = _miscalled(copies / pool, error_rate)
     reads = binomln(n.astype("float64"), count) + logpow(p, count) + logpow(1 - p, n - count)
-    weight = pt.switch(pt.arange(pt.max(pool_size) + 1) <= pool, reads + binomln(pool, copies), -float("inf"))
+    weight = pt.switch(pt.arange(pt.max(pool_size) + 1) <= pool, reads + binomln(pool, copies), -np.inf)
     # Logarithms are taken before the frequencies meet the long axis, and kept finite so that 0·log 0 is 0.
-    log_x, log_rest = pt.maximum(pt.log(x), -1e300), pt.maximum(pt.log1p(-x), -1e300)
+    log_x, log_rest = pt.maximum(pt.log(x), _LOG_ZERO), pt.maximum(pt.log1p(-x), _LOG_ZERO)
     logp = pt.logsumexp(weight + copies * log_x + (pool - copies) * log_rest, axis=-1)
-    return pt.switch(logp < -1e299, -float("inf"), logp)
+    return pt.switch(logp < _LOG_ZERO / 2, -np.inf, logp)
 
 
 def counts_distribution(

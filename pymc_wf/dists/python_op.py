@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -9,13 +10,14 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import grad_not_implemented
 from pytensor.graph.basic import Apply
-from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from pymc_wf.jit import source_stamp
+from pymc_wf.compat import PullbackOp
+
+_STAMP = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 
 
-class PythonOp(Op):
+class PythonOp(PullbackOp):
     """Calls `function(*options, *inputs)`, which returns a new float64 array of `ndim` axes.
 
     The function must be importable, and its result must depend on its arguments alone. Asking for
@@ -63,5 +65,5 @@ def _funcify(op: PythonOp, node: Apply, **kwargs: Any) -> tuple[Any, str]:
             value = call(inputs)
         return value
 
-    key = (function.__module__, function.__name__, options, op.ndim, source_stamp(__name__))
+    key = (function.__module__, function.__name__, options, op.ndim, _STAMP)
     return python_op, hashlib.sha256(repr(key).encode()).hexdigest()

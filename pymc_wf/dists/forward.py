@@ -1,0 +1,46 @@
+"""Exact forward draws of the frequencies, as a symbolic function of a random generator."""
+
+from typing import Any
+
+import numpy as np
+from pytensor.tensor import TensorVariable
+
+from pymc_wf import checks
+from pymc_wf.compat import draw_seed
+from pymc_wf.dists.python_op import PythonOp
+from pymc_wf.process import Floats, flatten
+from pymc_wf.simulate import sample_paths
+from pymc_wf.stationary import sample_stationary
+
+
+def simulate(
+    stationary: bool, seed: Any, times: Floats, origin: Floats, x0: Floats, *parameters: Floats
+) -> Floats:
+    rng = np.random.default_rng(int(seed))
+    process = flatten(*parameters)
+    checks.finite("sigma", process.selection)
+    if stationary:
+        rho = process.rho[:, :1]
+        x0 = sample_stationary(rng, process.selection[:, 0] * rho, process.theta * rho)
+    starts = checks.finite("t0", origin).flatten(), checks.frequency("x0", x0).flatten()
+    return sample_paths(rng, process, *starts, np.array(times)).reshape(*origin.shape, len(times))
+
+
+def draw_frequencies(
+    rng: Any,
+    stationary: bool,
+    times: Any,
+    origin: Any,
+    x0: Any,
+    changes: Any,
+    rho: Any,
+    theta: Any,
+    selection: Any,
+) -> tuple[Any, TensorVariable]:
+    """The generator's next state and the frequencies at `times`, for tensors shaped as in a Description.
+
+    `x0` is ignored for a stationary start.
+    """
+    next_rng, seed = draw_seed(rng)
+    op = PythonOp(simulate, origin.ndim + 1, stationary)
+    return next_rng, op(seed, times, origin, x0, changes, rho, theta, selection)
