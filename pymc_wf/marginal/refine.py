@@ -1,0 +1,170 @@
+"""Choosing the grid: sweep on finer and finer ones until two in a row agree.
+
+Each level's error is some thirty times smaller than the last's, so agreement to TOLERANCE leaves
+the finer far inside 1e-6. The result depends on the arguments alone, never on earlier calls.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_wf.jit import jit, jit_inner
+from pymc_wf.marginal.adjoint import forward
+from pymc_wf.marginal.grid import node_count
+from pymc_wf.marginal.series import BETA, POINT, Layout, Series, epoch_after, make_series, unpack
+from pymc_wf.marginal.sweep import Sweep, backward, work
+from pymc_wf.process import Floats, Ints
+from pymc_wf.selection import evaluate
+
+TOLERANCE = 3e-7
+MAX_LEVEL = 30  # 24,576 nodes
+MAX_SAVED = 5e7  # events × nodes, at 8 bytes each
+
+
+@jit_inner
+def is_valid(series: Series) -> bool:
+    """Whether the parameters are those of a model; a sampler may propose others."""
+    given, rows = series.parameters, len(series.n)
+    valid = 0.0 <= given.theta[0] < math.inf and 0.0 <= given.theta[1] < math.inf
+    if series.start == POINT:
+        valid &= 0.0 <= given.start[0] <= 1.0
+    else:
+        shapes = given.start if series.start == BETA else given.theta
+        valid &= 0.0 < shapes[0] < math.inf and 0.0 < shapes[1] < math.inf
+    for epoch in range(len(given.rho)):
+        valid &= 0.0 < given.rho[epoch] < math.inf and math.isfinite(evaluate(given.selection[epoch], 1.0))
+    for i in range(len(given.events)):
+        valid &= math.isfinite(given.events[i])
+        if i < rows:
+            valid &= 0.0 <= given.error_rate[i] <= 1.0
+        elif i < len(given.events) - 2:
+            valid &= given.events[i] <= given.events[i + 1]
+    return valid
+
+
+@jit_inner
+def is_possible(series: Series, counts: Ints, segregating: bool) -> bool:
+    """Whether the counts have any probability. A grid cannot tell none from very little."""
+    given, origin = series.parameters, series.parameters.events[-1]
+    x0 = given.start[0] if series.start == POINT else 0.5
+    carriers, others = False, False
+    for row in range(len(counts)):
+        time, carrier, other = given.events[row], counts[row] > 0, counts[row] < series.n[row]
+        absent = time < origin or (x0 == 0.0 and (time == origin or given.theta[0] == 0.0))
+        fixed = time >= origin and x0 == 1.0 and (time == origin or given.theta[1] == 0.0)
+        mixed = series.pool_size[row] == 1 and carrier and other
+        if counts[row] < 0 or counts[row] > series.n[row]:
+            return False
+        if given.error_rate[row] == 0.0 and ((absent and carrier) or (fixed and other) or mixed):
+            return False
+        carriers, others = carriers or carrier, others or other
+    return not segregating or (carriers and others)
+
+
+@jit
+def first_level(series: Series) -> int:
+    """A guess at the coarser of two levels that agree, from the narrowest feature that h will have.
+
+    In the angle, n chromosomes narrow h to a variance of 1/n, and drift widens it by Δ/ρ.
+    """
+    given, order, origin = series.parameters, series.order, series.parameters.events[-1]
+    precision, sharpest, strongest = 1e-300, 0.0, 0.0
+    for i in range(len(order) - 1, -1, -1):
+        event, time = order[i], given.events[order[i]]
+        if event < len(series.n) and (time > origin or (time == origin and series.start != POINT)):
+            n, pool = series.n[event], series.pool_size[event]
+            precision += n / (1.0 + n / pool) if pool else n
+        sharpest = max(sharpest, precision)
+        if time > origin:
+            span, epoch = time - given.events[order[i - 1]], epoch_after(series, given.events[order[i - 1]])
+            rho, selection = given.rho[epoch], given.selection[epoch]
+            precision = 1.0 / (1.0 / precision + span / rho)
+            strength = max(abs(evaluate(selection, 0.0)), abs(evaluate(selection, 1.0))) + given.theta[0]
+            strongest = max(strongest, rho * (strength + given.theta[1]))
+    nodes = GUESS[0] + math.sqrt(GUESS[1] * sharpest + GUESS[2] * strongest)
+    return max(0, int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5))
+
+
+GUESS = (10.0, 20.0, 20.0)
+
+
+@jit
+def affordable(series: Series, level: int, budget: float) -> bool:
+    if level > MAX_LEVEL or node_count(level) * len(series.order) > MAX_SAVED:
+        return False
+    return work(series, level) <= budget
+
+
+@jit
+def refine(
+    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int, budget: float
+) -> tuple[float, Sweep, Sweep]:
+    """The log probability of `counts`, or NaN if no affordable grid gives it, and the last sweeps.
+
+    With `complement` it is the probability of neither `counts` nor `excluded`, the first sweep's
+    less the second's. The caller has checked that level + 1 is affordable.
+    """
+    previous, last = math.nan, level + 1
+    while True:
+        first = backward(series, counts, complement, level)
+        second, total = first, first.total
+        if complement:
+            second = backward(series, excluded, np.bool_(False), level)
+            total -= second.total * math.exp(second.scales[-1])
+        value = first.scales[-1] + np.log(total)
+        if abs(value - previous) <= TOLERANCE:
+            return value, first, second
+        previous, level = value, level + 1
+        if level > last and not affordable(series, level, budget):
+            return math.nan, first, second
+
+
+@jit
+def _series_log_likelihood(
+    series: Series, counts: Ints, segregating: bool, budget: float, layout: Layout, gradient: Floats
+) -> float:
+    if not (is_valid(series) and is_possible(series, counts, segregating)):
+        return -math.inf
+    level = first_level(series)
+    if not affordable(series, level + 1, budget):
+        return math.nan
+    value, sweep, _ = refine(series, counts, counts, np.bool_(False), level, budget)
+    wanted = len(gradient) > 0
+    if wanted and math.isfinite(value):
+        forward(series, sweep, 1.0, value, unpack(gradient, layout, len(counts)))
+    if not segregating or math.isnan(value):
+        return value
+    # The likelier way not to segregate is the one that is never subtracted.
+    likelier, other = np.zeros(len(counts), np.int64), series.n
+    if series.start == POINT and series.parameters.start[0] > 0.5:
+        likelier, other = other, likelier
+    divisor, sweep, excluded = refine(series, likelier, other, segregating, level, budget)
+    if wanted and math.isfinite(divisor):
+        out = unpack(gradient, layout, len(counts))
+        forward(series, sweep, -1.0, divisor, out)
+        if excluded.scales[-1] + np.log(abs(excluded.total)) > divisor - 40.0:
+            forward(series, excluded, 1.0, divisor, out)
+    return value - divisor
+
+
+@jit
+def log_likelihoods(
+    vectors: Floats,
+    n: Ints,
+    counts: Ints,
+    pool_size: Ints,
+    layout: Layout,
+    segregating: bool,
+    budget: float,
+    gradients: Floats,
+) -> Floats:
+    """The log-likelihood of each series: −inf if it is impossible, NaN if it is unresolved.
+
+    `vectors` is (L, P) as `pack` makes it, and the next three are (L, T). The gradients are added
+    to `gradients`, which is (L, P), or (L, 0) to do without them.
+    """
+    values = np.zeros(len(vectors))
+    for i in range(len(vectors)):
+        series = make_series(vectors[i], layout, n[i], pool_size[i])
+        values[i] = _series_log_likelihood(series, counts[i], segregating, budget, layout, gradients[i])
+    return values

@@ -1,0 +1,111 @@
+"""One series as the kernels see it: its parameters in one vector, and its gradient in another."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymc_wf.jit import jit
+from pymc_wf.process import Floats, Ints
+
+# How the frequency starts: at the point `start[0]`, from Beta(*start), or from the stationary law.
+POINT, BETA, STATIONARY = range(3)
+
+
+class Layout(NamedTuple):
+    """What all the series of a batch share."""
+
+    start: int
+    epochs: int
+    terms: int  # coefficients of η
+
+
+class Parameters(NamedTuple):
+    """Views of a vector made by `pack`."""
+
+    start: Floats  # (2,)
+    theta: Floats  # (2,)
+    rho: Floats  # (E,)
+    selection: Floats  # (E, D)
+    error_rate: Floats  # (T,)
+    events: Floats  # (T + E,): the sampling times, the changes, and last the time of the start
+
+
+class Series(NamedTuple):
+    start: int
+    parameters: Parameters
+    n: Ints
+    pool_size: Ints  # 0 for no pool
+    # The events in order of time. The start follows its ties, which thus see the starting frequency.
+    order: Ints
+
+
+def pack(
+    join: Callable[..., Any],
+    *,
+    start: Any,
+    theta: Any,
+    rho: Any,
+    selection: Any,
+    error_rate: Any,
+    times: Any,
+    changes: Any,
+    origin: Any,
+) -> Any:
+    """Join arrays or tensors of shape (L, ·), `selection` flattened, into one vector for each series."""
+    return join([start, theta, rho, selection, error_rate, times, changes, origin], axis=1)
+
+
+@jit
+def unpack(vector: Floats, layout: Layout, rows: int) -> Parameters:
+    first = 4 + layout.epochs
+    last = first + layout.epochs * layout.terms
+    selection = vector[first:last].reshape((layout.epochs, layout.terms))
+    return Parameters(
+        vector[:2], vector[2:4], vector[4:first], selection, vector[last : last + rows], vector[last + rows :]
+    )
+
+
+@jit
+def _order(times: Floats) -> Ints:
+    """A stable argsort by merging; NumPy's takes numba seconds to compile."""
+    count = len(times)
+    order, merged = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for i in range(count):
+        order[i] = i
+    width = 1
+    while width < count:
+        for low in range(0, count, 2 * width):
+            middle, high = min(low + width, count), min(low + 2 * width, count)
+            left, right = low, middle
+            for i in range(low, high):
+                if right == high or (left < middle and times[order[left]] <= times[order[right]]):
+                    merged[i], left = order[left], left + 1
+                else:
+                    merged[i], right = order[right], right + 1
+        order, merged, width = merged, order, 2 * width
+    return order
+
+
+@jit
+def make_series(vector: Floats, layout: Layout, n: Ints, pool_size: Ints) -> Series:
+    parameters = unpack(vector, layout, len(n))
+    order = _order(parameters.events)
+    last = len(order)
+    while len(n) <= order[last - 1] < len(order) - 1:  # a change after the last sample has no effect
+        last -= 1
+    return Series(layout.start, parameters, n, pool_size, order[:last])
+
+
+@jit
+def epoch_after(series: Series, time: float) -> int:
+    """The epoch that runs on from `time`."""
+    events, rows = series.parameters.events, len(series.n)
+    low, high = rows, len(events) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if events[middle] <= time:
+            low = middle + 1
+        else:
+            high = middle
+    return low - rows

@@ -1,0 +1,94 @@
+"""The law of the starting frequency, as masses at points.
+
+A Beta density may be singular at the ends, so it is integrated by the trapezoid rule in s, where
+u = δ·log(1 + eˢ) near 0 and likewise near π. The points follow the nodes in the middle and close in
+geometrically on each end, and the rest of that geometric series is one mass at the end itself.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_wf.jit import jit, jit_inner
+from pymc_wf.marginal.grid import Points, interpolation, place, zero_points
+from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Parameters, Series
+from pymc_wf.process import Floats, to_angle
+from pymc_wf.selection import tilt
+
+STEP = 0.4  # in s
+TAIL = 46  # points beyond each end's node: the last is at e^(−18)·δ
+
+
+class Start(NamedTuple):
+    points: Points
+    mass: Floats
+    weights: Floats  # that interpolate from the nodes to the points
+
+
+@jit_inner
+def _shapes(series: Series) -> tuple[float, float]:
+    given = series.parameters
+    if series.start == BETA:
+        return given.start[0], given.start[1]
+    return given.rho[0] * given.theta[0], given.rho[0] * given.theta[1]
+
+
+@jit
+def make_start(series: Series, count: int) -> Start:
+    size = 1 if series.start == POINT else count + 2 * TAIL
+    points, mass = zero_points(size), np.zeros(size)
+    if series.start == POINT:
+        x0, mass[0] = series.parameters.start[0], 1.0
+        place(points, 0, to_angle(min(x0, 1.0 - x0)) * (count - 1) / math.pi, x0 > 0.5, count)
+    else:
+        _place_beta(series, count, points, mass)
+    return Start(points, mass, interpolation(points, count, np.bool_(False)))
+
+
+@jit_inner
+def _place_beta(series: Series, count: int, points: Points, mass: Floats) -> None:
+    size, (a, b) = len(mass), _shapes(series)
+    for i in range(1, size - 1):
+        s = STEP * (min(i, size - 1 - i) - TAIL)
+        # Both ends' bends reach into the middle of a coarse grid.
+        near, far = math.exp(-abs(s)), math.exp(s - STEP * (count - 1))
+        place(points, i, (max(s, 0.0) + math.log1p(near) - math.log1p(far)) / STEP, 2 * i >= size, count)
+        slope = (1.0 if s > 0.0 else near) / (1.0 + near) - far / (1.0 + far)
+        mass[i] = math.log(slope) + (a - 0.5) * points.log_x[i] + (b - 0.5) * points.log_y[i]
+        if series.start == STATIONARY:
+            mass[i] += 2.0 * series.parameters.rho[0] * tilt(series.parameters.selection[0], points.x[i])
+    place(points, size - 1, 0.0, np.bool_(True), count)
+    mass[0] = mass[1] - math.log(math.expm1(2.0 * STEP * a))
+    mass[-1] = mass[-2] - math.log(math.expm1(2.0 * STEP * b))
+    top, total = -math.inf, 0.0
+    for i in range(size):
+        top = max(top, mass[i])
+    for i in range(size):
+        mass[i] = math.exp(mass[i] - top)
+        total += mass[i]
+    for i in range(size):
+        mass[i] /= total
+
+
+@jit
+def pull_masses(series: Series, points: Points, pull: Floats, gradient: Parameters) -> None:
+    """Add to `gradient`, given the derivatives `pull` in the logs of the unnormalised masses."""
+    given, (a, b) = series.parameters, _shapes(series)
+    by_a = pull[0] * (points.log_x[1] + 2.0 * STEP / math.expm1(-2.0 * STEP * a))
+    by_b = pull[-1] * (points.log_y[-2] + 2.0 * STEP / math.expm1(-2.0 * STEP * b))
+    for i in range(1, len(pull) - 1):
+        by_a, by_b = by_a + pull[i] * points.log_x[i], by_b + pull[i] * points.log_y[i]
+    if series.start == BETA:
+        gradient.start[0] += by_a
+        gradient.start[1] += by_b
+        return
+    gradient.theta[0] += by_a * given.rho[0]
+    gradient.theta[1] += by_b * given.rho[0]
+    gradient.rho[0] += by_a * given.theta[0] + by_b * given.theta[1]
+    for i in range(len(pull)):
+        power = pull[i]
+        for k in range(given.selection.shape[1]):
+            power *= points.x[i]
+            gradient.selection[0, k] += power / (k + 1) * given.rho[0]
+            gradient.rho[0] += power / (k + 1) * given.selection[0, k]

@@ -1,0 +1,59 @@
+"""Reference and random cases, as arguments of the NumPy likelihood."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from pymc_wf.marginal.likelihood import BetaStart, make_batch
+from pymc_wf.process import Process
+
+REFERENCE = Path(__file__).parents[1] / "reference"
+LIKELIHOODS = json.loads((REFERENCE / "likelihoods.json").read_text())
+
+
+def process(sigma, theta, eta=(1.0,), changes=(), sizes=(1.0,), strengths=1.0):
+    selection = np.outer(sigma * np.broadcast_to(strengths, len(sizes)), eta)
+    return Process(*(np.array(v, float) for v in (changes, [sizes], [theta], [selection])))
+
+
+def arguments(case, sigma):
+    """The positional and keyword arguments of a case in the form of likelihoods.json."""
+    start = case["start"]
+    if isinstance(start, str):
+        x0 = {"birth": None, "single": 1e-30, "stationary": start}[start]
+    else:
+        x0 = BetaStart(*start[1:]) if start[0] == "beta" else start[1]
+    settings = {key: case[key] for key in ("eta", "changes", "sizes", "strengths") if key in case}
+    options = {key: case.get(key) for key in ("t0", "pool_size")} | {"error_rate": case.get("error_rate", 0)}
+    data = np.array(case["times"], float), case["n"], case["counts"]
+    return (process(sigma, case["theta"], **settings), *data), {"x0": x0, **options}
+
+
+def batch(case, sigma):
+    positional, options = arguments(case, sigma)
+    return make_batch(*positional, **options)
+
+
+def random_case(rng):
+    """A model and counts that need not suit it; the strength of selection is under "sigma"."""
+    rows, epochs, span = rng.integers(1, 9), rng.integers(1, 4), 10 ** rng.uniform(-2.5, 0.3)
+    n = rng.integers(0, 10 ** rng.uniform(0.5, 2.5), rows)
+    log_odds = rng.normal(0, 2) + np.cumsum(rng.normal(0, 1, rows))
+    start = ["birth", "stationary", ["beta", *10 ** rng.uniform(-2, 1, 2)], ["fixed", rng.uniform()]]
+    start = start[rng.integers(4)]
+    born = start == "birth" or (start[0] == "fixed" and rng.uniform() < 0.5)
+    h = rng.uniform(-1, 2)
+    return {
+        "times": np.sort(rng.uniform(0, span, rows)),
+        "n": n,
+        "counts": rng.binomial(n, 1 / (1 + np.exp(-log_odds))),
+        "theta": 10 ** rng.uniform(-4, 1, 2),
+        "start": start,
+        "t0": -span * rng.uniform(0.1, 1) if born else None,
+        "eta": [2 * h, 2 - 4 * h] if rng.uniform() < 0.5 else [1.0],
+        "changes": np.sort(rng.uniform(-0.2 * span, span, epochs - 1)),
+        "sizes": 10 ** rng.uniform(-0.5, 0.5, epochs),
+        "strengths": rng.uniform(-1, 1, epochs),
+        "sigma": 10 ** rng.uniform(-1, 1.3) / span,
+    }
