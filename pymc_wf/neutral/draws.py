@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from pymc_wf.jit import jit_leaf
 from pymc_wf.neutral.scratch import scratch
-from pymc_wf.neutral.short import TIE, plan_step, short_bridge, short_step
+from pymc_wf.neutral.short import TIE, plan_step, short_bridge, try_step
 from pymc_wf.neutral.tangents import long_point
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import Floats
@@ -31,9 +31,10 @@ def forward_point(rng: Generator, t: float, u: float, theta1: float, theta2: flo
         start, near, far = (math.pi - u, theta2, theta1) if mirror else (u, theta1, theta2)
         step, short = plan_step(span, start, 0.0, near, far)
         if short:
-            end = short_step(rng, span, start, step, near, far)
-            u, t = math.pi - end if mirror else end, t - span
-            span = min(span, t)
+            end = try_step(rng, span, start, step, 0.0, near, far)
+            if end >= 0.0:
+                u, t = math.pi - end if mirror else end, t - span
+                span = min(span, t)
         elif span > 0.3 * t and t < 0.2:  # a few short steps are quicker than a long one
             span *= 0.5
         elif t > 0.0 and 0.0 <= u <= math.pi:

@@ -139,50 +139,53 @@ def short_bridge(
     raise ValueError("A neutral bridge was asked for with invalid times, angles or theta.")
 
 
-Step = tuple[Band, float, float, float]  # the band; log H ≤ intercept + slope·v²; the stretch
+Step = tuple[Band, float, float]  # the band, and log H ≤ intercept + slope·v² on it
 
 
 @jit_inner
-def plan_step(t: float, u: float, tilt: float, theta1: float, theta2: float) -> tuple[Step, bool]:
-    """Prepare a forward draw v whose law is weighted by exp(tilt·v²), and say if t is short enough.
+def plan_step(t: float, u: float, push: float, theta1: float, theta2: float) -> tuple[Step, bool]:
+    """Prepare a forward draw v, and say if t is short enough; `push` widens the band for selection.
 
-    A Bessel process so weighted ends like a plain one run from u·stretch for t·stretch. As
-    functions of z = v², both factors of H are log-concave, so a tangent bounds log H once some
+    As functions of z = v², both factors of H are log-concave, so a tangent bounds log H once some
     slack is added for a negative power.
     """
     tangent = math.tan(0.5 * u)
     sine_slope = (0.5 * u / tangent - 1.0) / (2.0 * u * u) if u > 1e-2 else -1 / 24 - u * u / 1440
     cosine_slope = -0.25 * tangent / u if u > 1e-100 else -0.125
     slope = (theta1 - 0.5) * sine_slope + (theta2 - 0.5) * cosine_slope
-    shrink = 2.0 * t * (slope + tilt)
-    stretch = 1.0 / (1.0 - shrink)
+    stretch = 1.0 / (1.0 - 2.0 * t * slope)
     longest = max(stretch, 1.0)
-    reach = math.sqrt(4.0 * REACH * t * longest)
+    reach = math.sqrt(4.0 * REACH * t * longest) + push
     high = math.sqrt((u * longest) ** 2 + 2.0 * theta1 * t * longest) + reach
-    band = _band(max(u * min(stretch, 1.0) - reach, 0.0), high, theta1, theta2, np.bool_(False))
+    low = max(u * min(stretch, 1.0) - reach, 0.0)
+    band = _band(low, high, theta1, theta2, np.bool_(False))
     # The second derivative in z is 1/(π² − z)² + at most 2e-4 for −log cos, and below 1.3e-3 for −log sinc.
-    rise = (high * high - u * u) ** 2
+    rise = max(high * high - u * u, u * u - low * low) ** 2
     cosine = 1.0 / ((math.pi**2 - u * u) * (math.pi**2 - high * high)) + 2e-4
     slack = 0.5 * rise * (max(0.5 - theta1, 0.0) * 1.3e-3 + max(0.5 - theta2, 0.0) * cosine)
-    if not (abs(shrink) < 0.5 and band[2] * t + slack <= MOST_COINS):
-        return (band, 0.0, 0.0, 0.0), False
-    return (band, log_end_factor(u, theta1, theta2) - slope * u * u + slack, slope, stretch), True
+    if not (abs(t * slope) < 0.25 and band[2] * t + slack <= MOST_COINS):
+        return (band, 0.0, 0.0), False
+    return (band, log_end_factor(u, theta1, theta2) - slope * u * u + slack, slope), True
 
 
 @jit_inner
-def short_step(rng: Generator, t: float, u: float, step: Step, theta1: float, theta2: float) -> float:
-    """The forward draw that `plan_step` prepared."""
-    band, intercept, slope, stretch = step
-    times, angles = scratch(), scratch()
-    times[0], times[1], angles[0] = 0.0, t, u
-    first = np.int64(0)
-    for _ in range(TRIES):
-        shape = poisson(rng, 0.5 * u * u * stretch / t) + theta1
-        v = angles[1] = math.sqrt(2.0 * t * stretch * gamma(rng, shape))
-        if (
-            v <= band[1]
-            and rng.standard_exponential() >= intercept + slope * v * v - log_end_factor(v, theta1, theta2)
-            and _attempt(rng, times, angles, first, first + 1, np.bool_(False), band, theta1, theta2)
-        ):
-            return v
-    raise ValueError("A neutral draw was asked for with an invalid span, angle or theta.")
+def try_step(
+    rng: Generator, t: float, u: float, step: Step, tilt: float, theta1: float, theta2: float
+) -> float:
+    """One attempt at the planned draw v, with its law weighted by exp(tilt·v²); -1 if rejected.
+
+    A Bessel process weighted by exp(b·v²) ends like a plain one run from u·stretch for t·stretch.
+    """
+    band, intercept, slope = step
+    stretch = 1.0 / (1.0 - 2.0 * t * (slope + tilt))
+    shape = poisson(rng, 0.5 * u * u * stretch / t) + theta1
+    v = math.sqrt(2.0 * t * stretch * gamma(rng, shape))
+    if not band[0] <= v <= band[1]:
+        return -1.0
+    if rng.standard_exponential() < intercept + slope * v * v - log_end_factor(v, theta1, theta2):
+        return -1.0
+    times, angles, first = scratch(), scratch(), np.int64(0)
+    times[0], times[1], angles[0], angles[1] = 0.0, t, u, v
+    return (
+        v if _attempt(rng, times, angles, first, first + 1, np.bool_(False), band, theta1, theta2) else -1.0
+    )
