@@ -73,10 +73,10 @@ def sample_paths(rng: Generator, process: Process, t0: Floats, x0: Floats, times
         _advance(rng, process, t0, x0, distinct, paths, cursor)
         if cursor[REFUSED] != 0.0:
             locus = int(cursor[LOCUS])
+            size, span = np.abs(process.selection[locus]).max(), distinct[-1] - t0[locus]
             raise ValueError(
-                f"Simulating a path with sigma·eta of size {np.abs(process.selection[locus]).max():.3g} over a "
-                f"time of {distinct[-1] - t0[locus]:.3g} would take {cursor[REFUSED]:.2g} steps; the limit is "
-                f"{MAX_STEPS:.0e}. Give times in units of 2·Ne generations, not years (see Population), and "
-                "priors on sigma and t0 without very heavy tails."
+                f"A path with sigma·eta of size {size:.3g} over a time of {span:.3g} would take "
+                f"{cursor[REFUSED]:.2g} steps; the limit is {MAX_STEPS:.0e}. Give times in units of 2·Ne "
+                "generations, not years (see Population), and priors on sigma and t0 without heavy tails."
             )
     return paths if np.array_equal(distinct, times) else paths[:, columns]
