@@ -11,8 +11,16 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "BridgeGibbs": "pymc_wf.steps.bridge",
     "Piecewise": "pymc_wf.piecewise",
+    "Population": "pymc_wf.population",
     "WrightFisherPath": "pymc_wf.dists.path",
     "load_example": "pymc_wf.data",
+    "read_diplolocus": "pymc_wf.readers.programs",
+    "read_sizes": "pymc_wf.readers.sizes",
+    "read_sr_samples": "pymc_wf.readers.programs",
+    "read_sr_sizes": "pymc_wf.readers.sizes",
+    "read_sync": "pymc_wf.readers.sync",
+    "read_table": "pymc_wf.readers.table",
+    "read_vcf": "pymc_wf.readers.vcf",
 }
 
 __all__ = sorted(_EXPORTS)
