@@ -56,7 +56,7 @@ def _count_rows(path: FilePath, dates: int) -> Iterator[tuple[int, list[str]]]:
     first = True
     for number, line in enumerate(text_lines(path), 1):
         row = [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)]
-        if not any(row) or row[0].startswith("#"):
+        if not any(row) or (first and row[0].startswith("#")):
             continue
         if len(row) != 1 + 2 * dates:
             raise ValueError(

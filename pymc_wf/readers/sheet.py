@@ -16,6 +16,8 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from pymc_wf.population import TIME_UNITS
+
 FilePath = str | PathLike[str]
 Rows = list[tuple[int, list[str]]]
 
@@ -28,7 +30,7 @@ ALIASES = {
     "replicate": ("rep",),
     "id": ("column", "sample", "individual"),
 }
-NUMERIC_ROLES = ("time", "time_oldest", "time_youngest", "n", "count", "other", "size", "pool_size")
+NUMERIC_ROLES = ("time", "time_oldest", "time_youngest", "n", "count", "other", "size", *TIME_UNITS)
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ]\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][-+]?\d+)?"
 _PATTERNS = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
 
@@ -101,6 +103,7 @@ class Sheet:
         """A column of names, refusing blanks and two spellings of one name."""
         column = self.cells[role].str.normalize("NFC")
         self.refuse(column == "", role, "; fill it in on every row (merged cells leave blanks).")
+        self.refuse(column.str.contains(r"[\x00-\x1f]"), role, ", with a hidden character; type it again.")
         spellings: dict[str, str] = {}
         for name in column.unique():
             first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
@@ -211,6 +214,8 @@ def _below_header(path: FilePath, rows: Rows, roles: Mapping[str, str | None]) -
     (header_line, header), body = rows[0], [row for row in rows[1:] if any(row[1])]
     if not body:
         raise ValueError(f"{path} has a header on line {header_line} and no rows below it.")
+    if label := next((cell for cell in body[-1][1][:2] if _key(cell) in ("total", "totals", "sum")), None):
+        raise ValueError(f"{path}, line {body[-1][0]}: {label!r} marks a row of totals; remove it.")
     width = len(header)
     for line, row in body:
         if any(row[width:]):
@@ -285,9 +290,7 @@ def read_sheet(
 
 def read_fields(path: FilePath, names: list[str]) -> Sheet:
     """Read a file with no header and one white-space-separated field for each of `names`."""
-    rows = {
-        i: line.split() for i, line in enumerate(text_lines(path), 1) if line.strip()[:1] not in ("", "#")
-    }
+    rows = {i: line.split() for i, line in enumerate(text_lines(path), 1) if line.strip()}
     if not rows:
         raise ValueError(f"{path} is empty.")
     for line, row in rows.items():

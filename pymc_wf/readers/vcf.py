@@ -145,12 +145,15 @@ def _loci(
     for number in numbers_from(1):
         try:
             record = next(vcf)
+            # htslib passes a line with no tab as a record with no alleles, whose fields crash cyvcf2.
+            if record.end == record.start and not record.ALT:
+                raise ValueError("no alleles")
             calls = record.genotype.array()[positions, :-1] if "GT" in record.FORMAT else None
         except StopIteration:
             return
         except Exception as error:  # cyvcf2 raises the base class
             raise ValueError(
-                f"{path}, {_place(path, number)}: the record is malformed or the file is cut short; it "
+                f"{path}, {_place(path, number)}: the record is blank, malformed or cut short; it "
                 "needs nine tab-separated fields and then a valid genotype for every sample."
             ) from error
         name = record.ID or f"{record.CHROM}:{record.POS}"

@@ -66,6 +66,15 @@ def test_a_bad_record_names_its_line(save, record):
         wf.read_vcf(save(vcf("rs1 G 0/1 1 0", record), "a.vcf"), SAMPLES)
 
 
+def test_a_vcf_cut_anywhere_is_refused(save):
+    whole = vcf("rs1 G 0/1 1 0", "rs2 G 0/1 1 0")
+    with pytest.raises(ValueError, match="line 6: the record is blank"):
+        wf.read_vcf(save(whole + "\n\n", "a.vcf"), SAMPLES)
+    for end in range(whole.rindex("1\t2\t") + 1, len(whole) - 2):
+        with pytest.raises(ValueError, match="line 5"):
+            wf.read_vcf(save(whole[:end], "a.vcf"), SAMPLES)
+
+
 @pytest.mark.parametrize("header", ["", "chr\tpos\tref\tp1\tp2\tp3\n"])
 def test_sync_counts_the_second_base_and_skips_empty_cells(save, header):
     table = wf.read_sync(save(header + SYNC, "a.sync"), POOLS)

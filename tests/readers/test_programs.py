@@ -16,7 +16,9 @@ def test_sr_samples_keep_their_ranges(save):
     }  # fmt: skip
 
 
-@pytest.mark.parametrize("row", ["1 10 900 700", "1 10 -700 -900", "1 10 -700", "11 10 -9 -9"])
+@pytest.mark.parametrize(
+    "row", ["1 10 900 700", "1 10 -700 -900", "1 10 -700", "11 10 -9 -9", "#REF! 10 -9 -9"]
+)
 def test_bad_sr_samples(save, row):
     with pytest.raises(ValueError, match="line 2"):
         wf.read_sr_samples(save(f"0 4 -1000 -1000\n{row}\n"))

@@ -92,6 +92,8 @@ def test_genotypes(save, calls, options, n, count):
         (CLEAN + "b,50,10,1\n", "line 5: locus is 'b' but 'B'"),
         (CLEAN + "B,1,500,10,1\n", "line 5: 5 cells"),
         (CLEAN + '"B,50,10,1\nB,40,10,1\n', "line 5: a quotation mark"),
+        (CLEAN + "Total,2700.5,38,16\n", "line 5: 'Total' marks a row of totals"),
+        (CLEAN + "B\t2,50,10,1\n", "line 5: locus is .* hidden character"),
         ("time;n;count\n1.500;10;1\n", "line 2: time is '1.500'.*state `decimal`"),
         ("date,n,count\n1,2,1\n", "`time_column`.*The line has: date, n, count"),
         ("time,n,count,N\n1,2,1,3\n", "twice"),
