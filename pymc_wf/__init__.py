@@ -9,9 +9,12 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "BetaStart": "pymc_wf.marginal.likelihood",
     "BridgeGibbs": "pymc_wf.steps.bridge",
     "Piecewise": "pymc_wf.piecewise",
     "Population": "pymc_wf.population",
+    "ResolutionError": "pymc_wf.marginal.likelihood",
+    "WrightFisherCounts": "pymc_wf.dists.counts",
     "WrightFisherPath": "pymc_wf.dists.path",
     "load_example": "pymc_wf.data",
     "read_diplolocus": "pymc_wf.readers.programs",

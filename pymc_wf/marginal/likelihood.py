@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_wf.marginal.refine import log_likelihoods
-from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, Series, make_series, pack
+from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, Parameters, Series, make_series, pack
 from pymc_wf.process import THETA_FLOOR, Floats, Ints, Process
 
 
@@ -40,11 +40,24 @@ class Batch:
     layout: Layout
 
     def __getitem__(self, index: Any) -> "Batch":
-        arrays = ("vectors", "n", "counts", "pool_size")
-        return replace(self, **{name: getattr(self, name)[index] for name in arrays})
+        return Batch(
+            self.vectors[index], self.n[index], self.counts[index], self.pool_size[index], self.layout
+        )
 
     def series(self, i: int) -> Series:
         return make_series(self.vectors[i], self.layout, self.n[i], self.pool_size[i])
+
+    def parameters(self) -> Parameters:
+        """Views of `vectors`, each with a leading axis for the series."""
+        epochs, terms = self.layout.epochs, self.layout.terms
+        parts = np.split(self.vectors, np.cumsum([2, 2, epochs, epochs * terms, self.n.shape[1]]), axis=1)
+        return Parameters(*parts)._replace(selection=parts[3].reshape(-1, epochs, terms))
+
+    def scaled(self, factor: Any) -> "Batch":
+        """The same series with their selection multiplied by a number, or by one for each."""
+        scaled = replace(self, vectors=self.vectors.copy())
+        scaled.parameters().selection[...] *= np.reshape(factor, (-1, 1, 1))
+        return scaled
 
     def budget(self, effort: float) -> float:
         """The most work, in about nanoseconds, for one sweep of one series. It grows with the data."""
@@ -62,7 +75,9 @@ class Batch:
 
 
 def integers(value: Any, shape: tuple[int, ...]) -> Ints:
-    return np.array(np.broadcast_to(value, shape), dtype=np.int64, order="C")
+    array = np.empty(shape, np.int64)
+    array[...] = value
+    return array
 
 
 def make_batch(

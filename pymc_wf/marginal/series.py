@@ -19,6 +19,10 @@ class Layout(NamedTuple):
     epochs: int
     terms: int  # coefficients of η
 
+    def rows(self, length: int) -> int:
+        """The rows T of a series whose vector has this length."""
+        return (length - 4 - self.epochs * (self.terms + 2)) // 2
+
 
 class Parameters(NamedTuple):
     """Views of a vector made by `pack`."""
@@ -52,8 +56,8 @@ def pack(
     changes: Any,
     origin: Any,
 ) -> Any:
-    """Join arrays or tensors of shape (L, ·), `selection` flattened, into one vector for each series."""
-    return join([start, theta, rho, selection, error_rate, times, changes, origin], axis=1)
+    """Join arrays or tensors of shape (..., ·), `selection` flattened, into one vector for each series."""
+    return join([start, theta, rho, selection, error_rate, times, changes, origin], axis=-1)
 
 
 @jit

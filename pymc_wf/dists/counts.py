@@ -1,0 +1,157 @@
+"""WrightFisherCounts: the sampled counts, with the frequency's path integrated out."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import BetaRV, UniformRV
+
+from pymc_wf import checks
+from pymc_wf.dists.arguments import Description, current, describe, is_random
+from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
+from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, pack
+
+MAX_SPAN = 200.0  # of the sampling times, in units of 2·Ne generations
+
+
+class WrightFisherCounts(pm.Distribution):
+    """Allele counts sampled through time from a Wright-Fisher population.
+
+    .. code-block:: text
+
+        dX = ½ [ σ X(1−X) η(X) + θ₁(1−X) − θ₂X ] dt + √( X(1−X) / ρ ) dW,    countsᵢ ~ Binomial(nᵢ, X(tᵢ))
+
+    This is the model of :class:`WrightFisherPath` with X integrated out, to 1e-6 in the log density. It has
+    gradients, so NUTS, ``find_MAP`` and SMC work, and any argument but `n` and `pool_size` may be random.
+    Leading axes are independent loci or replicates, and the log density has one entry for each.
+    :func:`sample_frequencies` gives the frequencies afterwards.
+
+    Parameters
+    ----------
+    sigma, theta, times, t0, h, eta, rho, error_rate, pool_size
+        As for :class:`WrightFisherPath`. Random `times` may change their order.
+    x0 : number, tensor, ``pm.Beta.dist(a, b)`` or "stationary", optional
+        Without `t0`, the frequency at the earliest of `times`. A Beta law is integrated out.
+    n, observed : arrays of shape (..., T)
+        Chromosomes sampled and copies found.
+    segregating : bool
+        Condition each series on both alleles having been seen: 0 < Σcounts < Σn.
+    dims : str or tuple of str, optional
+        Names of the axes, time last.
+
+    Examples
+    --------
+    .. code-block:: python
+
+        with pm.Model():
+            sigma = pm.Normal("sigma", 0, 10)
+            size = pm.LogNormal("size", 0, 1)
+            wf.WrightFisherCounts("counts", sigma=sigma, rho=size, theta=(0, 0), x0=pm.Beta.dist(1, 1),
+                                  times=[0.5, 0.7, 0.9], n=20, observed=[4, 12, 18])
+            idata = pm.sample()
+    """
+
+    rv_type = CountsRV
+
+    def __new__(
+        cls,
+        name: str,
+        *,
+        n: Any,
+        observed: Any = None,
+        segregating: bool = False,
+        dims: Any = None,
+        **model: Any,
+    ) -> TensorVariable:
+        if "counts" in model:
+            raise TypeError("WrightFisherCounts takes the counts as observed=, not as counts=.")
+        if observed is not None:
+            about = describe(n=n, counts=observed, **model)
+            observed = _observed(about, segregating)
+        return super().__new__(cls, name, n=n, observed=observed, segregating=segregating, dims=dims, **model)
+
+    @classmethod
+    def dist(
+        cls, *, n: Any, segregating: bool = False, size: Any = (), shape: Any = None, **model: Any
+    ) -> TensorVariable:
+        """The counts outside a model, for ``pm.draw`` and ``pm.logp``. `size` gives the leading axes."""
+        lengths = np.atleast_1d(size) if shape is None else shape[:-1]
+        about = describe(n=n, size=tuple(int(current(length)) for length in lengths), **model)
+        for name in {"n", "pool_size"} & about.random:
+            raise NotImplementedError(f"{name} is random, but WrightFisherCounts needs it fixed.")
+        if shape is not None:
+            full = (*about.batch, int(current(about.times.shape[0])))
+            if tuple(int(current(length)) for length in shape) != full:
+                raise ValueError(f"The counts have shape {full}; give dims that name each axis, time last.")
+        _check_span(about)
+        layout, vectors = _vectors(about)
+        pool_size = pt.constant(np.int64(0)) if about.pool_size is None else about.pool_size
+        kind = CountsKind(about.batch, layout, about.t0 is not None, bool(segregating))
+        return CountsRV.build(kind, CountsInputs(None, about.times, vectors, about.n, pool_size))
+
+
+def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+    """The two shapes of a Beta distribution, or of the uniform one."""
+    op = x0.owner.op
+    if isinstance(op, BetaRV | UniformRV):
+        first, second = op.dist_params(x0.owner)
+        if isinstance(op, BetaRV):
+            return first, second
+        if not is_random(first + second) and np.all((current(first) == 0) & (current(second) == 1)):
+            return pt.ones_like(first), pt.ones_like(second)
+    raise NotImplementedError(
+        f"x0 is a {op.name} distribution, but only pm.Beta.dist(a, b) can be integrated out; for any other "
+        'law make x0 a variable of the model, such as pm.Uniform("x0", 0, 0.1).'
+    )
+
+
+def _observed(about: Description, segregating: bool) -> Any:
+    """The counts with every leading axis: an array, unless they are `pm.Data`."""
+    assert about.counts is not None
+    if "counts" in about.random:
+        raise TypeError("observed depends on a random variable; give the counts as numbers or pm.Data.")
+    counts = current(about.counts)
+    shape = (*about.batch, counts.shape[-1])
+    if segregating and "n" not in about.random:
+        total, most = (np.broadcast_to(value, shape).sum(axis=-1) for value in (counts, current(about.n)))
+        remedy = "with segregating=True each series must hold both alleles: leave this one out."
+        checks.require("The sum of observed", total, (total > 0) & (total < most), remedy)
+    if isinstance(about.counts, pt.TensorConstant):
+        return np.broadcast_to(counts, shape).copy()
+    if counts.shape == shape:
+        return about.counts
+    return pt.broadcast_to(about.counts, (*about.batch, about.times.shape[0]))
+
+
+def _check_span(about: Description) -> None:
+    # Past this the series forgets its past many times over between samples, and each step is very slow.
+    if "times" not in about.random and (span := np.ptp(current(about.times))) > MAX_SPAN:
+        raise ValueError(
+            f"times spans {span:.6g}, and the limit is {MAX_SPAN:g}; are they years or generations? Give them "
+            "in units of 2·Ne generations: wf.Population converts them."
+        )
+
+
+def _vectors(about: Description) -> tuple[Layout, TensorVariable]:
+    batch, rows = about.batch, about.times.shape[0]
+    epochs, terms = (int(length) for length in current(about.selection.shape[-2:]))
+    if about.x0 is None:
+        kind, start = STATIONARY, (0.0, 0.0)
+    elif about.start == "drawn":
+        kind, start = BETA, beta_shapes(about.x0)
+    else:
+        kind, start = POINT, (about.x0, 0.0)
+    vectors = pack(
+        pt.concatenate,
+        start=pt.stack([pt.broadcast_to(pt.cast(value, "float64"), batch) for value in start], axis=-1),
+        theta=about.theta,
+        rho=about.rho,
+        selection=about.selection.reshape((*batch, epochs * terms)),
+        error_rate=pt.broadcast_to(about.error_rate, (*batch, rows)),
+        times=pt.broadcast_to(about.times, (*batch, rows)),
+        changes=pt.broadcast_to(about.changes, (*batch, epochs - 1)),
+        origin=about.origin[..., None],
+    )
+    return Layout(kind, epochs, terms), vectors

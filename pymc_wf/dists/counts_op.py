@@ -1,0 +1,148 @@
+"""The Op behind WrightFisherCounts: its exact forward draws, its log density and that density's gradient.
+
+Every parameter of a series is in one vector (see :mod:`pymc_wf.marginal.series`), so the gradient in all
+of them comes from one call, and PyTensor carries it back to the model's variables.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
+from pymc.distributions.shape_utils import _change_dist_size
+from pymc.logprob.abstract import _logprob
+from pymc.pytensorf import normalize_rng_param
+from pytensor.gradient import grad_undefined
+from pytensor.graph.basic import Apply
+from pytensor.graph.rewriting.basic import node_rewriter
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.rewriting.basic import register_specialize
+
+from pymc_wf.compat import draw_seed
+from pymc_wf.dists.arguments import current
+from pymc_wf.dists.python_op import PythonOp
+from pymc_wf.marginal.draws import sample_counts
+from pymc_wf.marginal.likelihood import Batch, integers
+from pymc_wf.marginal.reach import log_density
+from pymc_wf.marginal.series import Layout
+from pymc_wf.process import Floats, Ints
+
+
+class CountsInputs(NamedTuple):
+    rng: Any
+    times: Any  # (T,)
+    vectors: Any  # (*batch, P)
+    n: Any  # like the next, it broadcasts to (*batch, T)
+    pool_size: Any  # 0 for no pool
+
+
+class CountsKind(NamedTuple):
+    batch: tuple[int, ...]
+    layout: Layout
+    born: bool  # whether the start is a t0
+    segregating: bool
+
+
+def to_batch(layout: Layout, vectors: Floats, n: Ints, pool_size: Ints, counts: Ints) -> Batch:
+    """Flatten the leading axes. `pm.set_data` may have changed any shape since the model was checked."""
+    shape = (*vectors.shape[:-1], layout.rows(vectors.shape[-1]))
+    try:
+        if counts.shape[-1:] != shape[-1:]:
+            raise ValueError
+        if counts.shape != shape:
+            shape = np.broadcast_shapes(shape, counts.shape)
+            vectors = np.broadcast_to(vectors, (*shape[:-1], vectors.shape[-1]))
+        data = [integers(value, shape).reshape(-1, shape[-1]) for value in (n, counts, pool_size)]
+    except ValueError:
+        raise ValueError(
+            f"The counts have shape {counts.shape} and n has {n.shape}, but the times and parameters make "
+            f"{shape}; change times, n and the counts together, and for other loci build a new model."
+        ) from None
+    return Batch(np.array(vectors, np.float64, order="C").reshape(-1, vectors.shape[-1]), *data, layout)
+
+
+def draw_counts(kind: CountsKind, seed: Any, vectors: Floats, n: Ints, pool_size: Ints) -> Ints:
+    shape = (*vectors.shape[:-1], kind.layout.rows(vectors.shape[-1]))
+    batch = to_batch(kind.layout, vectors, n, pool_size, np.zeros(shape, np.int64))
+    return sample_counts(np.random.default_rng(int(seed)), batch, kind.segregating).reshape(shape)
+
+
+def counts_logp(
+    kind: CountsKind, gradient: bool, vectors: Floats, n: Ints, pool: Ints, counts: Ints
+) -> Floats:
+    found = log_density(to_batch(kind.layout, vectors, n, pool, counts), kind.segregating, gradient)
+    return found.reshape(*np.broadcast_shapes(vectors.shape[:-1], counts.shape[:-1]), found.shape[-1])
+
+
+class CountsRV(SymbolicRandomVariable):
+    name = "wright_fisher_counts"
+    _print_name = ("WrightFisherCounts", "\\operatorname{WrightFisherCounts}")
+    default_output = 1
+    kind: CountsKind
+
+    @classmethod
+    def build(cls, kind: CountsKind, inputs: CountsInputs) -> TensorVariable:
+        inputs = inputs._replace(rng=normalize_rng_param(inputs.rng))
+        inner = CountsInputs(*(value.type() for value in inputs))
+        next_rng, seed = draw_seed(inner.rng)
+        drawn = PythonOp(draw_counts, len(kind.batch) + 1, kind)(seed, *inner[2:]).astype("int64")
+        rows = inner.times.type.shape[0] or inner.times.shape[0]
+        op = cls(
+            inputs=list(inner), outputs=[next_rng, pt.specify_shape(drawn, (*kind.batch, rows))], ndim_supp=1
+        )
+        op.kind = kind
+        return op(*inputs)
+
+    def update(self, node: Apply) -> dict[Any, Any]:
+        return {node.inputs[0]: node.outputs[0]}
+
+    def dist_params(self, node: Apply) -> tuple[Any, ...]:
+        return (CountsInputs(*node.inputs).vectors,)
+
+
+class CountsLogp(PythonOp):
+    """`counts_logp` without the gradient. Its pullback calls it again, with."""
+
+    def with_gradient(self) -> PythonOp:
+        return PythonOp(
+            counts_logp, self.ndim, self.options[0], True, no_gradient="Only first derivatives exist."
+        )
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        batch = self.options[0].batch
+        pull = cotangents[0][..., 0, None] * self.with_gradient()(*inputs)[..., 1:]
+        pull = pull.sum(tuple(range(self.ndim - 1 - len(batch))))
+        pull = pull.sum(tuple(axis for axis, size in enumerate(batch) if size == 1), keepdims=True)
+        return [pull, *(grad_undefined(self, i, inputs[i]) for i in (1, 2, 3))]
+
+
+@register_specialize
+@node_rewriter([CountsLogp])
+def _share_with_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] | None:
+    """Take the value from the call that gives the gradient, if the graph has one."""
+    wanted = node.op.with_gradient()
+    for other, _ in fgraph.clients[node.inputs[0]]:
+        if other.op == wanted and other.inputs == node.inputs:
+            return [other.outputs[0][..., :1]]
+    return None
+
+
+@_logprob.register(CountsRV)
+def _counts_logp(op: CountsRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
+    [counts], given = values, CountsInputs(*inputs)
+    density = CountsLogp(counts_logp, max(counts.ndim, given.vectors.ndim), op.kind, False)
+    return density(given.vectors, given.n, given.pool_size, counts)[..., 0]
+
+
+@_support_point.register(CountsRV)
+def _counts_support_point(op: CountsRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
+    given = CountsInputs(*inputs)
+    return pt.broadcast_to(given.n // 2, (*op.kind.batch, given.times.shape[0]))
+
+
+@_change_dist_size.register(CountsRV)
+def _resize_counts(op: CountsRV, rv: TensorVariable, new_size: Any, expand: bool) -> TensorVariable:
+    given = CountsInputs(*rv.owner.inputs)
+    batch = tuple(int(current(size)) for size in new_size) + (op.kind.batch if expand else ())
+    vectors = pt.broadcast_to(given.vectors, (*batch, given.vectors.shape[-1]))
+    return CountsRV.build(op.kind._replace(batch=batch), given._replace(rng=None, vectors=vectors))

@@ -1,0 +1,56 @@
+"""Exact forward draws of the counts."""
+
+import numpy as np
+
+from pymc_wf import checks
+from pymc_wf.marginal.likelihood import Batch
+from pymc_wf.marginal.series import BETA, STATIONARY
+from pymc_wf.process import Ints, flatten
+from pymc_wf.simulate import sample_paths
+from pymc_wf.stationary import sample_stationary
+
+MAX_TRIES = 2**20  # for one series to segregate
+MAX_CELLS = 2**20  # drawn at once
+
+
+def _draw(rng: np.random.Generator, batch: Batch) -> Ints:
+    given, rows = batch.parameters(), batch.n.shape[1]
+    process = flatten(given.events[0, rows:-1], given.rho, given.theta, given.selection)
+    if batch.layout.start == STATIONARY:
+        rho = process.rho[:, :1]
+        x0 = sample_stationary(rng, process.selection[:, 0] * rho, process.theta * rho)
+    elif batch.layout.start == BETA:
+        x0 = rng.beta(*given.start.T)
+    else:
+        x0 = checks.frequency("x0", given.start[:, 0])
+    x = sample_paths(rng, process, given.events[:, -1], x0, given.events[0, :rows])
+    if batch.pool_size.any():
+        x = rng.binomial(batch.pool_size, x) / batch.pool_size
+    return rng.binomial(batch.n, given.error_rate + (1 - 2 * given.error_rate) * x)
+
+
+def _segregates(counts: Ints, n: Ints) -> np.ndarray:
+    return (counts > 0).any(axis=-1) & (counts < n).any(axis=-1)
+
+
+def sample_counts(rng: np.random.Generator, batch: Batch, segregating: bool) -> Ints:
+    """Counts (L, T) for series that share their times and changes; with `segregating`, by rejection."""
+    given = batch.parameters()
+    checks.theta(given.theta)
+    checks.rho(given.rho)
+    checks.finite("sigma", given.selection)
+    checks.finite("The times, changes and t0", given.events)
+    checks.frequency("error_rate", given.error_rate)
+    counts, tries = _draw(rng, batch), 1
+    while segregating and len(pending := np.flatnonzero(~_segregates(counts, batch.n))):
+        if tries > MAX_TRIES:
+            raise ValueError(
+                f"None of {tries:,} simulated series held both alleles, where {batch.describe(pending[0])}. "
+                "Segregation is too rare to draw by rejection: raise x0, theta or n."
+            )
+        copies = max(min(tries, MAX_CELLS // counts[pending].size), 1)
+        series = np.repeat(pending, copies)
+        drawn = _draw(rng, batch[series])
+        kept = _segregates(drawn, batch.n[series])
+        counts[series[kept]], tries = drawn[kept], tries + copies
+    return counts
