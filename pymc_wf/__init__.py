@@ -16,7 +16,14 @@ _EXPORTS = {
     "ResolutionError": "pymc_wf.marginal.likelihood",
     "WrightFisherCounts": "pymc_wf.dists.counts",
     "WrightFisherPath": "pymc_wf.dists.path",
+    "build_model": "pymc_wf.fitting.model",
+    "diagnose": "pymc_wf.fitting.report",
+    "fit": "pymc_wf.fitting.run",
     "load_example": "pymc_wf.data",
+    "plot_prior_posterior": "pymc_wf.plots",
+    "plot_s_age": "pymc_wf.plots",
+    "plot_scan": "pymc_wf.plots",
+    "plot_trajectory": "pymc_wf.plots",
     "read_diplolocus": "pymc_wf.readers.programs",
     "read_sizes": "pymc_wf.readers.sizes",
     "read_sr_samples": "pymc_wf.readers.programs",
@@ -24,12 +31,16 @@ _EXPORTS = {
     "read_sync": "pymc_wf.readers.sync",
     "read_table": "pymc_wf.readers.table",
     "read_vcf": "pymc_wf.readers.vcf",
+    "report": "pymc_wf.fitting.report",
+    "summarize": "pymc_wf.fitting.report",
 }
 
-__all__ = sorted(_EXPORTS)
+__all__ = [*_EXPORTS, "continuous"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "continuous":
+        return import_module("pymc_wf.continuous")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'pymc_wf' has no attribute {name!r}")
     if name == "WrightFisherPath":

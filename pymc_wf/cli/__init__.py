@@ -1,0 +1,77 @@
+"""The command pymc-wf. Nothing heavy is imported until the arguments are parsed."""
+
+import argparse
+import logging
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from pymc_wf.cli.parser import make_parser
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    arguments = make_parser().parse_args(argv)
+    logger, handler = logging.getLogger("pymc_wf"), logging.StreamHandler(sys.stdout)
+    handler.setFormatter(_Formatter(arguments))
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    previous = signal.signal(signal.SIGINT, _stop)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing|PyTensor could not link to a BLAS")
+            import_module(f"pymc_wf.cli.{arguments.command}").run(arguments)
+    except SystemExit:
+        print("pymc-wf: interrupted; no results were written.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        if arguments.traceback:
+            raise
+        print(f"pymc-wf: error: {_as_options(_one_line(error), arguments)}", file=sys.stderr)
+        return 1
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+    return 0
+
+
+def _stop(*_: Any) -> NoReturn:
+    # pm.sample would swallow a KeyboardInterrupt and return short chains, which would then be saved.
+    raise SystemExit(INTERRUPTED)
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    # PyTensor appends a dump of its graph to the message, and PyMC names the chain that failed.
+    line = str(error).strip().partition("\n")[0]
+    expected = isinstance(error, ValueError | ArithmeticError | OSError | ImportError | NotImplementedError)
+    return line if expected else f"{type(error).__name__}: {line} (--traceback shows where)"
+
+
+def _as_options(text: str, arguments: argparse.Namespace) -> str:
+    """The library's messages quote arguments as `time_unit`; a user of the command typed --time-unit."""
+
+    def option(match: re.Match[str]) -> str:
+        return "--" + match[1].lower().replace("_", "-") if match[1] in arguments else match[0]
+
+    return re.sub(r"`(\w+)`", option, text)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        super().__init__()
+        self.arguments = arguments
+
+    def format(self, record: logging.LogRecord) -> str:
+        return _as_options(record.getMessage(), self.arguments)

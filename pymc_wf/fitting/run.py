@@ -1,0 +1,99 @@
+"""wf.fit: build the model, sample it, and store all that the report and the plots need."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+
+import pymc_wf as wf
+from pymc_wf.compat import group_dataset, set_group
+from pymc_wf.dists.arguments import INTERPRETED
+from pymc_wf.fitting.design import Design
+from pymc_wf.fitting.model import COUNTS, FREQUENCY, GRID, TRAJECTORY, initial_values, model_of
+from pymc_wf.fitting.options import Options
+from pymc_wf.fitting.predictive import predictive_check
+from pymc_wf.fitting.report import PARAMETERS, diagnose
+
+log = logging.getLogger("pymc_wf")
+
+PRIOR_DRAWS = 2000
+
+
+def fit(
+    data: pd.DataFrame,
+    *,
+    draws: int = 1000,
+    tune: int = 1000,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: int | None = None,
+    progressbar: bool = True,
+    **options: Any,
+) -> Any:
+    """The posterior of s, and of the age of a new mutation, in natural units.
+
+    `options` are those of :func:`build_model`; `Ne`, `time_unit` and `start` are required. The other
+    arguments are ``pm.sample``'s. Whatever :func:`diagnose` finds is logged as a warning.
+
+    Returns
+    -------
+    ArviZ output. The posterior has `s`, any other inferred option, `frequency` by `date` and
+    `frequency_trajectory` by `frequency_grid`. A new mutation adds `birth`, a date, and `age`, the time from
+    the birth to the last sample. The posterior's attributes record the assumptions.
+
+    Examples
+    --------
+    .. code-block:: python
+
+        idata = wf.fit(wf.load_example("horses"), locus="ASIP", Ne=3000, generation_time=8,
+                       time_unit="years_bp", start="new-mutation")
+        print(wf.report(idata))
+    """
+    settings = {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "progressbar": progressbar}
+    idata = sample_design(Design(data, Options(**options)), random_seed, **settings)
+    for problem in diagnose(idata):
+        log.warning("%s", problem)
+    return idata
+
+
+def sample_design(design: Design, random_seed: int | None, **settings: Any) -> Any:
+    for name, least in (("draws", 10), ("tune", 0), ("chains", 1), ("cores", 1)):
+        if settings[name] is not None and settings[name] < least:
+            raise ValueError(f"`{name}` is {settings[name]}; give {least} or more.")
+    seed = int(np.random.default_rng().integers(2**31)) if random_seed is None else random_seed
+    rng = np.random.default_rng(seed)
+    if design.options.integrates_path:
+        settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": 0.9}
+    with model_of(design) as model:
+        names = [name for name in PARAMETERS if name in model.named_vars]
+        idata = pm.sample(
+            initvals=initial_values(design), random_seed=rng, compute_convergence_checks=False, **settings
+        )
+        prior = pm.sample_prior_predictive(
+            PRIOR_DRAWS, var_names=names, random_seed=rng, compile_kwargs={"mode": INTERPRETED}
+        )
+    posterior = group_dataset(idata, "posterior")
+    if design.options.integrates_path:
+        posterior = _with_frequencies(design, model, posterior, rng)
+    posterior.attrs |= design.record() | predictive_check(design, posterior, rng) | {"random_seed": seed}
+    set_group(idata, "posterior", posterior)
+    set_group(idata, "prior", group_dataset(prior, "prior"))
+    coords = {dim: design.coords[dim] for dim in design.dims}
+    set_group(idata, "constant_data", xr.Dataset({"n": (design.dims, design.samples.n)}, coords))
+    return idata
+
+
+def _with_frequencies(design: Design, model: pm.Model, posterior: xr.Dataset, rng: Any) -> xr.Dataset:
+    """Add the frequencies that WrightFisherCounts integrated out."""
+    leading = ("chain", "draw", *design.dims[:-1])
+    grid = design.population.to_time(design.grid, design.unit)
+    at_samples, on_grid = (
+        wf.sample_frequencies(posterior, COUNTS, times, model=model, random_seed=rng).values
+        for times in (None, grid)
+    )
+    coords = {dim: design.coords[dim] for dim in design.dims} | {GRID: design.grid}
+    added = {FREQUENCY: ((*leading, "date"), at_samples), TRAJECTORY: ((*leading, GRID), on_grid)}
+    return posterior.assign(added).assign_coords(coords)
