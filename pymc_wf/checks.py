@@ -11,6 +11,7 @@ import numpy as np
 from pymc_wf.process import Floats, Ints
 
 MAX_ETA_TERMS = 8
+MAX_PATH_SPAN = 500.0
 MAX_POOL_SIZE = 100_000
 MAX_THETA = 1000.0
 
@@ -53,6 +54,15 @@ def times(value: Any, name: str = "times") -> Floats:
     if array.ndim != 1 or array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}; give a flat list of one or more times.")
     return array
+
+
+def path_span(times: Floats) -> None:
+    """A path is simulated from end to end, so its length has a limit."""
+    if np.ptp(times) > MAX_PATH_SPAN:
+        raise ValueError(
+            f"times span {np.ptp(times):.10g}, and the limit for a path is {MAX_PATH_SPAN:g}; give times in units "
+            "of 2·Ne generations, not years or generations (wf.Population converts them)."
+        )
 
 
 def counts(n: Any, counts: Any, rows: int) -> tuple[Ints, Ints]:

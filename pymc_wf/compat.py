@@ -1,13 +1,20 @@
 """Every difference between PyMC 5 (PyTensor 2, ArviZ 0) and PyMC 6 (PyTensor 3, ArviZ 1)."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pymc.step_methods.compound import BlockedStep
 from pytensor.graph.op import Op
+from pytensor.tensor import subtensor
 
 PYTENSOR_3 = hasattr(Op, "pullback")
+
+inline_ofg_node = import_module(
+    "pytensor.compile.rewriting" if PYTENSOR_3 else "pytensor.tensor.rewriting.ofg"
+).inline_ofg_node
+ADVANCED_INDEXING = (subtensor.AdvancedSubtensor, *(() if PYTENSOR_3 else (subtensor.AdvancedSubtensor1,)))
 
 
 class PullbackOp(Op):

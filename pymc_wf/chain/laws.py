@@ -1,0 +1,126 @@
+"""What the model's output means for a locus: its selection in each epoch, and its start."""
+
+import math
+
+from pymc_wf.augmented import skeleton_rate
+from pymc_wf.chain.calls import log_normaliser
+from pymc_wf.chain.state import ANCHOR, CELL, CURRENT, KIND, PROPOSED, SKELETON, State, X
+from pymc_wf.jit import jit_inner
+from pymc_wf.selection import evaluate, tilt
+
+
+@jit_inner
+def read_law(state: State, locus: int, afresh: bool) -> bool:
+    """Fill the proposed side of the locus's laws from the model's output; say if it differs."""
+    about, outputs = state.loci[locus], state.outputs
+    degree, changed = about.degree, False
+    for epoch in range(about.first_epoch, about.last_epoch + 1):
+        at, same = about.selection_at + (epoch - about.first_epoch) * degree, not afresh
+        for k in range(degree):
+            same = same and outputs[PROPOSED, at + k] == outputs[CURRENT, at + k]
+        if same:
+            _copy_law(state, epoch, CURRENT, PROPOSED)
+            continue
+        changed, rates, law = True, state.epochs[epoch], state.laws[PROPOSED, epoch]
+        selection = state.selection[PROPOSED, epoch][:degree]
+        for k in range(degree):
+            selection[k] = outputs[PROPOSED, at + k] * rates.rho
+        rate = state.rate[PROPOSED, epoch][: 2 * degree + 1]
+        law.ceiling, law.top = skeleton_rate(selection, rates.theta1, rates.theta2, rate)
+        if about.stationary and epoch == about.first_epoch:
+            law.normaliser = log_normaliser(state, epoch, selection) if law.top < math.inf else math.nan
+    return changed
+
+
+@jit_inner
+def _copy_law(state: State, epoch: int, source: int, target: int) -> None:
+    a, b = state.laws[source, epoch], state.laws[target, epoch]
+    b.ceiling, b.top, b.normaliser = a.ceiling, a.top, a.normaliser
+    for k in range(state.selection.shape[2]):
+        state.selection[target, epoch, k] = state.selection[source, epoch, k]
+    for k in range(state.rate.shape[2]):
+        state.rate[target, epoch, k] = state.rate[source, epoch, k]
+
+
+@jit_inner
+def adopt_law(state: State, locus: int) -> None:
+    about, outputs = state.loci[locus], state.outputs
+    for epoch in range(about.first_epoch, about.last_epoch + 1):
+        _copy_law(state, epoch, PROPOSED, CURRENT)
+    for k in range((about.last_epoch + 1 - about.first_epoch) * about.degree):
+        outputs[CURRENT, about.selection_at + k] = outputs[PROPOSED, about.selection_at + k]
+    outputs[CURRENT, about.t0_at] = outputs[PROPOSED, about.t0_at]
+    outputs[CURRENT, about.x0_at] = outputs[PROPOSED, about.x0_at]
+
+
+@jit_inner
+def read_start(state: State, locus: int) -> tuple[float, int]:
+    """The proposed start's drift time and cell; the cell is one past the last for an unborn allele."""
+    about, cells = state.loci[locus], state.cells
+    t0, cell = state.outputs[PROPOSED, about.t0_at], about.first_cell
+    while cell <= about.last_cell and cells[cell].time < t0:
+        cell += 1
+    near = cells[min(cell, about.last_cell)]
+    time = near.end - (near.time - t0) / state.epochs[near.epoch].rho
+    return max(time, cells[cell - 1].end) if cell > about.first_cell else time, cell
+
+
+@jit_inner
+def workload(state: State, locus: int, side: int, start: float) -> float:
+    """The expected number of candidates for the skeleton of a path that begins at `start`."""
+    about, total = state.loci[locus], 0.0
+    for epoch in range(about.first_epoch, about.last_epoch + 1):
+        span = state.epochs[epoch].end - max(state.epochs[epoch].begin, start)
+        total += state.laws[side, epoch].top * max(span, 0.0)
+    return total
+
+
+@jit_inner
+def rate_at(state: State, side: int, epoch: int, x: float) -> float:
+    """The skeleton's rate, c − φ(x)."""
+    return evaluate(state.rate[side, epoch], x)
+
+
+@jit_inner
+def midpoint(x: float, y: float) -> float:
+    """Halfway in logit, where a path under strong selection is halfway in time."""
+    ours, others = math.sqrt(x * y), math.sqrt((1.0 - x) * (1.0 - y))
+    return ours / (ours + others + 1e-300)
+
+
+@jit_inner
+def log_weight(state: State, locus: int, first: int, last: int, row: int, side: int, sign: float) -> float:
+    """The log of the factors e^(±A) and c − φ that the knots `first` to `last` have, at frequencies `row`.
+
+    Where `sign` times a cell's `rate` is positive, it is added to c − φ.
+    """
+    pool, cells, selection = state.pool, state.cells, state.selection[side]
+    total, product = 0.0, 1.0
+    for i in range(first, last + 1):
+        cell, x = cells[int(pool[CELL, i])], pool[row, i]
+        if pool[KIND, i] >= SKELETON:
+            product *= rate_at(state, side, cell.epoch, x) + max(sign * cell.rate, 0.0)
+            if not 1e-200 < product < 1e200:
+                total, product = total + math.log(product), 1.0
+        elif pool[KIND, i] != ANCHOR:
+            start = tilt(selection[cell.epoch], x)
+            total += (
+                start - state.laws[side, cell.epoch].normaliser if state.loci[locus].stationary else -start
+            )
+        elif cell.epoch != cell.next_epoch:
+            total += tilt(selection[cell.epoch], x) - tilt(selection[cell.next_epoch], x)
+    return total + math.log(product)
+
+
+@jit_inner
+def show_anchors(state: State, locus: int, run: int) -> bool:
+    """Give the model a run's frequencies, with 0 before its start; say if any is new to it."""
+    found, pool, inputs, changed = state.runs[run], state.pool, state.inputs, False
+    for cell in range(state.loci[locus].first_cell, int(pool[CELL, found.first])):
+        changed |= inputs[cell] != 0.0
+        inputs[cell] = 0.0
+    for i in range(found.first + 1, found.first + found.size):
+        if pool[KIND, i] == ANCHOR:
+            changed |= inputs[int(pool[CELL, i])] != pool[X, i]
+            inputs[int(pool[CELL, i])] = pool[X, i]
+    return changed

@@ -1,0 +1,173 @@
+"""Everything that a chain knows, behind one pointer.
+
+Time here is drift time, ∫dt/ρ, in which every epoch has unit noise, selection σρ and mutation θρ.
+A *cell* is the stretch of one locus that ends at an anchor. A *run* is the list of one locus's knots:
+its start, then the anchors that are not before it and the skeleton, in order of time. A run lies in
+the columns of `pool`, and the stretch between two knots belongs to the later one's cell.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed, lower_getattr
+from numba.core.runtime.nrtdynmod import _meminfo_struct_type
+from numba.experimental import structref
+
+from pymc_wf.jit import jit, jit_inner
+from pymc_wf.process import Floats, Ints
+
+# The pool's rows. A frequency's row follows its angle's.
+TIME, KIND, CELL, ANGLE, X, NEW_ANGLE, NEW_X = range(7)
+START, ANCHOR, SKELETON, CANDIDATE = range(4)  # kinds of knot
+CURRENT, PROPOSED = range(2)  # sides of a move
+PATH_MOVE, START_MOVE, PARAMETER_MOVE = range(3)  # rows of `tally`
+
+
+def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
+    kinds = (floats, np.float64), (ints, np.int64), (flags, np.bool_)
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+# `t0_at`, `x0_at` and `selection_at` are positions in the model's output; `degree` is D.
+LOCUS_RECORD = _record(
+    ints="first_cell last_cell first_epoch last_epoch t0_at x0_at selection_at degree",
+    flags="stationary moved",
+)
+# `time` is the anchor's real time and `end` its drift time. θρ changes there if `is_break`. `reach` is
+# the first anchor that shares a term with it, and `ease` how often its own terms allow a new bridge.
+CELL_RECORD = _record(
+    floats="time end rate ease change",
+    ints="epoch next_epoch reach tile_dial owner",
+    flags="is_break pinned",
+)
+EPOCH_RECORD = _record(floats="begin end rho theta1 theta2")
+# c, a bound on c − φ, and the stationary law's log normaliser.
+LAW_RECORD = _record(floats="ceiling top normaliser")
+RUN_RECORD = _record(ints="first size room")
+# A term depends on no anchor outside `first` to `last`.
+TERM_RECORD = _record(ints="first last")
+DIAL_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters", ints="count batches")
+# The knots `first` to `last` have new values, and among them the anchors `first_cell` to `last_cell`.
+BLOCK_RECORD = _record(
+    floats="log_ratio length tile_jitter walk_jitter",
+    ints="first last first_cell last_cell round mark tile_dial walk_dial",
+    flags="accepted",
+)
+# An item moves the members `first` to `stop` of the model's input together.
+MEMBER_RECORD = _record(floats="weight saved", ints="index")
+ITEM_RECORD = _record(
+    floats="log_ratio step_jitter reach_jitter", ints="first stop step_dial reach_dial", flags="accepted"
+)
+# The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.
+ROUND_RECORD = _record(ints="first stop row move")
+STATUS_RECORD = _record(ints="pool_used", flags="tuning")
+
+
+@structref.register
+class StateType(types.StructRef):
+    pass
+
+
+class State(structref.StructRefProxy):
+    """Only compiled code can read these fields; Python shares the arrays, all but `pool`."""
+
+    rng: np.random.Generator
+    addresses: Ints  # of the compiled functions in `calls`
+    status: Any
+    loci: Any
+    cells: Any
+    epochs: Any
+    laws: Any  # (side, epoch); the last epoch stands for the time after a path's end and has A = 0
+    selection: Floats  # (side, epoch, D): coefficients of σρη
+    rate: Floats  # (side, epoch, 2D + 1): coefficients of c − φ
+    pool: Floats
+    runs: Any  # each locus's current run, then each one's proposed run, then two spare ones
+    inputs: Floats  # of the model function; the anchors' frequencies come first
+    outputs: Floats  # (side, ·); the terms come first
+    terms: Any
+    dials: Any  # the first ones are the anchors' random walks
+    blocks: Any
+    members: Any
+    items: Any
+    rounds: Any
+    owners: Ints  # (row, terms + loci)
+    tally: Floats  # (move, 2): proposals and their summed acceptance probabilities
+
+
+FIELDS = list(State.__annotations__)
+structref.define_proxy(State, StateType, FIELDS)
+
+
+def _define_field(name: str) -> None:
+    """numba's own getter insists on reference counting, which the moves do without."""
+
+    @lower_getattr(StateType, name)
+    def get(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        meminfo = context.make_helper(builder, kind, value).meminfo
+        data = cgutils.gep_inbounds(
+            builder, builder.bitcast(meminfo, _meminfo_struct_type.as_pointer()), 0, 3
+        )
+        model = context.data_model_manager[kind.get_data_type()]
+        payload = builder.bitcast(builder.load(data), model.get_value_type().as_pointer())
+        field = builder.load(cgutils.gep_inbounds(builder, payload, 0, FIELDS.index(name)))
+        return impl_ret_borrowed(context, builder, kind.field_dict[name], field)
+
+
+for _name in FIELDS:
+    _define_field(_name)
+
+
+@jit
+def new_state(fields: tuple[Any, ...]) -> State:
+    return State(*fields)
+
+
+@jit
+def _enlarge_pool(state: State, columns: int) -> None:
+    old, pool = state.pool, np.empty((len(state.pool), columns))
+    for row in range(len(old)):
+        for i in range(old.shape[1]):
+            pool[row, i] = old[row, i]
+    state.pool = pool
+
+
+@jit_inner
+def reserve(state: State, run: int, size: int) -> int:
+    """Empty a run, make room in it for `size` knots, and return its first column.
+
+    This may free the old pool: read `state.pool` again afterwards.
+    """
+    found, status = state.runs[run], state.status[0]
+    if found.room < size:
+        found.first, found.room = status.pool_used, size + size // 2
+        status.pool_used += found.room
+        if status.pool_used > state.pool.shape[1]:
+            _enlarge_pool(state, status.pool_used + status.pool_used // 2)
+    found.size = 0
+    return found.first
+
+
+@jit_inner
+def adopt_run(state: State, locus: int) -> None:
+    """Make the locus's proposed run its current one."""
+    a, b = state.runs[locus], state.runs[len(state.loci) + locus]
+    a.first, a.size, a.room, b.first, b.size, b.room = b.first, b.size, b.room, a.first, a.size, a.room
+
+
+@jit_inner
+def put_knot(pool: Floats, i: int, time: float, kind: float, cell: float, angle: float, x: float) -> None:
+    pool[TIME, i], pool[KIND, i], pool[CELL, i], pool[ANGLE, i], pool[X, i] = time, kind, cell, angle, x
+
+
+@jit_inner
+def copy_knot(pool: Floats, source: int, target: int) -> None:
+    for row in range(NEW_ANGLE):
+        pool[row, target] = pool[row, source]
+
+
+@jit_inner
+def epoch_at(state: State, knot: int) -> int:
+    """The epoch of the stretch that arrives at a knot."""
+    return state.cells[int(state.pool[CELL, knot])].epoch

@@ -1,0 +1,222 @@
+"""The Op behind WrightFisherPath: its forward draws, its value variable and its log density.
+
+A skeleton varies in length, so it cannot be part of a PyMC point. The step writes the table of knots
+(see :mod:`pymc_wf.augmented`) to the Op's `store`, a shared variable, and the value variable holds
+
+    [frequency or ghost value of each row, logit of a drawn x0, key]
+
+for each locus. The key finds the locus's rows in the store. It changes with every draw, and is 0 for
+a path that no step has seen, which has an empty skeleton; so no chain inherits another's.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable, _support_point, support_point
+from pymc.distributions.shape_utils import _change_dist_size, change_dist_size
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.abstract import _logprob
+from pymc.logprob.transform_value import TransformedValue, TransformedValueRV, transformed_value_logprob
+from pymc.logprob.transforms import Transform
+from pymc.pytensorf import normalize_rng_param
+from pytensor.graph.basic import Apply
+from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor import TensorVariable
+
+from pymc_wf.augmented import bare_table, log_density
+from pymc_wf.dists.arguments import Start
+from pymc_wf.dists.forward import draw_frequencies
+from pymc_wf.dists.python_op import PythonOp
+from pymc_wf.process import Floats, flatten
+
+LOGIT, KEY = -2, -1  # positions in the value variable
+SUPPORT_POINT = 0.5
+
+REFUSAL = (
+    "A WrightFisherPath can be updated only by wf.BridgeGibbs or wf.RejectionGibbs, within pm.sample(), and has "
+    "no gradient. For find_MAP, pm.fit, SMC or NUTS use wf.WrightFisherCounts, which integrates the path out."
+)
+
+
+class PathInputs(NamedTuple):
+    """A path node's inputs, shaped as in a Description."""
+
+    rng: Any
+    grid: Any
+    times: Any
+    origin: Any
+    x0: Any
+    changes: Any
+    rho: Any
+    theta: Any
+    selection: Any
+
+    @property
+    def process(self) -> tuple[Any, ...]:
+        return self.changes, self.rho, self.theta, self.selection
+
+
+@dataclass(frozen=True)
+class PathKind:
+    batch: tuple[int, ...]
+    start: Start
+    born: bool  # whether the origin is a t0
+    counts_name: str | None = None  # of the observed variable that was registered with the path
+
+
+class PathRV(SymbolicRandomVariable):
+    """Its outputs are the next generator, the frequencies at `times` and those at `grid`."""
+
+    name = "wright_fisher_path"
+    _print_name = ("WrightFisherPath", "\\operatorname{WrightFisherPath}")
+    default_output = 1
+    kind: PathKind
+    store: Any
+
+    @classmethod
+    def build(cls, kind: PathKind, inputs: PathInputs) -> TensorVariable:
+        inputs = inputs._replace(rng=normalize_rng_param(inputs.rng))
+        inner = PathInputs(*(value.type() for value in inputs))
+        next_rng, drawn = draw_frequencies(
+            inner.rng,
+            kind.start == "stationary",
+            pt.concatenate([inner.times, inner.grid]),
+            inner.origin,
+            inner.x0,
+            *inner.process,
+        )
+        rows = inner.times.shape[0]
+        x = pt.specify_shape(drawn[..., :rows], (*kind.batch, inner.times.type.shape[0] or rows))
+        on_grid = pt.specify_shape(drawn[..., rows:], (*kind.batch, inner.grid.shape[0]))
+        op = cls(inputs=list(inner), outputs=[next_rng, x, on_grid], ndim_supp=1)
+        op.kind = kind
+        op.store = pytensor.shared(np.empty((0, 4)), name="knots", shape=(None, None))
+        return op(*inputs)
+
+    def update(self, node: Apply) -> dict[Any, Any]:
+        return {node.inputs[0]: node.outputs[0]}
+
+    def dist_params(self, node: Apply) -> tuple[Any, ...]:
+        inputs = PathInputs(*node.inputs)
+        return inputs.selection, inputs.origin, inputs.x0
+
+
+def is_path(var: Any) -> bool:
+    return var.owner is not None and isinstance(var.owner.op, PathRV)
+
+
+def starting_frequency(kind: PathKind, x0: TensorVariable, logit: TensorVariable) -> tuple[Any, Any]:
+    """x0, and the log density of `logit` if x0 is drawn and so is held there."""
+    if kind.start != "drawn":
+        return x0, 0.0
+    frequency = pt.sigmoid(logit)
+    return frequency, pm.logp(x0, frequency, warn_rvs=False) - pt.softplus(logit) - pt.softplus(-logit)
+
+
+class Augmented(Transform):
+    name = "augmented"
+    ndim_supp = 1
+
+    def __init__(self, kind: PathKind) -> None:
+        self.kind = kind
+
+    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        logit = key = pt.zeros((*self.kind.batch, 1), dtype="float64")
+        if self.kind.start == "drawn":
+            first = value[..., pt.argmin(PathInputs(*inputs).times), None]
+            logit = pt.log(first) - pt.log1p(-first)
+        return pt.concatenate([value, logit, key], axis=-1)
+
+    def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        given, x = PathInputs(*inputs), value[..., :LOGIT]
+        if self.kind.start != "stationary":
+            x0 = pt.sigmoid(value[..., LOGIT]) if self.kind.start == "drawn" else given.x0
+            x = pt.switch(pt.eq(given.times, given.origin[..., None]), x0[..., None], x)
+        if self.kind.born:
+            x = pt.switch(given.times < given.origin[..., None], 0.0, x)
+        return pt.specify_shape(x, (*self.kind.batch, given.times.type.shape[0]))
+
+    def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        return pt.zeros(self.kind.batch)
+
+
+def knots_logp(
+    born: bool,
+    stationary: bool,
+    table: Floats,
+    value: Floats,
+    times: Floats,
+    origin: Floats,
+    x0: Floats,
+    *process: Floats,
+) -> Floats:
+    value = value.reshape(-1, value.shape[-1])
+    keys = value[:, KEY].copy()
+    if not keys.any():
+        if not np.all((value[:, :LOGIT] >= 0) & (value[:, :LOGIT] <= 1)):
+            raise ValueError(REFUSAL)
+        table, keys = bare_table(times, process[0], value[:, :LOGIT]), np.arange(float(len(keys)))
+    logp = log_density(table, keys, flatten(*process), origin.flatten(), x0.flatten(), born, stationary)
+    if np.isnan(logp).any():  # a key that no step of ours gave out
+        raise ValueError(REFUSAL)
+    return logp.reshape(origin.shape)
+
+
+@_logprob.register(PathRV)
+def _path_logp(op: PathRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
+    [x], given, kind = values, PathInputs(*inputs), op.kind
+    if x.owner is None or not isinstance(x.owner.op, TransformedValue):
+        # compute_log_likelihood builds this graph and discards it, so it may fail only when run.
+        message = "The frequencies of a WrightFisherPath have no density without its skeleton. " + REFUSAL
+        return CheckAndRaise(NotImplementedError, message)(
+            pt.zeros(kind.batch), pt.lt(x.size, 0) | (x.sum() < -1)
+        )
+    value = x.owner.inputs[1]
+    x0, start_logp = starting_frequency(kind, given.x0, value[..., LOGIT])
+    density = PythonOp(
+        knots_logp, len(kind.batch), kind.born, kind.start == "stationary", no_gradient=REFUSAL
+    )
+    logp = density(op.store, value, given.times, given.origin, x0, *given.process)
+    return pt.specify_shape(logp, kind.batch) + start_logp if kind.batch else logp + start_logp
+
+
+@_logprob.register(TransformedValueRV)
+def _refuse_optimisers(op: Any, values: Any, *rvs: Any, use_jacobian: bool = True, **kwargs: Any) -> Any:
+    # find_MAP swallows errors raised while it runs, and is known only by asking for no Jacobian.
+    if not use_jacobian and is_path(rvs[0]):
+        raise NotImplementedError(REFUSAL)
+    return transformed_value_logprob(op, values, *rvs, use_jacobian=use_jacobian, **kwargs)
+
+
+@_default_transform.register(PathRV)
+def _path_transform(op: PathRV, rv: TensorVariable) -> Transform:
+    return Augmented(op.kind)
+
+
+@_support_point.register(PathRV)
+def _path_support_point(op: PathRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
+    given = PathInputs(*inputs)
+    x = pt.full((*op.kind.batch, given.times.shape[0]), SUPPORT_POINT, dtype="float64")
+    if op.kind.start == "drawn":
+        return pt.switch(pt.eq(given.times, given.times.min()), support_point(given.x0)[..., None], x)
+    return x
+
+
+@_change_dist_size.register(PathRV)
+def _resize_path(op: PathRV, rv: TensorVariable, new_size: Any, expand: bool) -> TensorVariable:
+    given, old = PathInputs(*rv.owner.inputs), op.kind
+    batch = tuple(int(pt.as_tensor(size).eval(mode="FAST_COMPILE")) for size in new_size) + (
+        old.batch if expand else ()
+    )
+    resized = {
+        name: pt.broadcast_to(value, (*batch, *tuple(value.shape)[len(old.batch) :]))
+        for name in ("origin", "x0", "rho", "theta", "selection")
+        for value in [getattr(given, name)]
+    }
+    if old.start == "drawn":
+        resized["x0"] = change_dist_size(given.x0, batch)
+    return PathRV.build(PathKind(batch, old.start, old.born), given._replace(rng=None, **resized))

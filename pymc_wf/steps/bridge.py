@@ -1,0 +1,219 @@
+"""BridgeGibbs: the step that samples WrightFisherPath variables."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+from pymc.blocking import PointType, StatsType
+from pymc.step_methods import STEP_METHODS
+from pymc.step_methods.compound import Competence, StepMethodState
+from pymc.util import get_random_generator, get_value_vars_from_user_vars
+from pytensor.graph.traversal import ancestors
+from rich.progress import TextColumn
+from rich.table import Column
+
+from pymc_wf import augmented
+from pymc_wf.chain.driver import Chain
+from pymc_wf.chain.state import PARAMETER_MOVE, PATH_MOVE, START_MOVE
+from pymc_wf.compat import ChainStep
+from pymc_wf.dists.path import MODELS
+from pymc_wf.dists.path_op import is_path
+from pymc_wf.dists.trajectory import is_trajectory
+from pymc_wf.steps.paths import PathView
+from pymc_wf.steps.start import start_chain
+from pymc_wf.steps.target import Target
+
+_RATES = {PATH_MOVE: "accept_path", START_MOVE: "accept_start", PARAMETER_MOVE: "accept_parameter"}
+_WARMUP_SHARE = 0.25  # of a draw's sweeps, made for each warm-up draw
+_SWEEPS_BESIDE_OTHERS = 3  # when another step moves what the paths depend on, more would be wasted
+
+
+class BridgeGibbs(ChainStep):
+    """Exact updates of Wright-Fisher paths, and of their parameters jointly with them.
+
+    Each sweep refreshes the skeleton, redraws the path block by block, and gives each element of each
+    parameter a random-walk step that carries the skeleton or the path's head along (docs/method.md).
+    ``pm.sample()`` chooses this step by itself. It tunes itself during warm-up only.
+
+    Parameters
+    ----------
+    vars : list of variables
+        One or more ``WrightFisherPath`` variables, and any continuous variables to update with them.
+    sweeps : int, optional
+        Sweeps for each draw. By default, about as many as make successive draws independent.
+
+    Notes
+    -----
+    The sampler statistics are ``skeleton_size``, the number of skeleton points of all loci; ``sweeps``;
+    and the mean acceptance probabilities ``accept_path``, ``accept_start`` (of variables that move t0 or x0)
+    and ``accept_parameter``. A rate near 0 means that warm-up was too short: raise `tune`.
+    """
+
+    name = "bridge_gibbs"
+    default_blocked = True
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
+        "skeleton_size": (np.int64, []),
+        "sweeps": (np.int64, []),
+    }
+    _state_class = StepMethodState
+
+    def __new__(cls, vars: Any = None, *args: Any, **kwargs: Any) -> Any:
+        model = pm.modelcontext(kwargs.get("model"))
+        vars = model.value_vars if vars is None else get_value_vars_from_user_vars(vars, model)
+        # pm.sample offers us a path's parameters even when the user has given the path to another step.
+        if "initial_point" in kwargs and not any(is_path(model.values_to_rvs[var]) for var in vars):
+            return pm.Slice(vars, **kwargs)
+        return super().__new__(cls, vars, *args, **kwargs)
+
+    def __init__(
+        self,
+        vars: Any = None,
+        sweeps: int | None = None,
+        *,
+        model: pm.Model | None = None,
+        initial_point: PointType | None = None,
+        compile_kwargs: Any = None,
+        rng: Any = None,
+    ) -> None:
+        if sweeps is not None and not (isinstance(sweeps, int | np.integer) and sweeps >= 1):
+            raise ValueError(
+                f"sweeps is {sweeps!r}; give a whole number of 1 or more, or None to have it chosen."
+            )
+        self._model = pm.modelcontext(model)
+        self.vars = _complete(self._model, vars)
+        self.var_names = [var.name for var in self.vars]
+        self.sweeps, self.rng, self.tune = sweeps, get_random_generator(rng), True
+        self._chain: Chain | None = None
+        self._prepare(self._model.initial_point() if initial_point is None else initial_point)
+        moves = {
+            PATH_MOVE,
+            *(START_MOVE if p.moves_start else PARAMETER_MOVE for p in self._target.parameters),
+        }
+        self._rates = [(move, name) for move, name in _RATES.items() if move in moves]
+        self.stats_dtypes_shapes = self.stats_dtypes_shapes | {
+            name: (np.float64, []) for _, name in self._rates
+        }  # type: ignore[misc]
+        self.stats_dtypes = [{name: dtype for name, (dtype, _) in self.stats_dtypes_shapes.items()}]
+        Chain(self._target.describe(), self.rng).compile()
+
+    def _prepare(self, point: PointType) -> None:
+        rvs = {var: self._model.values_to_rvs[var] for var in self.vars}
+        self._paths = [PathView(self._model, rv) for rv in rvs.values() if is_path(rv)]
+        owned = [var for var, rv in rvs.items() if not (is_path(rv) or is_trajectory(rv))]
+        self._target = Target(self._model, self._paths, owned, point)
+        self._owned = [(v.name, self._target.variables[v.name], point[v.name].shape, v.dtype) for v in owned]
+        self._read = [*self._target.variables, *(path.name for path in self._paths)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_chain": None}
+
+    def begin_chain(self) -> None:
+        self._chain, self.tune = None, True
+
+    def _start(self, point: PointType) -> Chain:
+        if not self._target.is_current():
+            self._prepare(point)
+        self._chain = chain = Chain(self._target.describe(), self.rng)
+        chain.set_tuning(self.tune)
+        self._written: list[bytes] = []
+        self._adaptive = self.sweeps is None and len(self._owned) == len(self._target.variables)
+        self._sweeps = self.sweeps or _SWEEPS_BESIDE_OTHERS
+        return chain
+
+    def _load(self, chain: Chain, point: PointType) -> None:
+        for name, at in self._target.variables.items():
+            chain.inputs[at] = point[name].ravel()
+        for path, at in zip(self._paths, self._target.logits, strict=True):
+            if at:
+                chain.inputs[at] = path.logits(point)
+        tables, first = [path.read(point) for path in self._paths], 0
+        if any(table is None for table in tables):
+            start_chain(chain, self._target, self._paths, point)
+            return
+        for path, table in zip(self._paths, tables, strict=True):
+            chain.load(table, path.first_key(point), first, path.loci)  # type: ignore[arg-type]
+            first += path.loci
+
+    def step(self, point: PointType) -> tuple[PointType, StatsType]:
+        chain = self._chain or self._start(point)
+        if [point[name].tobytes() for name in self._read] != self._written:
+            self._load(chain, point)
+        chain.tally.fill(0.0)
+        chain.advance(self._sweeps)
+
+        point, table = dict(point), chain.export()
+        key = table.item(augmented.KEY)
+        for name, at, shape, dtype in self._owned:
+            point[name] = chain.inputs[at].astype(dtype).reshape(shape)
+        for path, logits in zip(self._paths, self._target.logits, strict=True):
+            path.write(point, table, key, chain.inputs[logits] if logits else path.no_logits)
+            key += path.loci
+        self._written = [point[name].tobytes() for name in self._read]
+
+        stats, tally = (
+            {"skeleton_size": len(table) - chain.anchors, "sweeps": self._sweeps},
+            chain.tally.tolist(),
+        )
+        for move, name in self._rates:
+            stats[name] = tally[move][1] / (tally[move][0] or 1.0)
+        if self.tune and chain.record():
+            self._review(chain, last=False)
+        return point, [stats]
+
+    def _review(self, chain: Chain, last: bool) -> None:
+        chain.review(self._sweeps, last)
+        if self._adaptive:
+            self._sweeps = chain.sweeps_per_draw(1.0 if last else _WARMUP_SHARE)
+
+    def stop_tuning(self) -> None:
+        if self.tune and self._chain:
+            self._review(self._chain, last=True)
+            self._chain.set_tuning(False)
+        self.tune = False
+
+    @staticmethod
+    def competence(var: Any, has_grad: bool) -> Competence:
+        return (
+            Competence.IDEAL
+            if is_path(var) or is_trajectory(var) or _joins_path(var)
+            else Competence.INCOMPATIBLE
+        )
+
+    @staticmethod
+    def _progressbar_config(n_chains: int = 1) -> tuple[list[Any], dict[str, Any]]:
+        column = TextColumn("{task.fields[skeleton_size]}", table_column=Column("Skeleton", ratio=1))
+        return [column], {"skeleton_size": [0] * n_chains}
+
+    @staticmethod
+    def _make_progressbar_update_functions() -> tuple[Any, ...]:
+        return (lambda stats: {"skeleton_size": stats["skeleton_size"]},)
+
+
+def _complete(model: pm.Model, vars: Any) -> list[Any]:
+    """The step's value variables, with each path's trajectory."""
+    values = model.value_vars if vars is None else get_value_vars_from_user_vars(vars, model)
+    rvs = [model.values_to_rvs[value] for value in values]
+    if not any(map(is_path, rvs)):
+        raise ValueError(
+            f"vars is {rvs}, with no WrightFisherPath; give BridgeGibbs the path with its parameters."
+        )
+    for rv in rvs:
+        if not rv.dtype.startswith("float"):
+            raise ValueError(f"{rv.name} is discrete, which BridgeGibbs cannot update; leave it out of vars.")
+    recorded = [rv for rv in model.free_RVs if is_trajectory(rv) and rv.owner.inputs[1] in rvs]
+    return [model.rvs_to_values[rv] for rv in dict.fromkeys(rvs + recorded)]
+
+
+def _joins_path(var: Any) -> bool:
+    """Whether a path depends on `var`, or it is a single number in what is observed of one."""
+    context = pm.Model.get_context(error_if_none=False)
+    model = next((m for m in (context, *MODELS) if m is not None and var in m.free_RVs), None)
+    if model is None or not var.dtype.startswith("float"):
+        return False
+    paths = set(filter(is_path, model.free_RVs))
+    if paths and var.ndim == 0:
+        paths |= {v for v in model.observed_RVs + model.potentials if not paths.isdisjoint(ancestors([v]))}
+    return var in ancestors(paths)
+
+
+STEP_METHODS.append(BridgeGibbs)

@@ -1,0 +1,59 @@
+"""The first state of a chain, and what to tell the user if there is none."""
+
+import numpy as np
+from pymc.blocking import PointType
+from pymc.exceptions import SamplingError
+
+from pymc_wf import checks
+from pymc_wf.augmented import bare_table
+from pymc_wf.chain.driver import Chain
+from pymc_wf.chain.start import smooth_paths
+from pymc_wf.chain.sweep import BLOCKS, REFRESH
+from pymc_wf.dists.path_op import REFUSAL, SUPPORT_POINT
+from pymc_wf.steps.paths import PathView
+from pymc_wf.steps.target import Target
+
+_SEARCH = 300  # sweeps in which to find a path that the model allows
+
+
+def start_chain(chain: Chain, target: Target, paths: list[PathView], point: PointType) -> None:
+    """Give a chain, whose inputs hold the point's other variables, paths of positive density."""
+    for t0, x0 in chain.model.starts(chain.inputs):
+        checks.finite("t0 at the initial point", t0)
+        checks.frequency("x0 at the initial point", x0)
+    fitted, first = smooth_paths(chain.model, chain.inputs), 0
+    for path, angles, logits in zip(paths, fitted, target.logits, strict=True):
+        times, frequencies = path.times, path.frequencies(point)
+        if not ((frequencies >= 0) & (frequencies <= 1)).all() or not path.first_key(point).is_integer():
+            raise ValueError(f"{path.rv.name} does not start from frequencies between 0 and 1. {REFUSAL}")
+        if (frequencies[:, times > times.min() if logits else ...] == SUPPORT_POINT).all():  # no initvals
+            times, frequencies = path.anchors, np.sin(angles / 2) ** 2
+            if logits:
+                _try_start(chain, target, logits, 2 * np.log(np.tan(angles[:, 0] / 2)))
+        chain.load(bare_table(times, path.changes, frequencies), 0.0, first, path.loci)
+        first += path.loci
+    for _ in range(_SEARCH):
+        if np.isfinite(chain.terms).all():
+            return
+        if not np.isfinite(chain.terms[chain.model.term_spans[:, 1] < 0]).all():
+            break
+        chain.advance(1, REFRESH | BLOCKS)
+    for path, (t0, x0) in zip(paths, chain.model.starts(chain.inputs), strict=True):
+        path.check_start(t0, x0)
+    names = sorted(
+        {name for name, term in zip(target.term_names, chain.terms, strict=True) if not np.isfinite(term)}
+    )
+    raise SamplingError(
+        f"The log density of {', '.join(names)} is not finite at the initial point, for any path tried. Check the "
+        "data, that t0 starts before the first carrier, and the priors' starting values (see initvals)."
+    )
+
+
+def _try_start(chain: Chain, target: Target, at: slice, logits: np.ndarray) -> None:
+    """Move a drawn x0 to the fitted path, unless its prior forbids that."""
+    trial = chain.inputs.copy()
+    trial[at] = logits
+    if np.isfinite(
+        chain.model.function(trial)[0][: len(target.term_names)][chain.model.term_spans[:, 1] < 0]
+    ).all():
+        chain.inputs[at] = logits
