@@ -113,7 +113,7 @@ class Design:
     @property
     def grid(self) -> np.ndarray:
         """The dates at which to record the trajectory: even among the samples, then ever sparser before."""
-        dates = np.linspace(*self.samples.dates[[0, -1]], GRID_POINTS)
+        dates = np.linspace(self.samples.dates[0], self.samples.dates[-1], GRID_POINTS)
         if not self.options.born:
             return dates
         step = self.span / (GRID_POINTS - 1)

@@ -28,7 +28,7 @@ def assumptions(idata: Any) -> dict[str, Any]:
 
 def parameter_draws(idata: Any, group: str = "posterior") -> dict[str, np.ndarray]:
     """Each parameter's draws by chain, with one entry for each epoch's s."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name in filter(idata[group].__contains__, PARAMETERS):
         draws = idata[group][name]
         if "epoch" in draws.dims:

@@ -161,7 +161,7 @@ def group_dates(dates: np.ndarray, n: np.ndarray) -> list[np.ndarray]:
     widest = 0 if distinct <= 20 else np.ptp(dates) / 8
     groups: list[list[int]] = []
     held = 0
-    for i in np.flatnonzero(n):
+    for i in np.flatnonzero(n).tolist():
         tied = bool(groups) and dates[i] == dates[groups[-1][-1]]
         if not groups or (not tied and (held >= enough or abs(dates[i] - dates[groups[-1][0]]) > widest)):
             groups.append([])

@@ -44,7 +44,8 @@ class Block:
 def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] | None) -> pd.DataFrame:
     """The tidy table of all the loci, or of those that `locus` names by name or as chrom:pos."""
     wanted = None if locus is None else {locus} if isinstance(locus, str) else set(locus)
-    kept, found, rows = [], set(), 0
+    found: set[str] = set()
+    kept, rows = [], 0
     for block in blocks:
         if wanted is not None:
             names = [block.loci["locus"]]
