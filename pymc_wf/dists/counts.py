@@ -11,9 +11,8 @@ from pytensor.tensor.random.basic import BetaRV, UniformRV
 from pymc_wf import checks
 from pymc_wf.dists.arguments import Description, current, describe, is_random
 from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
+from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, pack
-
-MAX_SPAN = 200.0  # of the sampling times, in units of 2·Ne generations
 
 
 class WrightFisherCounts(pm.Distribution):
@@ -85,7 +84,8 @@ class WrightFisherCounts(pm.Distribution):
             full = (*about.batch, int(current(about.times.shape[0])))
             if tuple(int(current(length)) for length in shape) != full:
                 raise ValueError(f"The counts have shape {full}; give dims that name each axis, time last.")
-        _check_span(about)
+        if "times" not in about.random:
+            check_span(current(about.times))
         layout, vectors = _vectors(about)
         pool_size = pt.constant(np.int64(0)) if about.pool_size is None else about.pool_size
         kind = CountsKind(about.batch, layout, about.t0 is not None, bool(segregating))
@@ -102,8 +102,8 @@ def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
         if not is_random(first + second) and np.all((current(first) == 0) & (current(second) == 1)):
             return pt.ones_like(first), pt.ones_like(second)
     raise NotImplementedError(
-        f"x0 is a {op.name} distribution, but only pm.Beta.dist(a, b) can be integrated out; for any other "
-        'law make x0 a variable of the model, such as pm.Uniform("x0", 0, 0.1).'
+        f"x0 is a {op.name} distribution, but only pm.Beta.dist(a, b) can be integrated out; for any "
+        'other law make x0 a variable of the model, such as pm.Uniform("x0", 0, 0.1).'
     )
 
 
@@ -123,15 +123,6 @@ def _observed(about: Description, segregating: bool) -> Any:
     if counts.shape == shape:
         return about.counts
     return pt.broadcast_to(about.counts, (*about.batch, about.times.shape[0]))
-
-
-def _check_span(about: Description) -> None:
-    # Past this the series forgets its past many times over between samples, and each step is very slow.
-    if "times" not in about.random and (span := np.ptp(current(about.times))) > MAX_SPAN:
-        raise ValueError(
-            f"times spans {span:.6g}, and the limit is {MAX_SPAN:g}; are they years or generations? Give them "
-            "in units of 2·Ne generations: wf.Population converts them."
-        )
 
 
 def _vectors(about: Description) -> tuple[Layout, TensorVariable]:

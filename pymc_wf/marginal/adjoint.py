@@ -83,8 +83,12 @@ def _starting_masses(
 
 
 @jit
-def forward(series: Series, sweep: Sweep, sign: float, log_divisor: float, out: Parameters) -> None:
+def forward(
+    series: Series, sweep: Sweep, sign: float, log_divisor: float, out: Parameters, derivatives: bool
+) -> None:
     """Add the gradient of the sweep's probability, times sign/exp(log_divisor), to `out`.
+
+    Without `derivatives` it is three times as fast, and `out` is only scratch.
 
     Each row of `sweep.saved` is overwritten with masses in proportion to the frequency's posterior
     at that event: at the start's points before the start's own event, and at the nodes from it on.
@@ -109,7 +113,7 @@ def forward(series: Series, sweep: Sweep, sign: float, log_divisor: float, out: 
                 epoch = epoch_after(series, early)
                 generator = epoch_generator(series, nodes, epoch)
             factor = observe(h, emitted[LOG], sweep.complement, underflow(sweep.level)) if observed else 0.0
-            pull = evolve_transposed(generator, time - early, depth(sweep.level), h, f)
+            pull = evolve_transposed(generator, time - early, depth(sweep.level), h, f, derivatives)
             weight = math.exp(scale + log_later + factor)
             out.events[event] += weight * pull[count]
             out.events[order[i - 1]] -= weight * pull[count]

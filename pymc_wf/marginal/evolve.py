@@ -16,6 +16,7 @@ import numpy as np
 
 from pymc_wf.jit import jit, jit_inner
 from pymc_wf.marginal.grid import FIRST, REACH, SECOND, Points, first_difference, mirror, second_difference
+from pymc_wf.marginal.interrupt import heed_interrupt
 from pymc_wf.process import Floats
 from pymc_wf.selection import evaluate
 
@@ -125,6 +126,7 @@ def _next_term(diffusion: Floats, drift: Floats, current: Floats, previous: Floa
 @jit_inner
 def _step(generator: Generator, coefficients: Floats, h: Floats, table: Floats) -> None:
     """Overwrite h with the series. Tₖh goes to row k of `table`, wrapping round if it is short."""
+    heed_interrupt()
     rows, count = len(table), len(h)
     for j in range(count):
         table[0, j + REACH], table[2, j + REACH] = h[j], 0.0
@@ -162,8 +164,9 @@ def _transposed_step(
     """Overwrite f with the transposed series (Clenshaw's recurrence), and add to `pull`.
 
     f is a density: a mass, doubled at the two ends. The second difference is then its own
-    transpose, and the first is minus its own.
+    transpose, and the first is minus its own. With an empty `table` of h's terms, `pull` is left alone.
     """
+    heed_interrupt()
     count = len(f)
     even, odd, later, current = work[0], work[1], work[2], work[3]
     diffusion, drift = generator.diffusion, generator.drift
@@ -173,11 +176,13 @@ def _transposed_step(
         if k == 0:
             for j in range(count):
                 current[j] *= 0.5
-        term, weight = table[k], coefficients[k]
-        pull[0] += current[0] * second_difference(term, 0)
-        pull[count - 1] += current[count - 1] * second_difference(term, count - 1)
-        for j in range(count):
-            pull[j] += current[j] * first_difference(term, j)
+        weight = coefficients[k]
+        if len(table):
+            term = table[k]
+            pull[0] += current[0] * second_difference(term, 0)
+            pull[count - 1] += current[count - 1] * second_difference(term, count - 1)
+            for j in range(count):
+                pull[j] += current[j] * first_difference(term, j)
         for j in range(count):
             even[j + REACH], odd[j + REACH] = diffusion[j] * current[j], drift[j] * current[j]
         mirror(even, 1.0)
@@ -191,10 +196,12 @@ def _transposed_step(
 
 
 @jit
-def evolve_transposed(generator: Generator, span: float, depth: float, h: Floats, f: Floats) -> Floats:
+def evolve_transposed(
+    generator: Generator, span: float, depth: float, h: Floats, f: Floats, derivatives: bool
+) -> Floats:
     """Carry the masses f forward in time over `span`, to meet h at its end.
 
-    Returns the derivatives of fᵀexp(span·G)h: in b at each inner node, in θ at the two ends, and
+    Returns, if wanted, the derivatives of fᵀexp(span·G)h: in b at each inner node, in θ at the two ends, and
     last in `span`.
     """
     count = len(h)
@@ -202,15 +209,17 @@ def evolve_transposed(generator: Generator, span: float, depth: float, h: Floats
     pull, work = np.zeros(count + 1), np.empty((4, count + 2 * REACH))
     if steps > 0.0:
         coefficients = _coefficients(0.5 * generator.radius * span / steps, terms)
-        table, states = np.empty((terms, count + 2 * REACH)), np.empty((int(steps), count))
+        table = np.empty((terms * derivatives, count + 2 * REACH))
+        states = np.empty((int(steps) * derivatives, count))
         for i in range(len(states)):
             for j in range(count):
                 states[i, j] = states[i - 1, j] if i else h[j]
             if i:
                 _step(generator, coefficients, states[i], table[:3])
         f[0], f[-1] = 2.0 * f[0], 2.0 * f[-1]
-        for i in range(len(states) - 1, -1, -1):
-            _step(generator, coefficients, states[i], table)
+        for i in range(int(steps) - 1, -1, -1):
+            if derivatives:
+                _step(generator, coefficients, states[i], table)
             _transposed_step(generator, coefficients, table, f, work, pull)
         f[0], f[-1] = 0.5 * f[0], 0.5 * f[-1]
     scale = (count - 1) / math.pi

@@ -22,6 +22,8 @@ class BetaStart(NamedTuple):
     b: Any
 
 
+MAX_SPAN = 200.0
+
 REMEDY = (
     "Selection may be too strong for so long a span, the counts may contradict the parameters by hundreds of "
     "log units, or a sample may exceed a few million. Check that times are in units of 2·Ne generations and "
@@ -60,8 +62,8 @@ class Batch:
         return scaled
 
     def budget(self, effort: float) -> float:
-        """The most work, in about nanoseconds, for one sweep of one series. It grows with the data."""
-        return effort * min(2e8 + self.n.shape[1] * (1e5 + 1e3 * self.n.max(initial=0)), 4e9)
+        """The most work, in stencils, for one sweep of one series. It grows with the data."""
+        return min(effort * (1e8 + self.n.shape[1] * (1e5 + 1e3 * self.n.max(initial=0))), 4e9)
 
     def describe(self, i: int) -> str:
         """Series i's parameters, for a message."""
@@ -71,6 +73,15 @@ class Batch:
             f"sigma·eta has coefficients up to {abs(given.selection).max():.4g}, theta is "
             f"({given.theta[0]:.4g}, {given.theta[1]:.4g}), rho is {given.rho.min():.4g} to "
             f"{given.rho.max():.4g}, the series spans {span:.4g} and n reaches {self.n[i].max()}"
+        )
+
+
+def check_span(times: Floats) -> None:
+    """Refuse a series that would forget its past many times over between samples: it is a slip of units."""
+    if (span := np.ptp(times)) > MAX_SPAN:
+        raise ValueError(
+            f"times spans {span:.6g} units of 2·Ne generations, and the limit is {MAX_SPAN:g}; are they years "
+            "or generations, or is Ne too small? wf.Population converts them."
         )
 
 
@@ -122,7 +133,7 @@ def evaluate(
     """The log-likelihoods, NaN where unresolved, and their gradients in `batch.vectors` if wanted.
 
     With `give_up`, those that follow an unresolved one may be NaN too. The kernel is given about a
-    tenth of a second's series at a time, so that Ctrl-C works.
+    tenth of a second's series at a time, so that other threads get their turn.
     """
     loci, budget = len(batch.vectors), batch.budget(effort)
     values, gradients = np.full(loci, np.nan), np.zeros(batch.vectors.shape if gradient else (loci, 0))
@@ -159,6 +170,7 @@ def log_likelihood(
     ResolutionError
         If that accuracy is out of reach. Impossible counts give −inf.
     """
+    check_span(times)
     batch = make_batch(process, times, n, counts, **options)
     values, _ = evaluate(batch, segregating=bool(segregating), effort=10.0, give_up=True)
     if np.isnan(values).any():

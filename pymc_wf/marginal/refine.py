@@ -2,9 +2,11 @@
 
 Each level's error is some thirty times smaller than the last's, so agreement to TOLERANCE leaves
 the finer far inside 1e-6. The result depends on the arguments alone, never on earlier calls.
+The gradient is the coarser level's, at half the cost.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from pymc_wf.process import Floats, Ints
 from pymc_wf.selection import evaluate
 
 TOLERANCE = 3e-7
+APPROACH = 3e-4
 MAX_LEVEL = 30  # 24,576 nodes
 MAX_SAVED = 5e7  # events × nodes, at 8 bytes each
 
@@ -81,11 +84,9 @@ def first_level(series: Series) -> int:
             precision = 1.0 / (1.0 / precision + span / rho)
             strength = max(abs(evaluate(selection, 0.0)), abs(evaluate(selection, 1.0))) + given.theta[0]
             strongest = max(strongest, rho * (strength + given.theta[1]))
-    nodes = GUESS[0] + math.sqrt(GUESS[1] * sharpest + GUESS[2] * strongest)
+    # Too low a guess costs little, as each level takes twice the work of the last.
+    nodes = 8.0 + math.sqrt(14.0 * sharpest + 11.0 * strongest)
     return max(0, int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5))
-
-
-GUESS = (10.0, 20.0, 20.0)
 
 
 @jit
@@ -96,27 +97,45 @@ def affordable(series: Series, level: int, budget: float) -> bool:
 
 
 @jit
+def _estimate(
+    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int
+) -> tuple[float, Sweep, Sweep]:
+    first = backward(series, counts, complement, level)
+    second, total = first, first.total
+    if complement:
+        second = backward(series, excluded, np.bool_(False), level)
+        total -= second.total * math.exp(second.scales[-1])
+    return first.scales[-1] + np.log(total), first, second
+
+
+@jit
+def agree(gap: Any, earlier_gap: Any) -> Any:
+    """Whether two levels' logs, `gap` apart, settle the matter. A sudden agreement may be chance."""
+    return (np.abs(gap) <= TOLERANCE) & (np.abs(earlier_gap) <= APPROACH)
+
+
+@jit
 def refine(
     series: Series, counts: Ints, excluded: Ints, complement: bool, level: int, budget: float
 ) -> tuple[float, Sweep, Sweep]:
-    """The log probability of `counts`, or NaN if no affordable grid gives it, and the last sweeps.
+    """The log probability of `counts`, or NaN if no affordable grid gives it, and the coarser sweeps.
 
     With `complement` it is the probability of neither `counts` nor `excluded`, the first sweep's
     less the second's. The caller has checked that level + 1 is affordable.
     """
-    previous, last = math.nan, level + 1
+    previous, first, second = _estimate(series, counts, excluded, complement, level)
+    earlier_gap = 0.0
     while True:
-        first = backward(series, counts, complement, level)
-        second, total = first, first.total
-        if complement:
-            second = backward(series, excluded, np.bool_(False), level)
-            total -= second.total * math.exp(second.scales[-1])
-        value = first.scales[-1] + np.log(total)
-        if abs(value - previous) <= TOLERANCE:
+        level += 1
+        value, finer, finer_second = _estimate(series, counts, excluded, complement, level)
+        gap = value - previous
+        if agree(gap, earlier_gap):
             return value, first, second
-        previous, level = value, level + 1
-        if level > last and not affordable(series, level, budget):
+        # A value that only alternates with the floor has underflowed, and no finer grid will help.
+        alternates = abs(gap) > 1.0 and abs(gap + earlier_gap) < 0.05
+        if alternates or not affordable(series, level + 1, budget):
             return math.nan, first, second
+        previous, earlier_gap, first, second = value, gap, finer, finer_second
 
 
 @jit
@@ -131,7 +150,7 @@ def _series_log_likelihood(
     value, sweep, _ = refine(series, counts, counts, np.bool_(False), level, budget)
     wanted = len(gradient) > 0
     if wanted and math.isfinite(value):
-        forward(series, sweep, 1.0, value, unpack(gradient, layout, len(counts)))
+        forward(series, sweep, 1.0, value, unpack(gradient, layout, len(counts)), wanted)
     if not segregating or math.isnan(value):
         return value
     # The likelier way not to segregate is the one that is never subtracted.
@@ -141,9 +160,9 @@ def _series_log_likelihood(
     divisor, sweep, excluded = refine(series, likelier, other, segregating, level, budget)
     if wanted and math.isfinite(divisor):
         out = unpack(gradient, layout, len(counts))
-        forward(series, sweep, -1.0, divisor, out)
+        forward(series, sweep, -1.0, divisor, out, wanted)
         if excluded.scales[-1] + np.log(abs(excluded.total)) > divisor - 40.0:
-            forward(series, excluded, 1.0, divisor, out)
+            forward(series, excluded, 1.0, divisor, out, wanted)
     return value - divisor
 
 

@@ -52,7 +52,7 @@ def underflow(level: int) -> float:
 
 @jit
 def work(series: Series, level: int) -> float:
-    """How many times a backward sweep would apply the stencils; each takes about a nanosecond."""
+    """How many times a backward sweep would apply the stencils; each takes a few nanoseconds."""
     given, nodes = series.parameters, make_nodes(node_count(level))
     total, early, epoch = 0.0, given.events[-1], epoch_after(series, given.events[-1])
     generator = epoch_generator(series, nodes, epoch)
