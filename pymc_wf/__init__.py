@@ -11,8 +11,10 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "BetaStart": "pymc_wf.marginal.likelihood",
     "BridgeGibbs": "pymc_wf.steps.bridge",
+    "MultiAlleleDiffusion": "pymc_wf.multiallele",
     "Piecewise": "pymc_wf.piecewise",
     "Population": "pymc_wf.population",
+    "RejectionGibbs": "pymc_wf.steps.rejection",
     "ResolutionError": "pymc_wf.marginal.likelihood",
     "WrightFisherCounts": "pymc_wf.dists.counts",
     "WrightFisherPath": "pymc_wf.dists.path",
@@ -31,6 +33,8 @@ _EXPORTS = {
     "read_sync": "pymc_wf.readers.sync",
     "read_table": "pymc_wf.readers.table",
     "read_vcf": "pymc_wf.readers.vcf",
+    "scan": "pymc_wf.scanning",
+    "scan_chunks": "pymc_wf.scanning",
     "report": "pymc_wf.fitting.report",
     "summarize": "pymc_wf.fitting.report",
 }

@@ -80,8 +80,8 @@ def check_span(times: Floats) -> None:
     """Refuse a series that would forget its past many times over between samples: it is a slip of units."""
     if (span := np.ptp(times)) > MAX_SPAN:
         raise ValueError(
-            f"times spans {span:.6g} units of 2·Ne generations, and the limit is {MAX_SPAN:g}; are they years "
-            "or generations, or is Ne too small? wf.Population converts them."
+            f"times spans {span:.6g} units of 2·Ne generations, and the limit is {MAX_SPAN:g}; are they "
+            "years or generations, or is Ne too small? wf.Population converts them."
         )
 
 
