@@ -6,13 +6,13 @@ By Sant 2021, equation 4.1, k = Σ qₘ(t)·ξₘ, where with a = xy and b = (1 
 
 The Laplace transform of qₘ is 2·Γ(m + c + iν)·Γ(m + c − iν) / (m!·Γ(m + θ)), with c = (θ − 1)/2 and
 ν² = 2s − c². It is inverted by the trapezoid rule on a parabola through the saddle point, where
-nothing cancels. One parabola serves every m that matters, as both factors obey recurrences in m.
+nothing cancels. One parabola serves a whole block of m, as both factors obey recurrences in m.
 """
 
 import cmath
 import math
 
-from numpy import floor
+from numpy import ceil, floor
 
 from pymc_wf.jit import jit_inner
 from pymc_wf.neutral.scratch import scratch
@@ -20,8 +20,10 @@ from pymc_wf.neutral.special import STIRLING_FROM, log_beta, log_gamma_weight, p
 from pymc_wf.process import Floats
 
 NODES = 32  # taken through the recurrence side by side
-SPACING = 0.33  # between nodes, in standard deviations of the integrand
-WIDTH = 7.5  # the standard deviations of m that are summed, on each side
+WIDTH = 7.2  # the standard deviations of m that are summed, on each side
+OFF_SADDLE = 4.4  # in standard deviations; a term this far from its saddle loses four digits
+
+Block = tuple[float, float, float, float]  # the first and last m; at their middle, w and time's variance
 
 
 @jit_inner
@@ -155,26 +157,18 @@ def _sum_terms(
 
 
 @jit_inner
-def log_kernel_contour(t: float, only: float, a: float, b: float, theta1: float, theta2: float) -> float:
-    """log k for a ≤ b, when `only` is negative; else log qₘ at m = `only`, with a = b = 0.
-
-    The span must be short for the m that matter, as it is wherever the alternating series cancel.
-    """
-    theta = theta1 + theta2
-    c = 0.5 * (theta - 1.0)
-    m, w, variance, spread = _saddle(t, max(only, 0.0), a, b, theta1, theta2)
-    low = high = only
-    unit = m + 0.5 * theta + 1.0
-    if only < 0.0:
-        low = max(floor(m - WIDTH * math.sqrt(spread) - 3.0), 0.0)
-        high = m + WIDTH * math.sqrt(spread) + 8.0
-        scale, mean = _first_term(low, a, b, theta1, theta2, unit)
-        scale += log_beta(theta1, theta2) - 4.0 * math.log(unit)
-    else:
-        scale, mean = log_gamma_weight(m + 1.0, unit) + log_gamma_weight(m + theta, unit), 0.0
-        scale += 2.0 * unit - 3.0 * math.log(unit)
-    # The curvature is about that of the path of steepest descent.
-    centre, spacing, curvature = w - m * (m + 2.0 * c), 2.0 * SPACING / math.sqrt(variance), 0.2 / w
+def _integral(
+    t: float, block: Block, mean: float, a: float, b: float, theta1: float, theta2: float, unit: float
+) -> float:
+    """The log of a block's sum, up to the factors of its first term that do not depend on s."""
+    low, high, w, variance = block
+    c, middle = 0.5 * (theta1 + theta2 - 1.0), 0.5 * (low + high)
+    centre = w - middle * (middle + 2.0 * c)
+    clearance = w - (middle - low) * (middle + low + 2.0 * c)  # from the pole of the first term
+    # The rule adds in the tilted density a period later, so the period must outlast its tail.
+    period = (high - low) / clearance + 7.0 * math.sqrt(variance) + 50.0 / clearance
+    spacing = 4.0 * math.pi / period
+    curvature = 0.2 / w  # about that of the path of steepest descent
     nodes, total, origin = scratch(), 0.0, 0.0
     for start in range(0, 64 * NODES, NODES):
         for i in range(NODES):
@@ -192,6 +186,45 @@ def log_kernel_contour(t: float, only: float, a: float, b: float, theta1: float,
                 origin = exponent.real
             term = cmath.exp(exponent - origin) * complex(nodes[i], nodes[NODES + i])
             total += (term * complex(1.0, 2.0 * curvature * height)).real * (1.0 if start + i else 0.5)
-            if abs(term.real) + abs(term.imag) < 1e-13 * total:
-                return scale - 2.0 * (low + c) + origin + 0.5 * t * centre + math.log(2.0 * total * spacing)
+            if abs(term.real) + abs(term.imag) < 1e-12 * total:
+                return origin - 2.0 * (low + c) + 0.5 * t * centre + math.log(2.0 * total * spacing)
     raise ValueError("The neutral kernel was asked for with an invalid span, angle or theta.")
+
+
+@jit_inner
+def _next_block(t: float, low: float, high: float, theta: float) -> Block:
+    """The first of the fewest equal blocks from `low` to `high` that one parabola can serve.
+
+    The saddle of its middle must be near those of its ends, and well clear of their poles.
+    """
+    count = high - low + 1.0
+    while True:
+        half = 0.5 * (count - 1.0)
+        _, w, variance, _ = _saddle(t, low + half, 0.0, 0.0, theta, 0.0)
+        room = min(0.5 * OFF_SADDLE * w * math.sqrt(variance), 0.5 * w / (2.0 * low + half + theta))
+        if not half > room:
+            return low, low + count - 1.0, w, variance
+        count = min(ceil((high - low + 1.0) / ceil((high - low + 1.0) / (2.0 * room + 1.0))), count - 1.0)
+
+
+@jit_inner
+def log_lineages_contour(m: float, t: float, theta: float) -> float:
+    """log qₘ(t). The span must be short for this m, as it is wherever the alternating series cancels."""
+    unit = m + 0.5 * theta + 1.0
+    scale = log_gamma_weight(m + 1.0, unit) + log_gamma_weight(m + theta, unit) - 3.0 * math.log(unit)
+    return scale + 2.0 * unit + _integral(t, _next_block(t, m, m, theta), 0.0, 0.0, 0.0, theta, 0.0, unit)
+
+
+@jit_inner
+def log_kernel_contour(t: float, a: float, b: float, theta1: float, theta2: float) -> float:
+    """log k for a ≤ b, at a span short enough for the eigenfunction series to cancel."""
+    m, _, _, spread = _saddle(t, 0.0, a, b, theta1, theta2)
+    low = max(floor(m - WIDTH * math.sqrt(spread) - 3.0), 0.0)
+    high = floor(m + WIDTH * math.sqrt(spread) + 9.0) if b > 0.0 else 0.0
+    total = -math.inf
+    while low <= high:
+        block, unit = _next_block(t, low, high, theta1 + theta2), low + 0.5 * (theta1 + theta2) + 1.0
+        value, mean = _first_term(low, a, b, theta1, theta2, unit)
+        value += _integral(t, block, mean, a, b, theta1, theta2, unit) - 4.0 * math.log(unit)
+        total, low = max(total, value) + math.log1p(math.exp(-abs(total - value))), block[1] + 1.0
+    return total + log_beta(theta1, theta2)

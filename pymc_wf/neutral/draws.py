@@ -1,22 +1,21 @@
 """Exact forward points and bridges of the neutral diffusion, at any span, in angles.
 
 A span that is short for its end points goes to `short`. Any other is first cut by a draw from
-`tangents`, which costs about ten times as much.
+`cells` or, where its grid does not serve, from `tangents`.
 """
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from pymc_wf.jit import jit_leaf
-from pymc_wf.neutral.scratch import scratch
+from pymc_wf.neutral.scratch import any_int, scratch
 from pymc_wf.neutral.short import TIE, plan_step, short_bridge, try_step
 from pymc_wf.neutral.tangents import long_point
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import Floats
 
-CHEAP_SPAN = 0.06  # the kernel is dear over shorter spans, so cuts keep this far from the ends
+CHEAP_SPAN = 0.08  # the kernel is dear over shorter spans, so cuts keep this far from the ends
 UNFILLED = -1.0
 
 
@@ -35,7 +34,7 @@ def forward_point(rng: Generator, t: float, u: float, theta1: float, theta2: flo
             if end >= 0.0:
                 u, t = math.pi - end if mirror else end, t - span
                 span = min(span, t)
-        elif span > 0.3 * t and t < 0.2:  # a few short steps are quicker than a long one
+        elif span > 0.6 * t and t < 0.07:  # a few short steps are quicker than a long one
             span *= 0.5
         elif t > 0.0 and 0.0 <= u <= math.pi:
             return long_point(rng, t, math.inf, u, u, theta1, theta2)
@@ -47,7 +46,7 @@ def bridge_point(
     rng: Generator, before: float, after: float, u: float, v: float, theta1: float, theta2: float
 ) -> float:
     """The angle a time `before` after u and a time `after` before v; either time may be 0."""
-    times, angles, first = scratch(), scratch(), np.int64(0)
+    times, angles, first = scratch(), scratch(), any_int(0)
     for _ in range(TRIES):
         if after < before:  # bridges are reversible, and the shorter time must not be rounded
             before, after, u, v = after, before, v, u
@@ -57,7 +56,7 @@ def bridge_point(
         if short_bridge(rng, times, angles, first, first + 2, theta1, theta2):
             return angles[1]
         cut = min(CHEAP_SPAN, 0.5 * (before + after))
-        if before >= 0.5 * cut:
+        if before >= 0.6 * cut:
             return long_point(rng, before, after, u, v, theta1, theta2)
         after, v = cut - before, long_point(rng, cut, before + after - cut, u, v, theta1, theta2)
     raise ValueError("A neutral bridge was asked for with invalid times, angles or theta.")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_wf.jit import jit, jit_inner, jit_leaf
-from pymc_wf.neutral.contour import log_kernel_contour
+from pymc_wf.neutral.contour import log_lineages_contour
 from pymc_wf.neutral.series import trusted
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import Floats
@@ -66,7 +66,7 @@ def log_lineages(m: float, t: float, theta: float) -> float:
     first, total, size = _series(m, t, theta)
     if trusted(total, size):
         return first + math.log(total)
-    return log_kernel_contour(t, m, 0.0, 0.0, theta, 0.0)
+    return log_lineages_contour(m, t, theta)
 
 
 @jit_leaf

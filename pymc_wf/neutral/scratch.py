@@ -1,6 +1,7 @@
-"""Working memory for kernels that may not allocate."""
+"""Working memory for kernels that may not allocate, and constants that do not specialise them."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -12,6 +13,10 @@ from pymc_wf.process import Floats
 
 SIZE = 64
 _TYPE = types.Array(types.float64, 1, "C")
+
+# numba compiles a function afresh for each literal that it is given; these hide that a value is one.
+any_int = cast(Callable[[int], int], np.int64)
+any_bool = cast(Callable[[bool], bool], np.bool_)
 
 
 def scratch() -> Floats:

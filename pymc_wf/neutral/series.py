@@ -16,6 +16,21 @@ ROUNDING = 1e-13  # a generous bound on the error, relative to Σ|terms|
 
 
 @jit_inner
+def first_terms(
+    t: float, x: float, x_rest: float, theta1: float, theta2: float
+) -> tuple[float, float, float, float]:
+    """Terms 0 and 1 as a constant, its Σ|terms|, and the factors on y and on 1 − y.
+
+    They are rearranged because between opposite boundaries they cancel to order θ.
+    """
+    theta = theta1 + theta2
+    ratio = math.exp(-0.5 * theta * t)
+    lost = -math.expm1(-0.5 * theta * t) if ratio > 0.5 else 1.0 - ratio
+    first = (1.0 + theta) * ratio * theta
+    return lost - theta * ratio, lost + theta * ratio, first * x / theta1, first * x_rest / theta2
+
+
+@jit_inner
 def eigen_series(
     t: float, x: float, x_rest: float, y: float, y_rest: float, theta1: float, theta2: float
 ) -> tuple[float, float, float]:
@@ -24,13 +39,14 @@ def eigen_series(
     `x_rest` and `y_rest` are 1 − x and 1 − y, each to full relative precision.
     """
     theta = theta1 + theta2
-    # Terms 0 and 1, rearranged: between opposite boundaries they cancel to order θ.
-    ratio = math.exp(-0.5 * theta * t)
-    lost = -math.expm1(-0.5 * theta * t) if ratio > 0.5 else 1.0 - ratio
-    first = (1.0 + theta) * ratio * theta
-    kept = first * (x * y / theta1 + x_rest * y_rest / theta2)
-    total, size = lost - theta * ratio + kept, lost + theta * ratio + kept
-    first_slope = first * (x / theta1 - x_rest / theta2)
+    total, size, with_y, with_rest = first_terms(t, x, x_rest, theta1, theta2)
+    kept = with_y * y + with_rest * y_rest
+    total, size, first_slope, ratio = (
+        total + kept,
+        size + kept,
+        with_y - with_rest,
+        math.exp(-0.5 * theta * t),
+    )
 
     x, near_x, far_x = (x, theta1, theta2) if x <= 0.5 else (x_rest, theta2, theta1)
     direction = 1.0 if y <= 0.5 else -1.0

@@ -7,12 +7,11 @@ probability below 1e-16. Angles here are measured from the boundary with rate θ
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from pymc_wf.jit import jit_inner
 from pymc_wf.neutral.bessel import G_SLOPE, log_end_factor, mean_g, strength
-from pymc_wf.neutral.scratch import scratch
+from pymc_wf.neutral.scratch import any_bool, any_int, scratch
 from pymc_wf.neutral.variates import TRIES, bessel_count, gamma, poisson
 from pymc_wf.process import Floats
 
@@ -25,14 +24,20 @@ Band = tuple[float, float, float, bool]  # lowest and highest angle, the coin's 
 
 
 @jit_inner
+def _fall(u: float, v: float) -> float:
+    """1/u² − 1/v²."""
+    return (v * v - u * u) / (u * u * v * v)
+
+
+@jit_inner
 def _band(low: float, high: float, theta1: float, theta2: float, brownian: bool) -> Band:
     """The rate bounds the range of W, whose four terms are each monotone."""
     if high >= math.pi or (brownian and low <= 0.0):
         return low, high, math.inf, brownian
     a, b = abs(strength(theta1)), abs(strength(theta2))
-    rate = (a + b) * G_SLOPE * (high - low) + 0.5 * b * ((math.pi - high) ** -2 - (math.pi - low) ** -2)
+    rate = (a + b) * G_SLOPE * (high - low) + 0.5 * b * _fall(math.pi - high, math.pi - low)
     if brownian:
-        rate += 0.5 * a * (low**-2 - high**-2)
+        rate += 0.5 * a * _fall(low, high)
     return low, high, rate, brownian
 
 
@@ -44,8 +49,8 @@ def _excess(u: float, band: Band, theta1: float, theta2: float) -> float:
     far, far_least = math.pi - u, math.pi - (low if b > 0.0 else high)
     near_g, far_g = (low if a > 0.0 else high), math.pi - (high if b > 0.0 else low)
     excess = a * (mean_g(u, u) - mean_g(near_g, near_g)) + b * (mean_g(far, far) - mean_g(far_g, far_g))
-    excess += 0.5 * b * (far**-2 - far_least**-2)
-    return excess + 0.5 * a * (u**-2 - (high if a > 0.0 else low) ** -2) if brownian else excess
+    excess += 0.5 * b * _fall(far, far_least)
+    return excess + 0.5 * a * _fall(u, high if a > 0.0 else low) if brownian else excess
 
 
 @jit_inner
@@ -129,7 +134,7 @@ def short_bridge(
     if not (band[3] and band[2] * span < 1.0):
         # The Bessel bridge is the length of a Brownian one in 2θ₁ dimensions, which adds a push.
         high = middle + reach + math.sqrt(theta1 * span)
-        other = _band(max(middle - reach, 0.0), high, theta1, theta2, np.bool_(False))
+        other = _band(max(middle - reach, 0.0), high, theta1, theta2, any_bool(False))
         band = other if other[2] < band[2] or not band[3] else band
     if not band[2] * span <= MOST_COINS:
         return False
@@ -155,10 +160,10 @@ def plan_step(t: float, u: float, push: float, theta1: float, theta2: float) -> 
     slope = (theta1 - 0.5) * sine_slope + (theta2 - 0.5) * cosine_slope
     stretch = 1.0 / (1.0 - 2.0 * t * slope)
     longest = max(stretch, 1.0)
-    reach = math.sqrt(4.0 * REACH * t * longest) + push
+    reach = math.sqrt(4.0 * REACH * t * longest) + push + 1e-14 * u  # never narrower than rounding
     high = math.sqrt((u * longest) ** 2 + 2.0 * theta1 * t * longest) + reach
     low = max(u * min(stretch, 1.0) - reach, 0.0)
-    band = _band(low, high, theta1, theta2, np.bool_(False))
+    band = _band(low, high, theta1, theta2, any_bool(False))
     # The second derivative in z is 1/(π² − z)² + at most 2e-4 for −log cos, and below 1.3e-3 for −log sinc.
     rise = max(high * high - u * u, u * u - low * low) ** 2
     cosine = 1.0 / ((math.pi**2 - u * u) * (math.pi**2 - high * high)) + 2e-4
@@ -184,8 +189,8 @@ def try_step(
         return -1.0
     if rng.standard_exponential() < intercept + slope * v * v - log_end_factor(v, theta1, theta2):
         return -1.0
-    times, angles, first = scratch(), scratch(), np.int64(0)
+    times, angles, first = scratch(), scratch(), any_int(0)
     times[0], times[1], angles[0], angles[1] = 0.0, t, u, v
     return (
-        v if _attempt(rng, times, angles, first, first + 1, np.bool_(False), band, theta1, theta2) else -1.0
+        v if _attempt(rng, times, angles, first, first + 1, any_bool(False), band, theta1, theta2) else -1.0
     )

@@ -32,29 +32,31 @@ def positive_root(c: float, q: float) -> float:
 
 
 @jit_inner
-def log_scaled_bessel(theta: float, z: float) -> float:
-    """log of e⁻ᶻ·Σ (z/2)²ʲ / (j!·Γ(j + θ)), which is e⁻ᶻ·(z/2)^(1−θ)·I_(θ−1)(z)."""
+def log_scaled_bessel(theta: float, z: float) -> tuple[float, float]:
+    """log of e⁻ᶻ·Σ (z/2)²ʲ / (j!·Γ(j + θ)), which is e⁻ᶻ·(z/2)^(1−θ)·I_(θ−1)(z), and its slope in log z."""
     order, half = theta - 1.0, 0.5 * z
-    total = term = 1.0
+    total, term, moment = 1.0, 1.0, 0.0
     if z > 30.0 + order * order:  # Hankel's expansion (DLMF 10.40.1)
-        for j in range(1, 30):
-            term *= ((j - 0.5) ** 2 - order * order) / (2.0 * j * z)
-            total += term
+        for k in range(1, 30):
+            term *= ((k - 0.5) ** 2 - order * order) / (2.0 * k * z)
+            total, moment = total + term, moment + k * term
             if abs(term) < 1e-17:
                 break
-        return math.log(total / math.sqrt(z)) - HALF_LOG_2PI - order * math.log(half)
+        value = math.log(total / math.sqrt(z)) - HALF_LOG_2PI - order * math.log(half)
+        return value, 0.5 - theta - moment / total
     q = half * half
     j = mode = 0.0 if q < 1.0 else positive_root(order, q) // 1.0
     while term > 1e-17 * total:
         term *= q / ((j + 1.0) * (j + theta))
-        total += term
         j += 1.0
+        total, moment = total + term, moment + (j - mode) * term
     j, term = mode, 1.0
     while j > 0.0 and term > 1e-17 * total:
         j -= 1.0
         term *= (j + 1.0) * (j + theta) / q
-        total += term
+        total, moment = total + term, moment + (j - mode) * term
+    slope = 2.0 * (mode + moment / total) - z
     if mode == 0.0:
-        return math.log(total) - z - math.lgamma(theta)
+        return math.log(total) - z - math.lgamma(theta), slope
     largest = log_gamma_weight(mode + 1.0, half) + log_gamma_weight(mode + theta, half)
-    return math.log(total) + largest - (1.0 + theta) * math.log(half)
+    return math.log(total) + largest - (1.0 + theta) * math.log(half), slope

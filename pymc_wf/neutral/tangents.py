@@ -11,12 +11,12 @@ Every evaluation checks the envelope, and a failure raises.
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from pymc_wf.jit import jit_inner
+from pymc_wf.neutral.cells import cell_point
 from pymc_wf.neutral.kernel import log_kernel
-from pymc_wf.neutral.scratch import SIZE, scratch
+from pymc_wf.neutral.scratch import SIZE, any_int, scratch
 from pymc_wf.neutral.series import ROUNDING, SHORTEST, eigen_series, trusted
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import Floats
@@ -182,7 +182,7 @@ def _draw(rng: Generator, target: Target, centre: float, spread: float) -> tuple
     cut = 0.5 / (2.0 / start[0] + 2.0 / finish[0] + 5.0 + theta1 + theta2)
     ends[0], ends[1] = cut if theta1 < 1.0 else 0.0, cut if theta2 < 1.0 else 0.0
     ends[2] = ends[3] = math.inf
-    n, total, misses = np.int64(0), 0.0, 0
+    n, total, misses = any_int(0), 0.0, 0
     lowest = max(centre - spread, 2.0 * math.sqrt(1.1 * cut))
     for angle in (lowest, lowest + 2.0 * spread):
         y = min(math.sin(0.5 * angle) ** 2, 1.0 - cut)
@@ -197,7 +197,7 @@ def _draw(rng: Generator, target: Target, centre: float, spread: float) -> tuple
             value, _ = _concave_part(target, float(side), 1.0 - side, BOUND)
             ends[2 + side], total = value + _slack(value), 0.0
             continue
-        piece, uniform = np.int64(0), total * rng.random()
+        piece, uniform = any_int(0), total * rng.random()
         while piece < n + 3 and uniform >= masses[piece]:
             uniform -= masses[piece]
             piece += 1
@@ -238,6 +238,9 @@ def long_point(
     rng: Generator, before: float, after: float, u: float, v: float, theta1: float, theta2: float
 ) -> float:
     """The angle `before` after u and `after` before v. With `after` = inf it is a forward draw."""
+    point = cell_point(rng, before, after, u, v, theta1, theta2)
+    if point >= 0.0:
+        return point
     # The first tangents go either side of a guess: a Brownian bridge, pulled towards equilibrium.
     theta, harmonic = theta1 + theta2, 1.0 / (1.0 / before + 1.0 / after)
     centre = u + (v - u) * harmonic / after
