@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.augmented import ANGLE, IS_SKELETON, KEY, TIME, draw_ghost, skeleton_rate
+from pymc_wf.augmented import ANGLE, IS_SKELETON, KEY, MAX_SKELETON, TIME, draw_ghost, skeleton_rate
 from pymc_wf.jit import jit
 from pymc_wf.neutral.draws import bridge_point, forward_point
 from pymc_wf.process import THETA_FLOOR, Floats, Process, to_angle, to_frequency
@@ -32,13 +32,11 @@ from pymc_wf.selection import bounds, evaluate, tilt
 # same total, and stops when it runs out. So a rare hard segment passes, but a run of them does not.
 RESERVE = 20_000_000
 WAGE = 20_000
-MAX_POINTS = 1e6
-"""The most skeleton points that a path may be expected to have."""
 
 _WORK_PER_CALL = 100_000  # before returning to Python, so that Ctrl-C is heard
 _CELLS = 64
 
-_REMEDY = "Use wf.BridgeGibbs, the default step of pm.sample(), which samples the same posterior."
+REMEDY = "Use wf.BridgeGibbs, the default step of pm.sample(), which samples the same posterior."
 
 Knot = tuple[float, float]  # a time and an angle
 
@@ -90,10 +88,18 @@ def _log_peak(n: float, count: float, selection: Floats) -> float:
 
 
 @jit
+def _beta_angle(rng: Generator, theta1: float, theta2: float) -> float:
+    """A Beta draw from two Gamma variates, kept in logs since at a small θ both may underflow."""
+    ours = math.log(rng.standard_gamma(theta1 + 1.0)) - rng.standard_exponential() / theta1
+    others = math.log(rng.standard_gamma(theta2 + 1.0)) - rng.standard_exponential() / theta2
+    return 2.0 * math.atan(math.exp(min(0.5 * (ours - others), 700.0)))
+
+
+@jit
 def _lay_points(rng: Generator, law: _Law, left: Knot, right: Knot, points: list[Knot]) -> bool:
     """Propose the skeleton between two knots, appending to `points`; stop at the first that is rejected."""
     (time, angle), (end, last) = left, right
-    while True:  # it ends after a Poisson number of turns, whose mean is at most MAX_POINTS
+    while True:  # it ends after a Poisson number of turns, whose mean is at most MAX_SKELETON
         then = time + law.rho * rng.standard_exponential() / law.rate
         if then >= end:
             return True
@@ -155,7 +161,9 @@ def _advance(
         if times[i] < start[0]:
             angles[i] = draw_ghost(rng, law.theta1, law.theta2)
         elif times[i] == start[0]:
-            angles[i] = start[1]
+            # The path is x₀ here and the density ignores this value, so its law is the base measure.
+            # That matters when t₀ has an atom at a sampling time.
+            angles[i] = _beta_angle(rng, law.theta1, law.theta2)
         else:
             left = (times[i - 1], angles[i - 1]) if i > 0 and times[i - 1] > start[0] else start
             right = (times[i + 1], angles[i + 1]) if i + 1 < len(times) else (math.inf, 0.0)
@@ -196,10 +204,10 @@ class Sweeper:
     def _sweep_locus(self, rng: Generator, law: _Law, start: Knot, locus: int, angles: Floats) -> Floats:
         times, n, counts = self.samples.times, self.samples.n[locus], self.samples.counts[locus]
         expected = law.rate * max(times[-1] - start[0], 0.0) / law.rho
-        if not expected <= MAX_POINTS:
+        if not expected <= MAX_SKELETON:
             raise RuntimeError(
-                f"At {_describe(law, start)} the skeleton would have about {expected:.3g} points, and "
-                f"RejectionGibbs stops at {MAX_POINTS:g}. {_REMEDY}"
+                f"At {_describe(law, start)} the skeleton would have about {expected:.3g} points, and the "
+                f"limit is {MAX_SKELETON:g}; check the priors, and that times are in 2·Ne generations."
             )
         done, pieces = 0, []
         while done < len(times):
@@ -212,7 +220,7 @@ class Sweeper:
                 raise RuntimeError(
                     f"RejectionGibbs is rejecting nearly every proposal, now near time "
                     f"{times[min(done, len(times) - 1)]:.6g} with {_describe(law, start)}: neutral paths fit "
-                    f"strong selection, long gaps and large samples too seldom. {_REMEDY}"
+                    f"strong selection, long gaps and large samples too seldom. {REMEDY}"
                 )
         return np.concatenate(pieces)
 

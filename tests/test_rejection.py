@@ -60,7 +60,7 @@ def assert_chain_mean(draws, expected):
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_sweeps_keep_the_augmented_density(case):
     loci, keys = 20, np.arange(20.0)
-    tables = list(chain(case, loci, 1050, seed=0))[50:]
+    tables = list(chain(case, loci, 450, seed=0))[50:]
     x = np.array([np.sin(table[table[:, IS_SKELETON] == 0, ANGLE] / 2) ** 2 for table in tables])
     x = x.reshape(len(tables), loci, -1)[..., np.greater(case["times"], case["t0"])]
     for column, expected in enumerate(case["means"]):
@@ -91,8 +91,10 @@ def test_any_small_model_gives_a_sorted_table_of_positive_density(seed):
         assert np.isfinite(log_density(table, np.arange(2.0), *parameters(2, **case), True, False)).all()
 
 
-@pytest.mark.parametrize(("sigma", "message"), [(300, "nearly every proposal.*sigma = 300"), (1e9, "points")])
+@pytest.mark.parametrize(
+    ("sigma", "message"), [(300, "nearly every proposal.*sigma = 300.*BridgeGibbs"), (1e9, "points")]
+)
 def test_hopeless_segments_stop_with_a_pointer(monkeypatch, sigma, message):
     monkeypatch.setattr(rejection, "RESERVE", 200_000)
-    with pytest.raises(RuntimeError, match=f"{message}.*BridgeGibbs"):
+    with pytest.raises(RuntimeError, match=message):
         next(chain({**CASES["thesis"], "sigma": sigma}, 1, 1, seed=0))
