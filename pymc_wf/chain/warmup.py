@@ -1,7 +1,7 @@
 """What is learnt from the warm-up's draws as a whole: how slowly the chain mixes, and along what."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, stats
 
 from pymc_wf.process import Floats
 
@@ -12,7 +12,7 @@ def mixing_time(draws: Floats) -> float:
     if not moving.size:
         return 0.0
     # Ranks, as heavy tails make the plain estimate too noisy.
-    ranks = np.argsort(np.argsort(moving, axis=0, kind="stable"), axis=0) - (len(draws) - 1) / 2
+    ranks = stats.rankdata(moving, axis=0) - (len(draws) + 1) / 2
     power = np.abs(fft.rfft(ranks, 2 * len(draws), axis=0)) ** 2
     covariance = fft.irfft(power, axis=0)[: len(draws) // 2 * 2]
     pairs = (covariance[::2] + covariance[1::2]) / covariance[0]
