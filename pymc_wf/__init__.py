@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "BetaStart": "pymc_wf.marginal.likelihood",
     "BridgeGibbs": "pymc_wf.steps.bridge",
+    "Diffusion": "pymc_wf.diffusion",
     "MultiAlleleDiffusion": "pymc_wf.multiallele",
     "Piecewise": "pymc_wf.piecewise",
     "Population": "pymc_wf.population",
@@ -33,6 +34,7 @@ _EXPORTS = {
     "read_sync": "pymc_wf.readers.sync",
     "read_table": "pymc_wf.readers.table",
     "read_vcf": "pymc_wf.readers.vcf",
+    "sample_frequencies": "pymc_wf.dists.frequencies",
     "scan": "pymc_wf.scanning",
     "scan_chunks": "pymc_wf.scanning",
     "report": "pymc_wf.fitting.report",

@@ -99,6 +99,41 @@ def broadcast(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
         ) from None
 
 
+def size(value: Any, shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """The leading axes of draws: `value`, which the named shapes must broadcast to, or else their own."""
+    natural = broadcast(shapes)
+    if value is None:
+        return natural
+    lengths = np.atleast_1d(value)
+    if lengths.size and (lengths.ndim > 1 or lengths.dtype.kind not in "iu" or lengths.min() < 0):
+        raise ValueError(f"size is {value!r:.80}; give a whole number of draws, or a tuple of them.")
+    shape = tuple(lengths.tolist())
+    if broadcast({"size": shape, **shapes}) != shape:
+        raise ValueError(
+            f"size is {value}, but the arguments have axes {natural}; give a size that ends in them."
+        )
+    return shape
+
+
+def per_sample(name: str, shape: tuple[int, ...], batch: tuple[int, ...], rows: int) -> tuple[int, ...]:
+    """The shape that aligns a setting, which may vary by row, by locus or by both, with the counts."""
+
+    def fits(given: tuple[int, ...]) -> bool:
+        full = (*batch, rows)
+        return len(given) <= len(full) and all(
+            a in (1, b) for a, b in zip(given[::-1], full[::-1], strict=False)
+        )
+
+    by_row, by_locus = fits(shape), fits((*shape, 1))
+    if by_row == by_locus and np.prod(shape) != 1:
+        problem = "could be one for each row or one for each locus" if by_row else "does not fit them"
+        raise ValueError(
+            f"{name} has shape {shape} and the counts {(*batch, rows)}, so it {problem}; "
+            f"give it the shape {(*batch, 1)} or {(*(1 for _ in batch), rows)}."
+        )
+    return shape if by_row else (*shape, 1)
+
+
 def theta(value: Any) -> Floats:
     array = finite("theta", value)
     if array.shape[-1:] != (2,):
@@ -145,6 +180,17 @@ def eta(value: Any) -> Floats:
 def one_dominance(h: Any, eta: Any) -> None:
     if h is not None and eta is not None:
         raise ValueError("Both h and eta are given; h is short for eta=[2h, 2 − 4h], so give only one.")
+
+
+def dominance(h: Any, coefficients: Any) -> Floats:
+    """The coefficients of η, on the last axis, from `h` or from `eta`; either may be None."""
+    one_dominance(h, coefficients)
+    if h is None:
+        return np.ones(1) if coefficients is None else eta(coefficients)
+    value = finite("h", h)
+    return (
+        np.ones((*value.shape, 1)) if (value == 0.5).all() else np.stack([2 * value, 2 - 4 * value], axis=-1)
+    )
 
 
 def error_rate(value: Any) -> Floats:

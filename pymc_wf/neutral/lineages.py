@@ -10,11 +10,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.jit import jit, jit_inner, jit_leaf
+from pymc_wf.jit import jit_inner, jit_leaf
 from pymc_wf.neutral.contour import log_lineages_contour
 from pymc_wf.neutral.series import trusted
 from pymc_wf.neutral.variates import TRIES
-from pymc_wf.process import Floats
 
 FEW = 4.0  # below this mean, the series has a small absolute error at every m
 
@@ -125,11 +124,3 @@ def draw_lineages(rng: Generator, t: float, theta: float) -> float:
             if rng.standard_exponential() >= -excess:
                 return m
     raise ValueError("A draw of lineages was asked for with an invalid span or theta.")
-
-
-@jit
-def log_lineages_each(m: Floats, t: Floats, theta: Floats) -> Floats:
-    values = np.empty(len(m))
-    for i in range(len(m)):
-        values[i] = log_lineages(m[i], t[i], theta[i])
-    return values

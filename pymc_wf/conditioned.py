@@ -1,0 +1,189 @@
+"""Exact bridges with selection and epochs, by rejection (Sant 2021, Algorithm 2).
+
+In one epoch a neutral bridge is accepted with probability exp{−∫(φ − min φ)}, by a Poisson coin. With
+several, the path is run forward to the last change, and its value y there is first accepted in
+proportion to k(y, x₁)·e^(−A(y)), the rest of the last epoch's transition density. The cost is
+exponential in σ²t, so the attempts are rationed. That biases nothing: an accepted path does not
+depend on how many were rejected before it.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import polynomial
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from pymc_wf.density import neutral_log_kernel
+from pymc_wf.jit import jit, jit_inner
+from pymc_wf.neutral.draws import bridge_point, fill_bridge
+from pymc_wf.neutral.scratch import any_int, scratch
+from pymc_wf.process import Floats, Ints, Process, to_angle, to_frequency
+from pymc_wf.selected import Epoch, prepare_epoch
+from pymc_wf.selection import evaluate
+from pymc_wf.simulate import sample_paths
+
+MOST_WORK = 100_000  # the mean steps for one bridge, over all its attempts, above which it is refused
+PATIENCE = 15  # bridges' worth of attempts in hand; one within half the limit fails once in 1e10
+ROUND = 20_000  # steps between returns to Python
+MAX_POINTS = 1e6  # of one coin: σ²t/32
+
+
+@jit_inner
+def _toss(rng: Generator, span: float, u: float, v: float, epoch: Epoch, coin: Floats) -> int:
+    """Lay the coin's times and angles in the rows of `coin`, ends included; their number, or 0 if it fails."""
+    coin[0, 0], coin[1, 0], now = 0.0, u, 0.0
+    for count in range(1, coin.shape[1]):
+        gap = rng.standard_exponential() / epoch.rate if epoch.rate > 0.0 else math.inf
+        if gap >= span - now:
+            coin[0, count], coin[1, count] = span, v
+            return count + 1
+        u = bridge_point(rng, gap, span - now - gap, u, v, epoch.theta1, epoch.theta2)
+        if epoch.rate * rng.random() < evaluate(epoch.phi, to_frequency(u)) - epoch.least_phi:
+            return 0
+        now = min(now + gap, span)
+        coin[0, count], coin[1, count] = now, u
+    raise RuntimeError("A Poisson coin has far more points than its rate allows.")
+
+
+@jit
+def _attempt(
+    rng: Generator,
+    process: Process,
+    rows: Ints,
+    x0: Floats,
+    x1: Floats,
+    times: Floats,
+    out: Floats,
+    done: NDArray[np.bool_],
+) -> Ints:
+    """Try the last epoch's bridge from x0[i] to x1[rows[i]] for each i whose row is not yet `done`.
+
+    `times` increase from that epoch's start, and end with the bridge's end, which `out` has no column for.
+    Returns the i that succeeded.
+    """
+    memory, run, coin = scratch(), np.empty((2, len(times) + 1)), np.empty((2, 0))
+    successes, found = np.empty(len(rows), np.int64), 0
+    for i in range(len(rows)):
+        row = rows[i]
+        if done[row]:
+            continue
+        rho = process.rho[row, -1]
+        epoch = prepare_epoch(process.selection[row, -1], process.theta[row], rho, memory)
+        mean = epoch.rate * times[-1] / rho
+        if coin.shape[1] < mean + 10.0 * math.sqrt(mean) + 30.0:
+            coin = np.empty((2, int(mean + 10.0 * math.sqrt(mean)) + 31))
+        count, column = _toss(rng, times[-1] / rho, to_angle(x0[i]), to_angle(x1[row]), epoch, coin), 0
+        for right in range(1, count):
+            last = any_int(1)
+            while column + last < len(times) and times[column + last - 1] / rho <= coin[0, right]:
+                run[0, last] = times[column + last - 1] / rho
+                last += 1
+            run[0, 0], run[1, 0] = coin[0, right - 1], coin[1, right - 1]
+            run[0, last], run[1, last] = coin[0, right], coin[1, right]
+            fill_bridge(rng, run[0], run[1], any_int(0), last, epoch.theta1, epoch.theta2)
+            for k in range(1, last):
+                out[row, column] = to_frequency(run[1, k])
+                column += 1
+        if count:
+            done[row], successes[found], found = True, i, found + 1
+    return successes[:found]
+
+
+def _log_weight(y: Floats, laws: Floats) -> tuple[Floats, Floats]:
+    """log k and −A at the frequencies y (L, G), for rows (span, x₁, θ₁, θ₂, *2A′) at ρ = 1."""
+    kernel = neutral_log_kernel(laws[:, :1], y, laws[:, 1:2], laws[:, None, 2:4])
+    return kernel, -0.5 * polynomial.polyval(y, polynomial.polyint(laws[:, 4:].T)[..., None], tensor=False)
+
+
+def _largest_log_weight(laws: Floats) -> Floats:
+    """An upper bound on log k − A over all y. k is log-concave, so monotone either side of its peak."""
+    laws, index = np.unique(laws, axis=0, return_inverse=True)
+    low, width = np.zeros((len(laws), 1)), 0.5 * np.pi
+    for _ in range(55):  # a ternary search in half the angle
+        kernel, _ = _log_weight(np.sin(low + width * np.array([1 / 3, 2 / 3])) ** 2, laws)
+        low, width = low + (kernel[:, :1] < kernel[:, 1:]) * width / 3, width * 2 / 3
+    grid = np.broadcast_to(np.linspace(0, 0.5 * np.pi, 101), (len(laws), 101))
+    y = np.sin(np.sort(np.hstack([grid, low + width / 2]))) ** 2
+    kernel, untilt = (np.maximum(values[:, 1:], values[:, :-1]) for values in _log_weight(y, laws))
+    bend = np.abs(laws[:, 4:]) @ np.arange(laws.shape[1] - 4) / 2  # at least |A″|
+    return ((kernel + untilt + bend[:, None] * np.diff(y) ** 2 / 8).max(axis=1) + 1e-3)[index.ravel()]
+
+
+class _Approach:
+    """The paths up to the last change, accepted with the weight of what follows it."""
+
+    def __init__(self, process: Process, x0: Floats, x1: Floats, span: float, times: Floats) -> None:
+        self.process, self.x0, self.times = process, x0, np.append(times, process.changes[-1])
+        rho = process.rho[:, -1:]
+        left = (span - process.changes[-1]) / rho
+        self.laws = np.hstack([left, x1[:, None], process.theta * rho, process.selection[:, -1] * rho])
+        self.ceiling = _largest_log_weight(self.laws)
+
+    def propose(self, rng: Generator, rows: Ints) -> tuple[Ints, Floats]:
+        """Those of `rows` that pass, and their frequencies at the times and then at the change."""
+        chosen = Process(self.process.changes, *(array[rows] for array in self.process[1:]))
+        paths = sample_paths(rng, chosen, np.zeros(len(rows)), self.x0[rows], self.times)
+        shortfall = self.ceiling[rows] - np.add(*_log_weight(paths[:, -1:], self.laws[rows]))[:, 0]
+        if not (shortfall >= 0).all():
+            raise ValueError("A bridge met a density above its envelope: please report this.")
+        passed = rng.standard_exponential(len(rows)) >= shortfall
+        return rows[passed], paths[passed]
+
+
+def _coin_points(process: Process, span: float) -> Floats:
+    """Roughly the range of φ times the length of each epoch, for the worst row."""
+    size = np.abs(process.selection).sum(axis=2)
+    rates = (
+        size * (size / 32 + (process.theta.sum(axis=1, keepdims=True) + 1 / process.rho) / 4) * process.rho
+    )
+    return rates.max(axis=0) * np.diff([0, *process.changes, span])
+
+
+def _out_of_reach(process: Process, row: int, x0: Floats, x1: Floats, span: float) -> ValueError:
+    return ValueError(
+        f"The bridge from {x0[row]:.4g} to {x1[row]:.4g} over a span of {span:.4g}, with sigma·eta of size "
+        f"{np.abs(process.selection[row]).max():.4g}, is out of reach of rejection, whose cost grows "
+        "exponentially with sigma²·span and with how unlikely the end is after a change. Shorten the span, or "
+        "use WrightFisherPath with `grid`, which samples paths given data by MCMC."
+    )
+
+
+def sample_bridges(
+    rng: Generator, process: Process, x0: Floats, x1: Floats, span: float, times: Floats
+) -> Floats:
+    """The frequencies (L, T) between x0 (L,) at time 0 and x1 (L,) at `span`, which must be reachable.
+
+    `times` increase and lie strictly inside the span, as do the changes.
+    """
+    change = process.changes.max(initial=0.0)
+    split = np.searchsorted(times, change, side="right")
+    early, late = np.empty((len(x0), split)), np.empty((len(x0), len(times) - split))
+    points, last_times = _coin_points(process, span), np.append(times[split:], span) - change
+    if not points.sum() <= MAX_POINTS:
+        raise _out_of_reach(process, int(np.abs(process.selection).max(axis=(1, 2)).argmax()), x0, x1, span)
+    approach = _Approach(process, x0, x1, span, times[:split]) if process.changes.size else None
+    # A coin seldom gets far before it fails, but one near a boundary may.
+    cost = 3 + 0.1 * points[-1] + (5 + split + 2 * points[:-1].sum() if approach else 0)
+    allowance, attempts = max(MOST_WORK / cost, 5.0), max(int(ROUND / cost), 1)
+    done, credit, block = (
+        np.zeros(len(x0), bool),
+        PATIENCE * allowance,
+        max(min(attempts, 100 * ROUND // len(last_times)), 1),
+    )
+    for first in range(0, len(x0), block):
+        pending, repeats = np.arange(first, min(first + block, len(x0))), 1
+        while pending.size:
+            rows = np.repeat(pending, repeats)
+            rows, paths = approach.propose(rng, rows) if approach else (rows, x0[rows, None])
+            found = _attempt(rng, process, rows, paths[:, -1].copy(), x1, last_times, late, done)
+            early[rows[found]] = paths[found, :-1]
+            credit = (
+                min(credit + allowance * len(found), PATIENCE * allowance)
+                - (len(pending) - len(found)) * repeats
+            )
+            pending = pending[~done[pending]]
+            if credit < 0:
+                raise _out_of_reach(process, pending[0], x0, x1, span)
+            repeats = min(2 * repeats, max(attempts // max(len(pending), 1), 1))
+    return np.hstack([early, late])
