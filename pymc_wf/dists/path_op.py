@@ -109,6 +109,11 @@ def is_path(var: Any) -> bool:
     return var.owner is not None and isinstance(var.owner.op, PathRV)
 
 
+def stored_value(value: TensorVariable) -> TensorVariable | None:
+    """The value variable behind what a logp is given, or None if the transform has been removed."""
+    return value.owner.inputs[1] if value.owner and isinstance(value.owner.op, TransformedValue) else None
+
+
 def starting_frequency(kind: PathKind, x0: TensorVariable, logit: TensorVariable) -> tuple[Any, Any]:
     """x0, and the log density of `logit` if x0 is drawn and so is held there."""
     if kind.start != "drawn":
@@ -169,13 +174,13 @@ def knots_logp(
 @_logprob.register(PathRV)
 def _path_logp(op: PathRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
     [x], given, kind = values, PathInputs(*inputs), op.kind
-    if x.owner is None or not isinstance(x.owner.op, TransformedValue):
+    value = stored_value(x)
+    if value is None:
         # compute_log_likelihood builds this graph and discards it, so it may fail only when run.
         message = "The frequencies of a WrightFisherPath have no density without its skeleton. " + REFUSAL
         return CheckAndRaise(NotImplementedError, message)(
             pt.zeros(kind.batch), pt.lt(x.size, 0) | (x.sum() < -1)
         )
-    value = x.owner.inputs[1]
     x0, start_logp = starting_frequency(kind, given.x0, value[..., LOGIT])
     density = PythonOp(
         knots_logp, len(kind.batch), kind.born, kind.start == "stationary", no_gradient=REFUSAL

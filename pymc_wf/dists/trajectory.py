@@ -16,7 +16,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.graph.basic import Apply
 from pytensor.tensor import TensorVariable
 
-from pymc_wf.dists.path_op import REFUSAL, PathInputs
+from pymc_wf.dists.path_op import REFUSAL, PathInputs, stored_value
 from pymc_wf.dists.python_op import PythonOp
 from pymc_wf.process import Floats, flatten
 from pymc_wf.trajectory import draw_trajectory
@@ -89,9 +89,17 @@ class Bracketed(Transform):
         return pt.zeros(self.batch)
 
 
+def no_density(value: Floats) -> Floats:
+    return np.zeros(value.shape[:-1])
+
+
 @_logprob.register(TrajectoryRV)
 def _trajectory_logp(op: TrajectoryRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
-    return pt.zeros(op.batch)
+    value = stored_value(values[0])
+    if value is None:
+        return pt.zeros(op.batch)
+    # PyMC 5 asks for the gradient in every variable, and copes only with one that is said not to exist.
+    return pt.specify_shape(PythonOp(no_density, len(op.batch), no_gradient=REFUSAL)(value), op.batch)
 
 
 @_default_transform.register(TrajectoryRV)
