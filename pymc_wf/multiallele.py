@@ -19,6 +19,7 @@ from scipy import special
 
 from pymc_wf import checks
 from pymc_wf.jit import jit_inner, jit_leaf
+from pymc_wf.mixture import MANY, SHORTEST, sample_lineages
 from pymc_wf.neutral.lineages import draw_lineages
 from pymc_wf.process import THETA_FLOOR, Floats
 
@@ -28,13 +29,14 @@ MAX_STEPS = 1e7
 
 _LOG_TAIL = 42.0  # ΔA exceeds its cap with probability below exp(−_LOG_TAIL)
 _CAP = 2.0  # a step is as long as cap² and takes e^cap tries, so this minimises the work per unit of time
-_WORK_PER_CALL = 200_000  # proposals times alleles, before returning to Python so that Ctrl-C is heard
+_WORK_PER_CALL = 60_000  # proposals times alleles, before returning to Python so that Ctrl-C is heard
 
 
 class _Plan(NamedTuple):
     """The parameters, with bounds that hold on the whole simplex."""
 
     theta: Floats
+    total: float  # the sum of theta
     sigma: Floats  # shifted so that its largest entry is 0, which makes A ≤ 0
     generator: Floats  # LA = xᵀ·generator·x
     least: float  # φ ≥ least
@@ -58,7 +60,8 @@ def _plan(sigma: Floats, theta: Floats) -> _Plan:
         short_step = (2 * _CAP / (np.sqrt(spread) + np.sqrt(spread + 4 * drift * _CAP))) ** 2
         long_step = 1 / rate
     bounds = (generator.min(), rate, drift, variance, min(short_step, long_step), long_step)
-    return _Plan(np.maximum(theta, THETA_FLOOR), sigma, generator, *map(float, bounds))
+    theta = np.maximum(theta, THETA_FLOOR)
+    return _Plan(theta, float(theta.sum()), sigma, generator, *map(float, bounds))
 
 
 @jit_inner
@@ -80,12 +83,8 @@ def _binomial(rng: np.random.Generator, n: float, p: float) -> float:
 
 
 @jit_inner
-def _neutral_step(rng: np.random.Generator, t: float, theta: Floats, x: Floats) -> None:
-    """Move x forward by t, in place."""
-    total = 0.0
-    for i in range(len(x)):
-        total += theta[i]
-    lineages = float(draw_lineages(rng, t, total))
+def _neutral_step(rng: np.random.Generator, lineages: float, theta: Floats, x: Floats) -> None:
+    """Move x forward, in place, over a span that leaves this many ancestral lineages."""
     # Each allele takes its share of the lineages that the later ones leave. Summing the frequencies
     # upwards, rather than subtracting from 1, keeps an absent allele absent.
     largest = -math.inf
@@ -129,8 +128,13 @@ def _cap(plan: _Plan, step: float) -> float:
 
 
 @jit_inner
-def _try_step(rng: np.random.Generator, plan: _Plan, remaining: float, x: Floats, y: Floats) -> float:
-    """Propose one step from x, with y as scratch. Return the time covered, which is 0 on rejection."""
+def _try_step(
+    rng: np.random.Generator, plan: _Plan, remaining: float, x: Floats, y: Floats, usual: float, ready: float
+) -> float:
+    """Propose one step from x, with y as scratch. Return the time covered, which is 0 on rejection.
+
+    `ready` is a fresh draw of the number of lineages over the span `usual`.
+    """
     start = 0.5 * _form(plan.sigma, x)[0]
     # The choice depends on x and `remaining` alone, so every retry makes the same one.
     step, long_step = min(plan.short_step, remaining), min(plan.long_step, remaining)
@@ -142,8 +146,10 @@ def _try_step(rng: np.random.Generator, plan: _Plan, remaining: float, x: Floats
     left = step
     while left > 0.0:
         gap = rng.standard_exponential() / plan.rate
-        if gap > 0.0:
-            _neutral_step(rng, min(gap, left), plan.theta, y)
+        if gap >= left == step == usual:
+            _neutral_step(rng, ready, plan.theta, y)
+        elif gap > 0.0:
+            _neutral_step(rng, draw_lineages(rng, min(gap, left), plan.total), plan.theta, y)
         left -= gap
         if left > 0.0:
             phi = _form(plan.generator, y)[0] + 0.5 * _form(plan.sigma, y)[1]
@@ -157,15 +163,39 @@ def _try_step(rng: np.random.Generator, plan: _Plan, remaining: float, x: Floats
 
 
 @jit_leaf
-def _advance(rng: np.random.Generator, plan: _Plan, x: Floats, remaining: Floats, row: int, y: Floats) -> int:
-    """Run each path from `row` on for its `remaining` time, in place. Return the first left unfinished."""
-    for _ in range(_WORK_PER_CALL // len(y)):
-        remaining[row] -= _try_step(rng, plan, remaining[row], x[row], y)
+def _advance(
+    rng: np.random.Generator,
+    plan: _Plan,
+    x: Floats,
+    remaining: Floats,
+    row: int,
+    y: Floats,
+    usual: float,
+    ready: Floats,
+) -> int:
+    """Make a proposal for each entry of `ready`, from path `row` on. Return the first left unfinished."""
+    for i in range(len(ready)):
+        remaining[row] -= _try_step(rng, plan, remaining[row], x[row], y, usual, ready[i])
         if remaining[row] <= 0.0:
             row += 1
             if row == len(x):
                 break
     return row
+
+
+def _run(rng: np.random.Generator, plan: _Plan, x: Floats, span: float) -> None:
+    """Move each row of x forward by `span`, in place.
+
+    Most proposals have one length. Once there are many, a table of its lineages is far cheaper.
+    """
+    row, remaining, scratch, tries = 0, np.full(len(x), span), np.empty(x.shape[1]), max(len(x), MANY // 2)
+    while row < len(x):
+        usual, size = min(plan.short_step, span), min(tries, _WORK_PER_CALL // x.shape[1])
+        if size >= MANY and usual >= SHORTEST:
+            ready = sample_lineages(rng, np.array(usual), np.array(plan.total), (size,)).astype(float)
+        else:
+            usual, ready = math.nan, np.empty(size)
+        row, tries = _advance(rng, plan, x, remaining, row, scratch, usual, ready), 2 * size
 
 
 class MultiAlleleDiffusion:
@@ -221,13 +251,12 @@ class MultiAlleleDiffusion:
             )
         shape = _batch_shape(size, x0.shape[:-1])
         x = np.array(np.broadcast_to(x0, (*shape, x0.shape[-1])), order="C").reshape(-1, x0.shape[-1])
-        generator, scratch = np.random.default_rng(rng), np.empty(x.shape[1])
+        generator = np.random.default_rng(rng)
         paths = np.empty((*x.shape, len(times)))
         order = np.argsort(times)
         for column, span in zip(order, np.diff(times[order], prepend=start), strict=True):
-            row, remaining = 0, np.full(len(x), span)
-            while span > 0 and row < len(x):
-                row = _advance(generator, self._plan, x, remaining, row, scratch)
+            if span > 0:
+                _run(generator, self._plan, x, span)
             paths[..., column] = x
         return paths.reshape(*shape, *paths.shape[1:])
 
