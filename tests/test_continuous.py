@@ -8,6 +8,7 @@ from scipy import integrate, special, stats
 
 from pymc_wf import equilibrium
 from pymc_wf.continuous import PathSummary, summarise
+from pymc_wf.diffusion import Diffusion
 
 
 def euler_paths(sigma, eta, theta, rho, times, size, seed):
@@ -130,3 +131,14 @@ def test_all_or_nothing_loss_finds_the_higher_of_two_modes():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_estimator_on_exact_paths_has_variance_one_over_the_information():
+    diffusion, duration, size = Diffusion(4, theta=(2, 2)), 400, 400
+    rng, times = np.random.default_rng(3), np.linspace(0, duration, 20_001)
+    x = diffusion.sample_path(diffusion.sample_stationary(size=size, rng=rng), times, rng=rng)
+    sigma, standard_error = summarise(times, x, theta=(2, 2)).mle()
+    z = (sigma - 4) * np.sqrt(duration * diffusion.fisher_information())
+    assert abs(z.mean()) < 4 / np.sqrt(size)
+    assert abs(z.var() - 1) < 4 * np.sqrt(2 / size)
+    assert stats.kstest((sigma - 4) / standard_error, "norm").pvalue > 1e-3
