@@ -31,7 +31,7 @@ MAX_POINTS = 1e6  # of one coin: σ²t/32
 
 @jit_inner
 def _toss(rng: Generator, span: float, u: float, v: float, epoch: Epoch, coin: Floats) -> int:
-    """Lay the coin's times and angles in the rows of `coin`, ends included; their number, or 0 if it fails."""
+    """Write the coin's times and angles, ends included, to `coin`; return their number, or 0 if it fails."""
     coin[0, 0], coin[1, 0], now = 0.0, u, 0.0
     for count in range(1, coin.shape[1]):
         gap = rng.standard_exponential() / epoch.rate if epoch.rate > 0.0 else math.inf
@@ -93,7 +93,8 @@ def _attempt(
 def _log_weight(y: Floats, laws: Floats) -> tuple[Floats, Floats]:
     """log k and −A at the frequencies y (L, G), for rows (span, x₁, θ₁, θ₂, *2A′) at ρ = 1."""
     kernel = neutral_log_kernel(laws[:, :1], y, laws[:, 1:2], laws[:, None, 2:4])
-    return kernel, -0.5 * polynomial.polyval(y, polynomial.polyint(laws[:, 4:].T)[..., None], tensor=False)
+    tilt: Floats = polynomial.polyval(y, polynomial.polyint(laws[:, 4:].T / 2)[..., None], tensor=False)
+    return kernel, -tilt
 
 
 def _largest_log_weight(laws: Floats) -> Floats:
@@ -110,6 +111,10 @@ def _largest_log_weight(laws: Floats) -> Floats:
     return ((kernel + untilt + bend[:, None] * np.diff(y) ** 2 / 8).max(axis=1) + 1e-3)[index.ravel()]
 
 
+def _select(process: Process, rows: Ints | slice) -> Process:
+    return Process(process.changes, process.rho[rows], process.theta[rows], process.selection[rows])
+
+
 class _Approach:
     """The paths up to the last change, accepted with the weight of what follows it."""
 
@@ -122,8 +127,7 @@ class _Approach:
 
     def propose(self, rng: Generator, rows: Ints) -> tuple[Ints, Floats]:
         """Those of `rows` that pass, and their frequencies at the times and then at the change."""
-        chosen = Process(self.process.changes, *(array[rows] for array in self.process[1:]))
-        paths = sample_paths(rng, chosen, np.zeros(len(rows)), self.x0[rows], self.times)
+        paths = sample_paths(rng, _select(self.process, rows), np.zeros(len(rows)), self.x0[rows], self.times)
         shortfall = self.ceiling[rows] - np.add(*_log_weight(paths[:, -1:], self.laws[rows]))[:, 0]
         if not (shortfall >= 0).all():
             raise ValueError("A bridge met a density above its envelope: please report this.")
@@ -132,21 +136,43 @@ class _Approach:
 
 
 def _coin_points(process: Process, span: float) -> Floats:
-    """Roughly the range of φ times the length of each epoch, for the worst row."""
-    size = np.abs(process.selection).sum(axis=2)
-    rates = (
-        size * (size / 32 + (process.theta.sum(axis=1, keepdims=True) + 1 / process.rho) / 4) * process.rho
-    )
-    return rates.max(axis=0) * np.diff([0, *process.changes, span])
+    """Roughly, and for the worst case, the range of φ times the length of each epoch."""
+    size, rho = np.abs(process.selection).max(axis=0).sum(axis=1), process.rho.max(axis=0)
+    with np.errstate(over="ignore"):
+        rates = size * (rho * size / 32 + (rho * process.theta.max() + 1) / 2)
+        return rates * np.diff([0, *process.changes, span])
 
 
 def _out_of_reach(process: Process, row: int, x0: Floats, x1: Floats, span: float) -> ValueError:
     return ValueError(
         f"The bridge from {x0[row]:.4g} to {x1[row]:.4g} over a span of {span:.4g}, with sigma·eta of size "
-        f"{np.abs(process.selection[row]).max():.4g}, is out of reach of rejection, whose cost grows "
-        "exponentially with sigma²·span and with how unlikely the end is after a change. Shorten the span, or "
-        "use WrightFisherPath with `grid`, which samples paths given data by MCMC."
+        f"{np.abs(process.selection[row]).max():.4g}, is out of reach of rejection. The cost grows "
+        "exponentially with sigma²·span, and with how unlikely the end is after a change of sigma or rho. "
+        "Shorten the span, or use WrightFisherPath with `grid`, which samples paths given data by MCMC."
     )
+
+
+def _sample_block(
+    rng: Generator, process: Process, x0: Floats, x1: Floats, span: float, times: Floats, cost: float
+) -> Floats:
+    """As `sample_bridges`, for as many rows as can each have an attempt of this `cost` in one round."""
+    change = process.changes.max(initial=0.0)
+    split = np.searchsorted(times, change, side="right")
+    early, late = np.empty((len(x0), split)), np.empty((len(x0), len(times) - split))
+    approach = _Approach(process, x0, x1, span, times[:split]) if process.changes.size else None
+    last_times, allowance = np.append(times[split:], span) - change, max(MOST_WORK / cost, 5.0)
+    done, pending, repeats, credit = np.zeros(len(x0), bool), np.arange(len(x0)), 1, PATIENCE * allowance
+    while pending.size:
+        if credit < 0:
+            raise _out_of_reach(process, pending[0], x0, x1, span)
+        rows = np.repeat(pending, repeats)
+        rows, paths = approach.propose(rng, rows) if approach else (rows, x0[rows, None])
+        found = _attempt(rng, process, rows, paths[:, -1].copy(), x1, last_times, late, done)
+        early[rows[found]] = paths[found, :-1]
+        pending = pending[~done[pending]]
+        credit = min(credit + allowance * len(found) - len(pending) * repeats, PATIENCE * allowance)
+        repeats = min(2 * repeats, max(int(ROUND / cost) // max(len(pending), 1), 1))
+    return np.hstack([early, late])
 
 
 def sample_bridges(
@@ -156,34 +182,14 @@ def sample_bridges(
 
     `times` increase and lie strictly inside the span, as do the changes.
     """
-    change = process.changes.max(initial=0.0)
-    split = np.searchsorted(times, change, side="right")
-    early, late = np.empty((len(x0), split)), np.empty((len(x0), len(times) - split))
-    points, last_times = _coin_points(process, span), np.append(times[split:], span) - change
+    points = _coin_points(process, span)
     if not points.sum() <= MAX_POINTS:
         raise _out_of_reach(process, int(np.abs(process.selection).max(axis=(1, 2)).argmax()), x0, x1, span)
-    approach = _Approach(process, x0, x1, span, times[:split]) if process.changes.size else None
-    # A coin seldom gets far before it fails, but one near a boundary may.
-    cost = 3 + 0.1 * points[-1] + (5 + split + 2 * points[:-1].sum() if approach else 0)
-    allowance, attempts = max(MOST_WORK / cost, 5.0), max(int(ROUND / cost), 1)
-    done, credit, block = (
-        np.zeros(len(x0), bool),
-        PATIENCE * allowance,
-        max(min(attempts, 100 * ROUND // len(last_times)), 1),
-    )
+    cost = 2 + 0.1 * points[-1]  # a coin that fails seldom gets far
+    if process.changes.size:
+        cost += 8 + np.sum(times < process.changes[-1]) + 2 * points[:-1].sum()
+    bridges, block = np.empty((len(x0), len(times))), max(int(ROUND / max(cost, len(times) / 10)), 1)
     for first in range(0, len(x0), block):
-        pending, repeats = np.arange(first, min(first + block, len(x0))), 1
-        while pending.size:
-            rows = np.repeat(pending, repeats)
-            rows, paths = approach.propose(rng, rows) if approach else (rows, x0[rows, None])
-            found = _attempt(rng, process, rows, paths[:, -1].copy(), x1, last_times, late, done)
-            early[rows[found]] = paths[found, :-1]
-            credit = (
-                min(credit + allowance * len(found), PATIENCE * allowance)
-                - (len(pending) - len(found)) * repeats
-            )
-            pending = pending[~done[pending]]
-            if credit < 0:
-                raise _out_of_reach(process, pending[0], x0, x1, span)
-            repeats = min(2 * repeats, max(attempts // max(len(pending), 1), 1))
-    return np.hstack([early, late])
+        rows = slice(first, first + block)
+        bridges[rows] = _sample_block(rng, _select(process, rows), x0[rows], x1[rows], span, times, cost)
+    return bridges

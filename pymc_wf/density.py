@@ -1,6 +1,7 @@
 """Transition densities on arrays: a kernel times the Beta law that it is relative to."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from pymc_wf.chunks import in_chunks
@@ -21,7 +22,7 @@ def neutral_log_kernel(t: Floats, x: Floats, y: Floats, theta: Floats) -> Floats
     return in_chunks(_log_kernels, t, x, y, *np.moveaxis(np.maximum(theta, THETA_FLOOR), -1, 0))
 
 
-def unreachable(x: Floats, y: Floats, theta: Floats) -> Floats:
+def unreachable(x: Floats, y: Floats, theta: Floats) -> NDArray[np.bool_]:
     """Where x is an absorbing boundary and y is anything else."""
     return (y != x) & (((x == 0) & (theta[..., 0] == 0)) | ((x == 1) & (theta[..., 1] == 0)))
 

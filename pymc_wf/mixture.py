@@ -1,7 +1,7 @@
 """Many neutral draws over one span, from a table of the law of the ancestral lineages.
 
 Given m lineages, l ~ Binomial(m, x) of them carry the allele, and the frequency a time t later is
-Beta(θ₁ + l, θ₂ + m − l) (Sant 2021, equation 4.1). The table leaves out less than 1e-16 of the law.
+Beta(θ₁ + l, θ₂ + m − l) (Sant 2021, equation 4.1). The table leaves out a share of about 1e-16.
 """
 
 import functools
@@ -9,7 +9,7 @@ import functools
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.chunks import in_chunks
+from pymc_wf.chunks import CHUNK, in_chunks
 from pymc_wf.jit import jit_leaf
 from pymc_wf.neutral.lineages import draw_lineages, log_lineages, rough_moments
 from pymc_wf.process import THETA_FLOOR, Floats, Ints, Process
@@ -43,10 +43,13 @@ def _extent(t: float, theta: float) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=16)
-def _table(t: float, theta: float) -> tuple[Ints, Floats]:
+def _table(t: float, theta: float) -> tuple[int, Floats, Ints]:
+    """The least count, the distribution function from there, and its inverse on an even grid."""
     counts = np.arange(*_extent(t, theta))
-    masses = np.exp(in_chunks(_log_lineages, counts, t, theta))
-    return counts, masses / masses.sum()
+    cumulative = np.cumsum(np.exp(in_chunks(_log_lineages, counts, t, theta)))
+    cumulative /= cumulative[-1]
+    cells = 16 * len(counts)
+    return counts[0], cumulative, np.searchsorted(cumulative, (np.arange(cells) - 1e-6) / cells, side="right")
 
 
 def _table_pays(t: float, theta: float, size: int, draws_an_entry: float) -> bool:
@@ -54,8 +57,23 @@ def _table_pays(t: float, theta: float, size: int, draws_an_entry: float) -> boo
 
 
 def _from_table(rng: Generator, t: float, theta: float, size: int) -> Ints:
-    counts, masses = _table(t, theta)
-    return rng.permutation(np.repeat(counts, rng.multinomial(size, masses)))
+    least, cumulative, guide = _table(t, theta)
+    uniform = rng.random(size)
+    index = guide[(uniform * len(guide)).astype(np.int64)]
+    short = np.flatnonzero(cumulative[index] <= uniform)
+    index[short] = np.searchsorted(cumulative, uniform[short], side="right")
+    return least + index
+
+
+def _step(rng: Generator, t: float, theta1: float, theta2: float, x: Floats) -> Floats:
+    """The frequencies a time t later, in pieces that fit the processor's cache."""
+    later = np.empty(len(x))
+    for start in range(0, len(x), 4 * CHUNK):
+        part = slice(start, start + 4 * CHUNK)
+        lineages = _from_table(rng, t, theta1 + theta2, len(x[part]))
+        carriers = rng.binomial(lineages, x[part])
+        later[part] = rng.beta(theta1 + carriers, theta2 + (lineages - carriers))
+    return later
 
 
 def sample_lineages(rng: Generator, t: Floats, theta: Floats, shape: tuple[int, ...]) -> Ints:
@@ -78,9 +96,7 @@ def sample_alike(rng: Generator, process: Process, t0: float, x0: Floats, times:
             # Evenly spaced times differ in their last bits, and should share a table.
             span = float(f"{(times[column] - now) / rho:.13g}")
             if _table_pays(span, theta1 + theta2, len(x), 40.0):
-                lineages = _from_table(rng, span, theta1 + theta2, len(x))
-                carriers = rng.binomial(lineages, x)
-                x = rng.beta(theta1 + carriers, theta2 + (lineages - carriers))
+                x = _step(rng, span, theta1, theta2, x)
             else:
                 x = sample_paths(rng, process, np.full(len(x), now), x, times[column : column + 1])[:, 0]
             now = times[column]

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from pymc_wf.jit import jit_inner
 from pymc_wf.neutral.draws import bridge_point, forward_point
-from pymc_wf.neutral.short import Step, plan_step, try_step
+from pymc_wf.neutral.short import plan_step, try_step
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import THETA_FLOOR, Floats, to_frequency
 from pymc_wf.selection import bounds, evaluate, potential, tilt
@@ -105,7 +105,6 @@ def _short_step(rng: Generator, t: float, u: float, epoch: Epoch) -> float:
         (math.pi - u, epoch.theta2, epoch.theta1) if mirror else (u, epoch.theta1, epoch.theta2)
     )
     push = 0.5 * t * max(-epoch.least_slope, epoch.most_slope)
-    step: Step
     step, short = plan_step(t, start, push, near, far)
     if not short:
         return -1.0
@@ -117,9 +116,9 @@ def _short_step(rng: Generator, t: float, u: float, epoch: Epoch) -> float:
     widest = max(high * high - square, square - low * low)
     slack = 0.5 * bend * widest * widest
     lean = math.sqrt(bend * (1.0 + 0.5 * slack))
-    if slack > 5.0 or t * (abs(step[2] + slope) + lean) > 0.25:
+    if slack > 5.0 or t * (abs(step[1] + slope) + lean) > 0.25:
         return -1.0
-    up, down = 1.0 - 2.0 * t * (step[2] + slope + lean), 1.0 - 2.0 * t * (step[2] + slope - lean)
+    up, down = 1.0 - 2.0 * t * (step[1] + slope + lean), 1.0 - 2.0 * t * (step[1] + slope - lean)
     odds = math.exp(near * math.log(up / down) - 2.0 * lean * square * (1.0 / (up * down) - 1.0))  # of down
     level = tilt(epoch.selection, x)
     for _ in range(TRIES):

@@ -144,7 +144,8 @@ def short_bridge(
     raise ValueError("A neutral bridge was asked for with invalid times, angles or theta.")
 
 
-Step = tuple[Band, float, float]  # the band, and log H ≤ intercept + slope·v² on it
+# The band; in z = v², the slope of log H, the most it rises above that tangent, and half its curvature.
+Step = tuple[Band, float, float, float]
 
 
 @jit_inner
@@ -168,9 +169,8 @@ def plan_step(t: float, u: float, push: float, theta1: float, theta2: float) -> 
     rise = max(high * high - u * u, u * u - low * low) ** 2
     cosine = 1.0 / ((math.pi**2 - u * u) * (math.pi**2 - high * high)) + 2e-4
     slack = 0.5 * rise * (max(0.5 - theta1, 0.0) * 1.3e-3 + max(0.5 - theta2, 0.0) * cosine)
-    if not (abs(t * slope) < 0.25 and band[2] * t + slack <= MOST_COINS):
-        return (band, 0.0, 0.0), False
-    return (band, log_end_factor(u, theta1, theta2) - slope * u * u + slack, slope), True
+    bend = 0.5 * (max(theta1 - 0.5, 0.0) * 1.3e-3 + max(theta2 - 0.5, 0.0) * cosine)
+    return (band, slope, slack, bend), abs(t * slope) < 0.25 and band[2] * t + slack <= MOST_COINS
 
 
 @jit_inner
@@ -181,14 +181,17 @@ def try_step(
 
     A Bessel process weighted by exp(b·v²) ends like a plain one run from u·stretch for t·stretch.
     """
-    band, intercept, slope = step
+    band, slope, slack, bend = step
     stretch = 1.0 / (1.0 - 2.0 * t * (slope + tilt))
     shape = poisson(rng, 0.5 * u * u * stretch / t) + theta1
     v = math.sqrt(2.0 * t * stretch * gamma(rng, shape))
     if not band[0] <= v <= band[1]:
         return -1.0
-    if rng.standard_exponential() < intercept + slope * v * v - log_end_factor(v, theta1, theta2):
-        return -1.0
+    spare, change = rng.standard_exponential() - slack, v * v - u * u
+    if spare < bend * change * change:  # else it is sure to pass
+        rise = log_end_factor(v, theta1, theta2) - log_end_factor(u, theta1, theta2)
+        if spare < slope * change - rise:
+            return -1.0
     times, angles, first = scratch(), scratch(), any_int(0)
     times[0], times[1], angles[0], angles[1] = 0.0, t, u, v
     return (
