@@ -19,7 +19,7 @@ from pymc_wf.population import Population
 from pymc_wf.process import Floats, Process
 from pymc_wf.readers.blocks import Block
 
-CHUNK_SAMPLES = 400_000
+CHUNK_SAMPLES = 500_000
 LOCUS_COLUMNS = ("locus", "chrom", "pos", "allele", "other_allele")
 
 Chunk = tuple[pd.DataFrame, Samples]
@@ -30,7 +30,7 @@ def scan(
 ) -> pd.DataFrame:
     """Estimate the selection coefficient s at each locus by maximum likelihood.
 
-    Each replicate starts with a uniform frequency at its first called sample, and a locus's replicates share s.
+    Each replicate starts with a uniform frequency at its first called sample. Replicates share s.
 
     Parameters
     ----------
@@ -63,7 +63,8 @@ def scan(
     -------
     DataFrame with one row for each locus, in order: `s`, `s_low`, `s_high` (infinite if open),
     `log_likelihood_ratio` against s = 0, its chi-square `p_value`, and `status`. That is "ok", "maximum at
-    the edge", or the reason for no result: "no calls", "monomorphic", "one date", "invalid sample", "unresolved".
+    the edge", or the reason for no result: "no calls", "monomorphic", "one date", "invalid sample" or
+    "unresolved".
     """
     pieces = list(scan_chunks(data, population, time_unit=time_unit, **options))
     if not pieces:
@@ -84,7 +85,7 @@ def scan_chunks(
     level: float = 0.95,
     max_s: float | None = None,
     executor: Executor | None = None,
-    chunk_size: int = 10_000,
+    chunk_size: int = 25_000,
     max_pending: int = 16,
     progressbar: bool = True,
 ) -> Iterator[pd.DataFrame]:

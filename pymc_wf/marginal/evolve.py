@@ -7,6 +7,9 @@ and G = θ∂² at an end. Its spectrum lies along [−R, 0], so with Y = 1 + 2G
 
 in about √(RΔ) terms, each one pass of the stencils. Drift makes the terms exceed their sum, by
 about exp(ρb²Δ/2); a span is cut into steps that keep this below exp(MAX_LOSS).
+
+Rounding errors travel further in one step than the diffusion does, and so can swamp a far tail of h.
+A *wary* generator also keeps the growth of the steepest tail within exp(MAX_LOSS) a step.
 """
 
 import math
@@ -41,10 +44,11 @@ class Generator(NamedTuple):
     loss: float  # the log of what cancels, per unit time
     rise: float  # the fastest growth of log h that the grid can follow
     rho: float
+    wary: bool
 
 
 @jit
-def make_generator(nodes: Points, rho: float, theta: Floats, selection: Floats) -> Generator:
+def make_generator(nodes: Points, rho: float, theta: Floats, selection: Floats, wary: bool) -> Generator:
     count = len(nodes.x)
     scale = (count - 1) / math.pi
     unit = (count - 1) ** 2 / (2.0 * rho)
@@ -69,7 +73,7 @@ def make_generator(nodes: Points, rho: float, theta: Floats, selection: Floats) 
     # h itself decays, by absorption and by mutation, and that too comes from cancellation.
     loss += 0.01 * unit * max(mutation - 2.3, 0.0) + 0.5 * (strength + theta[0] + theta[1]) + 1.0 / rho
     rise = 0.5 * (MAX_SLOPE * scale) ** 2 / rho + MAX_SLOPE * speed
-    return Generator(diffusion, drift, radius, loss, rise, rho)
+    return Generator(diffusion, drift, radius, loss, rise, rho, wary)
 
 
 @jit
@@ -80,11 +84,12 @@ def plan(generator: Generator, span: float, depth: float) -> tuple[float, int]:
     gives their tail. No path that matters crosses more than the whole range π in the span, so s is
     at most ρπ²/2Δ².
     """
-    steps = np.ceil(span * max(generator.loss / MAX_LOSS, generator.radius / MAX_STIFFNESS))
+    rise = generator.loss + min(generator.rise, 0.5 * generator.rho * (math.pi / span) ** 2)
+    loss = rise if generator.wary else generator.loss
+    steps = np.ceil(span * max(loss / MAX_LOSS, generator.radius / MAX_STIFFNESS))
     if not 0.0 < steps < 1e12:
         return (0.0 if span == 0.0 else math.inf), 1
     z = max(0.5 * generator.radius * span / steps, 1e-300)
-    rise = generator.loss + min(generator.rise, 0.5 * generator.rho * (math.pi / span) ** 2)
     cosh = 1.0 + 2.0 * rise / generator.radius
     a = math.acosh(cosh)
     depth += math.log(steps) + generator.loss * span / steps

@@ -61,6 +61,16 @@ class Batch:
         scaled.parameters().selection[...] *= np.reshape(factor, (-1, 1, 1))
         return scaled
 
+    def with_times(self, times: Floats) -> "Batch":
+        """The same series with an empty sample at each of `times`, after the other rows."""
+        rows, shape = self.n.shape[1], (len(self.n), len(times))
+        head, dates, tail = np.split(self.vectors, [-self.layout.epochs - rows, -self.layout.epochs], axis=1)
+        vectors = np.hstack([head, np.zeros(shape), dates, np.broadcast_to(times, shape), tail])
+        data = (
+            np.hstack([array, np.zeros(shape, np.int64)]) for array in (self.n, self.counts, self.pool_size)
+        )
+        return Batch(vectors, *data, self.layout)
+
     def budget(self, effort: float) -> float:
         """The most work, in stencils, for one sweep of one series. It grows with the data."""
         return min(effort * (1e8 + self.n.shape[1] * (1e5 + 1e3 * self.n.max(initial=0))), 4e9)

@@ -14,7 +14,7 @@ import numpy as np
 from pymc_wf.jit import jit
 from pymc_wf.process import Floats, Ints
 
-FAR = 8.0  # log units below an interval's end at which the walk outwards stops
+FAR = 4.0  # log units below an interval's end at which the walk outwards stops
 PEAK_TOLERANCE = 1e-6
 END_TOLERANCE = 1e-4
 ORDER = 8  # points in a polynomial
@@ -56,20 +56,22 @@ def _fit(u: Floats, values: Floats, gap: int) -> tuple[Floats, Floats, float]:
         product *= middle - nodes[k - 1]
         if k >= size - 2:
             error += abs(terms[k] * product)
-    return nodes, terms, error if size > 4 else math.inf
+    return nodes, terms, error if size > 4 else 1e6
 
 
 @jit
-def _summit(nodes: Floats, terms: Floats, low: float, high: float) -> float:
-    best = low
-    for _ in range(12):
-        step, top = (high - low) / 6.0, -math.inf
+def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: float) -> tuple[float, float]:
+    """The place and height of the maximum on a gap, with an arch of height `bulge` added."""
+    best, top, low, high, arch = left, -math.inf, left, right, 4.0 * bulge / (right - left) ** 2
+    for _ in range(3 if bulge else 12):
+        step = (high - low) / 6.0
         for k in range(7):
-            value = _at(nodes, terms, low + k * step)
+            u = low + k * step
+            value = _at(nodes, terms, u) + arch * (u - left) * (right - u)
             if value > top:
-                best, top = low + k * step, value
+                best, top = u, value
         low, high = max(low, best - step), min(high, best + step)
-    return best
+    return best, top
 
 
 @jit
@@ -79,14 +81,14 @@ def _peak(u: Floats, values: Floats, drop: float, wanted: Floats) -> tuple[float
     for gap in range(len(wanted)):
         if max(values[gap], values[gap + 1]) >= values.max() - drop:
             nodes, terms, error = _fit(u, values, gap)
-            summit = _summit(nodes, terms, u[gap], u[gap + 1])
-            height = _at(nodes, terms, summit)
-            if error > PEAK_TOLERANCE:
-                ceilings[gap] = height + 2.0 * error
+            doubt = 3.0 * error if error > PEAK_TOLERANCE else 0.0
+            summit, height = _summit(nodes, terms, u[gap], u[gap + 1], doubt)
+            if doubt:
+                ceilings[gap] = height
             elif height > top:
                 place, top = summit, height
     for gap in range(len(wanted)):
-        wanted[gap] = ceilings[gap] >= top
+        wanted[gap] = ceilings[gap] > top + 1e-9
     return place, top
 
 
@@ -112,12 +114,16 @@ def _end(u: Floats, values: Floats, cut: float, side: int, wanted: Floats) -> fl
 
 @jit
 def _advance(u: Floats, values: Floats, edge: float, drop: float, found: Floats, requests: Floats) -> None:
-    """Write one curve's results so far to `found`, and the next points that it needs to `requests`."""
+    """Write one curve's results so far to `found`, and the points that it needs next to `requests`.
+
+    A request is a point and the width of the gap that it would halve, or 2 for a step outwards.
+    """
+    requests[:] = 0.0
     count, floor = 0, values.max() - drop - FAR
     if u[0] > -edge and values[0] > floor:
-        requests[count], count = max(u[0] - 1.0, -edge), count + 1
+        requests[count, 0], requests[count, 1], count = max(u[0] - 1.0, -edge), 2.0, count + 1
     if u[-1] < edge and values[-1] > floor:
-        requests[count], count = min(u[-1] + 1.0, edge), count + 1
+        requests[count, 0], requests[count, 1], count = min(u[-1] + 1.0, edge), 2.0, count + 1
     if count:
         return
     wanted = np.zeros(len(u) - 1)
@@ -131,17 +137,23 @@ def _advance(u: Floats, values: Floats, edge: float, drop: float, found: Floats,
     )
     for gap in range(len(wanted)):
         if wanted[gap] and count < len(requests):
-            requests[count], count = 0.5 * (u[gap] + u[gap + 1]), count + 1
+            requests[count, 0], requests[count, 1] = 0.5 * (u[gap] + u[gap + 1]), u[gap + 1] - u[gap]
+            count += 1
 
 
 @jit
 def _advance_all(
-    active: Ints, u: Floats, values: Floats, sizes: Ints, edges: Floats, drop: float, found: Floats
-) -> Floats:
-    requests = np.full((len(active), 4), math.nan)
-    for row, i in enumerate(active):
-        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edges[i], drop, found[i], requests[row])
-    return requests
+    loci: Ints,
+    u: Floats,
+    values: Floats,
+    sizes: Ints,
+    edges: Floats,
+    drop: float,
+    found: Floats,
+    requests: Floats,
+) -> None:
+    for i in loci:
+        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edges[i], drop, found[i], requests[i])
 
 
 @jit
@@ -165,6 +177,7 @@ def profile(
     u, values = np.zeros((2, len(loci), MAX_POINTS))
     sizes, found = np.zeros(len(loci), np.int64), np.full((len(loci), 4), np.nan)
     failed, asking, points = np.zeros(len(loci), bool), loci, np.zeros(len(loci))
+    requests = np.zeros((len(loci), 4, 2))
     while len(asking):
         sigmas, new = scales[asking] * np.sinh(LOG_2 * points), np.empty(len(asking))
         order = np.argsort(sigmas, kind="stable")
@@ -174,9 +187,11 @@ def profile(
             neutral = new
         _insert(asking, points, new, u, values, sizes)
         failed[asking[~np.isfinite(new) | (sizes[asking] > MAX_POINTS - 4)]] = True
-        active = np.unique(asking[~failed[asking]])
-        requests = _advance_all(active, u, values, sizes, edges, drop, found)
-        asking, points = active[np.nonzero(~np.isnan(requests))[0]], requests[~np.isnan(requests)]
+        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edges, drop, found, requests)
+        requests[failed] = 0.0
+        # The widest gaps go first, so that loci that want one point seldom ask for it in different rounds.
+        served = requests[..., 1] > 0.5 * requests[..., 1].max()
+        asking, points = np.nonzero(served)[0], requests[served][:, 0]
     found[failed] = np.nan
     best, low, high = scales * np.sinh(LOG_2 * found[:, :3].T)
     best = np.where(np.abs(found[:, 0]) == edges, np.copysign(limits, best), best)

@@ -13,7 +13,7 @@ import numpy as np
 from pymc_wf.jit import jit, jit_inner
 from pymc_wf.marginal.adjoint import forward
 from pymc_wf.marginal.grid import node_count
-from pymc_wf.marginal.series import BETA, POINT, Layout, Series, epoch_after, make_series, unpack
+from pymc_wf.marginal.series import BETA, POINT, Layout, Series, make_series, unpack
 from pymc_wf.marginal.sweep import Sweep, backward, work
 from pymc_wf.process import Floats, Ints
 from pymc_wf.selection import evaluate
@@ -62,31 +62,6 @@ def is_possible(series: Series, counts: Ints, segregating: bool) -> bool:
             return False
         carriers, others = carriers or carrier, others or other
     return not segregating or (carriers and others)
-
-
-@jit
-def first_level(series: Series) -> int:
-    """A guess at the coarser of two levels that agree, from the narrowest feature that h will have.
-
-    In the angle, n chromosomes narrow h to a variance of 1/n, and drift widens it by Δ/ρ.
-    """
-    given, order, origin = series.parameters, series.order, series.parameters.events[-1]
-    precision, sharpest, strongest = 1e-300, 0.0, 0.0
-    for i in range(len(order) - 1, -1, -1):
-        event, time = order[i], given.events[order[i]]
-        if event < len(series.n) and (time > origin or (time == origin and series.start != POINT)):
-            n, pool = series.n[event], series.pool_size[event]
-            precision += n / (1.0 + n / pool) if pool else n
-        sharpest = max(sharpest, precision)
-        if time > origin:
-            span, epoch = time - given.events[order[i - 1]], epoch_after(series, given.events[order[i - 1]])
-            rho, selection = given.rho[epoch], given.selection[epoch]
-            precision = 1.0 / (1.0 / precision + span / rho)
-            strength = max(abs(evaluate(selection, 0.0)), abs(evaluate(selection, 1.0))) + given.theta[0]
-            strongest = max(strongest, rho * (strength + given.theta[1]))
-    # Too low a guess costs little, as each level takes twice the work of the last.
-    nodes = 8.0 + math.sqrt(14.0 * sharpest + 11.0 * strongest)
-    return max(0, int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5))
 
 
 @jit
@@ -144,7 +119,7 @@ def _series_log_likelihood(
 ) -> float:
     if not (is_valid(series) and is_possible(series, counts, segregating)):
         return -math.inf
-    level = first_level(series)
+    level = series.level
     if not affordable(series, level + 1, budget):
         return math.nan
     value, sweep, _ = refine(series, counts, counts, np.bool_(False), level, budget)

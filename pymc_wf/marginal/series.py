@@ -1,5 +1,6 @@
 """One series as the kernels see it: its parameters in one vector, and its gradient in another."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from pymc_wf.jit import jit
 from pymc_wf.process import Floats, Ints
+from pymc_wf.selection import evaluate
 
 # How the frequency starts: at the point `start[0]`, from Beta(*start), or from the stationary law.
 POINT, BETA, STATIONARY = range(3)
@@ -42,6 +44,7 @@ class Series(NamedTuple):
     pool_size: Ints  # 0 for no pool
     # The events in order of time. The start follows its ties, which thus see the starting frequency.
     order: Ints
+    level: int  # of the first grid to try
 
 
 def pack(
@@ -98,7 +101,8 @@ def make_series(vector: Floats, layout: Layout, n: Ints, pool_size: Ints) -> Ser
     last = len(order)
     while len(n) <= order[last - 1] < len(order) - 1:  # a change after the last sample has no effect
         last -= 1
-    return Series(layout.start, parameters, n, pool_size, order[:last])
+    level = _first_level(Series(layout.start, parameters, n, pool_size, order[:last], 0))
+    return Series(layout.start, parameters, n, pool_size, order[:last], level)
 
 
 @jit
@@ -113,3 +117,28 @@ def epoch_after(series: Series, time: float) -> int:
         else:
             high = middle
     return low - rows
+
+
+@jit
+def _first_level(series: Series) -> int:
+    """A guess at the coarser of two levels that agree, from the narrowest feature that h will have.
+
+    In the angle, n chromosomes narrow h to a variance of 1/n, and drift widens it by Δ/ρ.
+    """
+    given, order, origin = series.parameters, series.order, series.parameters.events[-1]
+    precision, sharpest, strongest = 1e-300, 0.0, 0.0
+    for i in range(len(order) - 1, -1, -1):
+        event, time = order[i], given.events[order[i]]
+        if event < len(series.n) and (time > origin or (time == origin and series.start != POINT)):
+            n, pool = series.n[event], series.pool_size[event]
+            precision += n / (1.0 + n / pool) if pool else n
+        sharpest = max(sharpest, precision)
+        if time > origin:
+            span, epoch = time - given.events[order[i - 1]], epoch_after(series, given.events[order[i - 1]])
+            rho, selection = given.rho[epoch], given.selection[epoch]
+            precision = 1.0 / (1.0 / precision + span / rho)
+            strength = max(abs(evaluate(selection, 0.0)), abs(evaluate(selection, 1.0))) + given.theta[0]
+            strongest = max(strongest, rho * (strength + given.theta[1]))
+    # Too low a guess costs little, as each level takes twice the work of the last.
+    nodes = 8.0 + math.sqrt(14.0 * sharpest + 11.0 * strongest)
+    return int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5) if nodes > 24.0 else 0

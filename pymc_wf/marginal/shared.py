@@ -13,7 +13,7 @@ from pymc_wf.marginal.emission import LOG, emission
 from pymc_wf.marginal.evolve import Generator, evolve
 from pymc_wf.marginal.grid import make_nodes, node_count, spread
 from pymc_wf.marginal.likelihood import Batch, evaluate
-from pymc_wf.marginal.refine import agree, first_level
+from pymc_wf.marginal.refine import agree
 from pymc_wf.marginal.series import Series, epoch_after
 from pymc_wf.marginal.start import make_start
 from pymc_wf.marginal.sweep import depth, epoch_generator, normalise, weigh, work
@@ -48,7 +48,8 @@ def _observe(h: Floats, table: Floats, codes: Ints, floor: float, scales: Floats
 
 def _propagator(generator: Generator, span: float, level: int) -> Floats:
     """The matrix M for which h @ M is exp(span·G)h."""
-    squarings = max(math.ceil(math.log2(span * max(generator.radius, generator.loss))), 0)
+    stiffness = max(len(generator.drift) / 50, 1.0) ** 2  # a longer first step spares the dearer products
+    squarings = max(math.ceil(math.log2(span * max(generator.radius / stiffness, generator.loss))), 0)
     matrix = _unit_responses(generator, span / 2**squarings, depth(level) + 0.7 * squarings)
     for _ in range(squarings):
         matrix[np.abs(matrix) < FLUSH] = 0.0
@@ -83,7 +84,7 @@ class SharedDesign:
     def log_likelihoods(self, which: Ints, factor: float) -> Floats:
         """Those of the series `which`, with their selection multiplied by `factor`; NaN where unresolved."""
         series, values = self.typical.scaled(factor).series(0), np.full(len(which), np.nan)
-        pending, level = np.arange(len(which)), first_level(series)
+        pending, level = np.arange(len(which)), series.level
         previous, earlier_gap = None, np.zeros(len(which))
         while self._repays(series, level, len(pending)):
             found = self._sweep(series, which[pending], level)

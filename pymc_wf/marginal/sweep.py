@@ -23,6 +23,9 @@ from pymc_wf.marginal.series import Series, epoch_after
 from pymc_wf.marginal.start import Start, make_start
 from pymc_wf.process import Floats, Ints
 
+# Needing this many levels more than the first guess is a sign that the answer lies in a far tail of h.
+WARY = 4
+
 
 class Sweep(NamedTuple):
     """A finished backward recursion."""
@@ -102,7 +105,8 @@ def observe(h: Floats, logs: Floats, complement: bool, floor: float) -> float:
 @jit
 def epoch_generator(series: Series, nodes: Points, epoch: int) -> Generator:
     given = series.parameters
-    return make_generator(nodes, given.rho[epoch], given.theta, given.selection[epoch])
+    wary = len(nodes.x) >= node_count(series.level + WARY)
+    return make_generator(nodes, given.rho[epoch], given.theta, given.selection[epoch], wary)
 
 
 @jit
