@@ -22,6 +22,7 @@ _EXPORTS = {
     "build_model": "pymc_wf.fitting.model",
     "diagnose": "pymc_wf.fitting.report",
     "fit": "pymc_wf.fitting.run",
+    "evidence": "pymc_wf.comparison",
     "load_example": "pymc_wf.data",
     "plot_prior_posterior": "pymc_wf.plots",
     "plot_s_age": "pymc_wf.plots",

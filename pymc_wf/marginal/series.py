@@ -137,8 +137,8 @@ def _first_level(series: Series) -> int:
             span, epoch = time - given.events[order[i - 1]], epoch_after(series, given.events[order[i - 1]])
             rho, selection = given.rho[epoch], given.selection[epoch]
             precision = 1.0 / (1.0 / precision + span / rho)
-            strength = max(abs(evaluate(selection, 0.0)), abs(evaluate(selection, 1.0))) + given.theta[0]
-            strongest = max(strongest, rho * (strength + given.theta[1]))
+            strength = 0.5 * (abs(evaluate(selection, 0.1)) + abs(evaluate(selection, 0.9)))
+            strongest = max(strongest, rho * (strength + given.theta[0] + given.theta[1]))
     # Too low a guess costs little, as each level takes twice the work of the last.
-    nodes = 8.0 + math.sqrt(14.0 * sharpest + 11.0 * strongest)
+    nodes = 8.0 + math.sqrt(14.0 * sharpest + 10.0 * strongest)
     return int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5) if nodes > 24.0 else 0

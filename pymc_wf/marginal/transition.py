@@ -34,7 +34,7 @@ def _laguerre(shape: float, z: Floats) -> Floats:
 
 
 def _read(masses: Floats, shapes: Floats, y: Floats, level: int) -> Floats:
-    """The log of the density at y ≤ ½ over Beta(shapes). The widths grow with the level, as a check on them."""
+    """The log of the density at y ≤ ½ over Beta(shapes). The widths vary with the level, to check them."""
     nodes, spacing = make_nodes(len(masses)), math.pi / (len(masses) - 1)
     masses = np.where(np.abs(masses) > SMALLEST, masses, 0.0)
     position = 2 * np.arcsin(np.sqrt(y)) / spacing
