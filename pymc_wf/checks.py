@@ -32,7 +32,10 @@ def _element(name: str, index: tuple[Any, ...]) -> str:
 
 def finite(name: str, value: Any, remedy: str = "give a finite number.") -> Floats:
     try:
-        array = np.ma.filled(np.ma.asarray(value, dtype=np.float64), np.nan)
+        if type(value) in (int, float, np.ndarray):  # nothing can be masked, and np.ma is slow
+            array = np.asarray(value, dtype=np.float64)
+        else:
+            array = np.ma.filled(np.ma.asarray(value, dtype=np.float64), np.nan)
     except (TypeError, ValueError):
         raise ValueError(
             f"{name} is {value!r:.80}; give a number or a rectangular array of numbers."

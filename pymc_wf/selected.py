@@ -106,7 +106,7 @@ def _short_step(rng: Generator, t: float, u: float, epoch: Epoch) -> float:
     )
     push = 0.5 * t * max(-epoch.least_slope, epoch.most_slope)
     step, short = plan_step(t, start, push, near, far)
-    if not short:
+    if not short or step[0][2] * t + step[2] > 0.7:  # beyond this, two shorter steps are quicker
         return -1.0
     x, square, (low, high, _, _) = to_frequency(u), start * start, step[0]
     # As a function of the squared angle, the frequency has slope in [0, ¼] and curvature in [−1/24, 0].
@@ -116,13 +116,13 @@ def _short_step(rng: Generator, t: float, u: float, epoch: Epoch) -> float:
     widest = max(high * high - square, square - low * low)
     slack = 0.5 * bend * widest * widest
     lean = math.sqrt(bend * (1.0 + 0.5 * slack))
-    if slack > 5.0 or t * (abs(step[1] + slope) + lean) > 0.25:
+    if slack > 9.0 or t * (abs(step[1] + slope) + lean) > 0.25:
         return -1.0
     up, down = 1.0 - 2.0 * t * (step[1] + slope + lean), 1.0 - 2.0 * t * (step[1] + slope - lean)
     odds = math.exp(near * math.log(up / down) - 2.0 * lean * square * (1.0 / (up * down) - 1.0))  # of down
     level = tilt(epoch.selection, x)
     for _ in range(TRIES):
-        side = lean if rng.random() * (1.0 + odds) < 1.0 else -lean
+        side = lean if lean == 0.0 or rng.random() * (1.0 + odds) < 1.0 else -lean
         end = try_step(rng, t, start, step, slope + side, near, far)
         if end < 0.0:
             continue

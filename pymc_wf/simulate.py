@@ -1,11 +1,9 @@
 """Exact forward paths through any number of epochs, at a cost linear in σ²t."""
 
-import math
-
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_leaf
+from pymc_wf.jit import jit_inner, jit_leaf
 from pymc_wf.neutral.scratch import scratch
 from pymc_wf.neutral.short import TIE
 from pymc_wf.process import Floats, Process, to_angle, to_frequency
@@ -13,9 +11,21 @@ from pymc_wf.selected import prepare_epoch, selected_step, steps_per_time
 
 MAX_STEPS = 1e7  # for one path in one epoch: σ²t/32, or a few seconds
 CHUNK = 50_000  # steps between returns to Python, where Ctrl-C is seen
+FIRST_SPAN = 0.02  # to try for a selected step; later tries follow the last step
 
 # The cursor holds the locus, its next column, the time and angle reached, and any steps refused.
 LOCUS, COLUMN, TIME, ANGLE, REFUSED = range(5)
+
+
+@jit_inner
+def _alike(process: Process, locus: int, other: int, e: int) -> bool:
+    """Whether two loci have the same parameters in epoch e."""
+    same = process.rho[locus, e] == process.rho[other, e]
+    for k in range(2):
+        same &= process.theta[locus, k] == process.theta[other, k]
+    for k in range(process.selection.shape[2]):
+        same &= process.selection[locus, e, k] == process.selection[other, e, k]
+    return same
 
 
 @jit_leaf
@@ -23,7 +33,8 @@ def _advance(
     rng: Generator, process: Process, t0: Floats, x0: Floats, times: Floats, paths: Floats, cursor: Floats
 ) -> None:
     """Fill in `paths` at the sorted `times`, from the cursor on, for about CHUNK steps."""
-    memory, steps = scratch(), 0
+    memory, steps, prepared = scratch(), 0, (0, 0)
+    epoch = prepare_epoch(process.selection[0, 0], process.theta[0], process.rho[0, 0], memory)
     for locus in range(int(cursor[LOCUS]), len(paths)):
         column, now, angle = int(cursor[COLUMN]), cursor[TIME], cursor[ANGLE]
         cursor[LOCUS] = locus
@@ -36,8 +47,10 @@ def _advance(
             end = min(process.changes[e], times[-1]) if e < len(process.changes) else times[-1]
             if end <= now:
                 continue
-            rho, hint = process.rho[locus, e], math.inf
-            epoch = prepare_epoch(process.selection[locus, e], process.theta[locus], rho, memory)
+            rho, hint = process.rho[locus, e], FIRST_SPAN
+            if e != prepared[1] or not _alike(process, locus, prepared[0], e):
+                epoch = prepare_epoch(process.selection[locus, e], process.theta[locus], rho, memory)
+                prepared = locus, e
             needed = steps_per_time(epoch) * (end - now) / rho
             if not needed <= MAX_STEPS:
                 cursor[REFUSED] = needed

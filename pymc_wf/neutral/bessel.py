@@ -27,6 +27,14 @@ def strength(theta: float) -> float:
 
 
 @jit_inner
+def g(u: float) -> float:
+    if u < 0.1:  # the two terms cancel
+        return 1 / 24 + u * u * (1 / 480 + u * u * (1 / 12096 + u * u / 345600))
+    sine = math.sin(0.5 * u)
+    return 0.125 / (sine * sine) - 0.5 / (u * u)
+
+
+@jit_inner
 def mean_g(u: float, v: float) -> float:
     """The mean of g between u and v, from g(u) = Σ (2k + 1)·ζ(2k + 2)·u²ᵏ / (2π)²ᵏ⁺²."""
     p, q = u / (2.0 * math.pi), v / (2.0 * math.pi)

@@ -10,9 +10,9 @@ import math
 from numpy.random import Generator
 
 from pymc_wf.jit import jit_inner
-from pymc_wf.neutral.bessel import G_SLOPE, log_end_factor, mean_g, strength
+from pymc_wf.neutral.bessel import G_SLOPE, g, log_end_factor, strength
 from pymc_wf.neutral.scratch import any_bool, any_int, scratch
-from pymc_wf.neutral.variates import TRIES, bessel_count, gamma, poisson
+from pymc_wf.neutral.variates import TRIES, bessel_count, mixed_gamma, poisson
 from pymc_wf.process import Floats
 
 # A Brownian bridge from u to v over T passes b with probability exp{−2(b − u)(b − v)/T}.
@@ -48,7 +48,7 @@ def _excess(u: float, band: Band, theta1: float, theta2: float) -> float:
     a, b = strength(theta1), strength(theta2)
     far, far_least = math.pi - u, math.pi - (low if b > 0.0 else high)
     near_g, far_g = (low if a > 0.0 else high), math.pi - (high if b > 0.0 else low)
-    excess = a * (mean_g(u, u) - mean_g(near_g, near_g)) + b * (mean_g(far, far) - mean_g(far_g, far_g))
+    excess = a * (g(u) - g(near_g)) + b * (g(far) - g(far_g))
     excess += 0.5 * b * _fall(far, far_least)
     return excess + 0.5 * a * _fall(u, high if a > 0.0 else low) if brownian else excess
 
@@ -64,11 +64,7 @@ def _bessel_step(
     """
     scale = 2.0 * gap * left / (gap + left)
     born = poisson(rng, 0.25 * scale * (v / left) ** 2)
-    shape, pull = (2.0 * count + born) + theta, 0.25 * scale * (u / gap) ** 2
-    if shape >= 1.5:  # a non-central chi-square, with one degree of freedom split off
-        square = gamma(rng, shape - 0.5) + 0.5 * (rng.standard_normal() + math.sqrt(2.0 * pull)) ** 2
-    else:
-        square = gamma(rng, shape + poisson(rng, pull))
+    square = mixed_gamma(rng, (2.0 * count + born) + theta, 0.25 * scale * (u / gap) ** 2)
     return math.sqrt(scale * square), count + born
 
 
@@ -183,8 +179,7 @@ def try_step(
     """
     band, slope, slack, bend = step
     stretch = 1.0 / (1.0 - 2.0 * t * (slope + tilt))
-    shape = poisson(rng, 0.5 * u * u * stretch / t) + theta1
-    v = math.sqrt(2.0 * t * stretch * gamma(rng, shape))
+    v = math.sqrt(2.0 * t * stretch * mixed_gamma(rng, theta1, 0.5 * u * u * stretch / t))
     if not band[0] <= v <= band[1]:
         return -1.0
     spare, change = rng.standard_exponential() - slack, v * v - u * u

@@ -40,6 +40,18 @@ def gamma(rng: Generator, shape: float) -> float:
 
 
 @jit_inner
+def mixed_gamma(rng: Generator, shape: float, mean: float) -> float:
+    """Gamma(shape + P) for P ~ Poisson(mean): half a non-central chi-square, with one degree split off."""
+    if shape < 1.5:  # the first of the Poisson's arrivals, if there is one, adds to the shape
+        mean -= rng.standard_exponential()
+        if mean <= 0.0:
+            return gamma(rng, shape)
+        shape += 1.0
+    shifted = rng.standard_normal() + math.sqrt(2.0 * mean)
+    return gamma(rng, shape - 0.5) + 0.5 * shifted * shifted
+
+
+@jit_inner
 def poisson(rng: Generator, mean: float) -> float:
     """By inversion for a small mean, else by Hörmann's (1993) transformed rejection."""
     if mean < 16.0:

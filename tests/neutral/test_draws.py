@@ -158,16 +158,18 @@ def test_laws_at_random_arguments():
 
 @jit
 def _variates(rng, size, a, b):
-    values = np.empty((size, 3))
+    values = np.empty((size, 4))
     for i in range(size):
-        values[i] = variates.gamma(rng, a), variates.poisson(rng, b), variates.bessel_count(rng, a, b * b)
+        values[i, 0], values[i, 1] = variates.gamma(rng, a), variates.mixed_gamma(rng, a, b)
+        values[i, 2], values[i, 3] = variates.poisson(rng, b), variates.bessel_count(rng, a, b * b)
     return values
 
 
 @pytest.mark.parametrize(("a", "b"), [(0.05, 0.3), (0.7, 13.0), (1.0, 16.5), (30.0, 20.0), (2.5, 3000.0)])
 def test_variates(a, b):
-    gamma, poisson, bessel = _variates(np.random.default_rng(5), SIZE, a, b).T
+    gamma, mixed, poisson, bessel = _variates(np.random.default_rng(5), SIZE, a, b).T
     assert stats.kstest(gamma, stats.gamma(a).cdf).pvalue > LEVEL
+    assert stats.kstest(2 * mixed, stats.ncx2(2 * a, 2 * b).cdf).pvalue > LEVEL
     j = np.arange(int(2 * b) + 40)
     weights = special.softmax(2 * j * math.log(b) - special.gammaln(j + 1) - special.gammaln(j + a))
     for found, masses in ((poisson, stats.poisson.pmf(j, b)), (bessel, weights)):
