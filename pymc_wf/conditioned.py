@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from pymc_wf.density import neutral_log_kernel
 from pymc_wf.jit import jit, jit_inner
+from pymc_wf.marginal.interrupt import heed_interrupt
 from pymc_wf.neutral.draws import bridge_point, fill_bridge
 from pymc_wf.neutral.scratch import any_int, scratch
 from pymc_wf.process import Floats, Ints, Process, to_angle, to_frequency
@@ -25,7 +26,7 @@ from pymc_wf.simulate import sample_paths
 
 MOST_WORK = 100_000  # the mean steps for one bridge, over all its attempts, above which it is refused
 PATIENCE = 15  # bridges' worth of attempts in hand; one within half the limit fails once in 1e10
-ROUND = 20_000  # steps between returns to Python
+ROUND = 20_000  # steps between looks at how many attempts succeed
 MAX_POINTS = 1e6  # of one coin: σ²t/32
 
 
@@ -68,6 +69,7 @@ def _attempt(
         row = rows[i]
         if done[row]:
             continue
+        heed_interrupt()
         rho = process.rho[row, -1]
         epoch = prepare_epoch(process.selection[row, -1], process.theta[row], rho, memory)
         mean = epoch.rate * times[-1] / rho

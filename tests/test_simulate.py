@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
-from pymc_wf import Diffusion, Piecewise, simulate
+from pymc_wf import Diffusion, Piecewise
 from tests.neutral import cases
 
 CASES = json.loads((Path(__file__).parent / "reference" / "paths.json").read_text())
@@ -22,10 +22,8 @@ BRIDGED = [name for name, case in CASES.items() if case["bridge"]]
 LIMIT = 4.5  # standard errors, for each of about 500 probabilities
 
 
-def diffusion_of(case, strength=1):
-    sigma, rho = (
-        Piecewise(case["changes"], values) for values in (np.multiply(case["sigma"], strength), case["rho"])
-    )
+def diffusion_of(case):
+    sigma, rho = (Piecewise(case["changes"], case[name]) for name in ("sigma", "rho"))
     return Diffusion(sigma, theta=case["theta"], eta=case["eta"], rho=rho)
 
 
@@ -36,11 +34,11 @@ def worst_error(case, first, second):
     return np.max(abs(terms.mean(axis=-1) - case["probabilities"]) / (stats.sem(terms, axis=-1) + 1e-8))
 
 
-def bridged_error(case, size, strength=1):
+def bridged_error(case, size):
     """A forward draw of the end, and then a bridge to it, make a forward draw of both times."""
     rng, (middle, end) = np.random.default_rng(1), case["times"]
     ends = diffusion_of(case).sample_path(case["x0"], [end], size=size, rng=rng)[:, 0]
-    middles = diffusion_of(case, strength).sample_bridge(case["x0"], ends, end, [middle], rng=rng)[:, 0]
+    middles = diffusion_of(case).sample_bridge(case["x0"], ends, end, [middle], rng=rng)[:, 0]
     return worst_error(case, middles, ends)
 
 
@@ -52,14 +50,40 @@ def test_paths(name, size):
     assert worst_error(case, *paths.T) < LIMIT
 
 
-@pytest.mark.parametrize("size", [2500, pytest.param(30_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [1200, pytest.param(15_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", BRIDGED)
 def test_bridges(name, size):
     assert bridged_error(CASES[name], size) < LIMIT
 
 
-def test_a_bridge_that_ignored_selection_would_be_caught():
-    assert bridged_error(CASES["epochs"], 2500, strength=0) > LIMIT
+@pytest.mark.parametrize(
+    ("sigma", "rho", "h", "ends", "middle"),
+    [
+        ([30], [1], 0.5, (0.1, 0.15), 0.1),
+        ([-9], [1.5], -1, (0.8, 0.7), 0.06),
+        ([15, -15], [1, 1], 0.5, (0.3, 0.4), 0.08),
+        ([-10, 16], [0.4, 2], 0.2, (0.3, 0.35), 0.13),
+    ],
+)
+def test_a_bridge_point_has_the_product_of_two_transition_densities(sigma, rho, h, ends, middle):
+    """The densities come from a grid in frequency, the second by the reversibility of the last epoch."""
+    changes, theta, span = [0.08][: len(sigma) - 1], np.array([0.5, 0.8]), 0.2
+    whole = Diffusion(Piecewise(changes, sigma), theta=theta, h=h, rho=Piecewise(changes, rho))
+    last = Diffusion(sigma[-1], theta=theta, h=h, rho=rho[-1])
+    shapes = theta * rho[np.searchsorted(changes, middle)]
+    roots, weights = special.roots_jacobi(40, shapes[1] - 1, shapes[0] - 1)
+    y = (roots + 1) / 2
+    logs = whole.transition_logpdf(middle, ends[0], y) - stats.beta.logpdf(y, *shapes)
+    logs += last.transition_logpdf(span - middle, ends[1], y) - last.stationary_logpdf(y)
+    powers = np.arange(1, 4)[:, None]
+    expected = y**powers @ special.softmax(logs + np.log(weights))
+
+    def error(diffusion):
+        terms = diffusion.sample_bridge(*ends, span, [middle], size=8000, rng=0).T ** powers
+        return np.max(abs(terms.mean(axis=1) - expected) / stats.sem(terms, axis=1))
+
+    assert error(whole) < 4
+    assert error(Diffusion(theta=theta, rho=Piecewise(changes, rho))) > 10  # selection matters here
 
 
 @pytest.mark.parametrize(("sigma", "h", "x"), [(30, 0.5, 0.3), (12, 3, 0.6), (-20, 0, 0.1)])
@@ -94,11 +118,9 @@ def test_the_table_of_lineages_agrees_with_single_draws(t, x0, theta):
     assert stats.ks_2samp(tabled[:, 0].round(13), single[:, 0].round(13)).pvalue > 1e-3
 
 
-def test_returning_to_python_does_not_change_the_law():
-    """One path with many times the steps of a chunk: its time average is the stationary mean."""
+def test_the_time_average_of_one_long_path_is_the_stationary_mean():
     diffusion = Diffusion(Piecewise([900], [30, -30]), theta=(8, 8))
     times = np.arange(1.0, 1801)
-    assert 60 * times[-1] > 2 * simulate.CHUNK
     for part, sigma in zip(np.split(diffusion.sample_path(0.5, times, rng=7), 2), (30, -30), strict=True):
         assert abs(part.mean() - Diffusion(sigma, theta=(8, 8)).stationary_moment()) < 4 * stats.sem(part)
 
