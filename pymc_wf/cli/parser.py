@@ -109,7 +109,13 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
         default="auto",
         help="sample the path, or integrate it out",
     )
-    for name, default in (("draws", 1000), ("tune", 1000), ("chains", 4)):
+    add(
+        "--draws",
+        metavar="N",
+        type=int,
+        help="a chain (default 500, then up to 5000 if those do not converge)",
+    )
+    for name, default in (("tune", 400), ("chains", 4)):
         add(f"--{name}", metavar="N", type=int, default=default, help="default %(default)s")
     add("--cores", metavar="N", type=int, help="chains run at once")
     add("--seed", metavar="N", type=int, help="to repeat a run exactly")

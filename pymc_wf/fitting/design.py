@@ -17,7 +17,7 @@ from pymc_wf.piecewise import Piecewise
 from pymc_wf.population import direction, duration_unit
 
 BIRTH_RANGE = 4  # the default prior on the birth reaches this many Ne generations before the first sample
-GRID_POINTS, EARLY_GRID_POINTS = 81, 40
+GRID_POINTS, EARLY_GRID_POINTS = 61, 25
 
 
 class Design:

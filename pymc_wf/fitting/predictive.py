@@ -15,7 +15,7 @@ from pymc_wf.fitting.design import Design
 from pymc_wf.fitting.model import FREQUENCY
 from pymc_wf.fitting.samples import group_dates
 
-DRAWS = 200
+DRAWS = 400
 
 
 def predictive_check(design: Design, posterior: Any, rng: np.random.Generator) -> dict[str, float]:
@@ -24,9 +24,16 @@ def predictive_check(design: Design, posterior: Any, rng: np.random.Generator) -
     n, count = np.atleast_2d(samples.n), np.atleast_2d(samples.count)
     groups = group_dates(samples.dates, n.sum(axis=0))
     names = [name for name in (*design.priors, FREQUENCY, "sample_date") if name in posterior]
-    draws = {name: posterior[name].values.reshape(-1, *posterior[name].shape[2:]) for name in names}
-    picks = np.linspace(0, len(draws["s"]) - 1, DRAWS).astype(int)
-    predicted = [_predict(design, {name: draws[name][i] for name in names}, groups, rng) for i in picks]
+    picks = np.linspace(0, posterior["s"].shape[0] * posterior["s"].shape[1] - 1, DRAWS).astype(int)
+    draws = {name: posterior[name].values.reshape(-1, *posterior[name].shape[2:])[picks] for name in names}
+    draws[FREQUENCY] = draws[FREQUENCY].reshape(DRAWS, *n.shape)
+    if "onset" in draws or "sample_date" in draws:  # each draw has its own time axis
+        singly = ({name: draws[name][i] for name in names} for i in range(DRAWS))
+        predicted = np.array([_predict(design, draw, groups, rng) for draw in singly])
+    else:
+        predicted = _predict(
+            design, draws | {name: draws[name][:, None] for name in design.priors}, groups, rng
+        )
 
     def by_group(values: np.ndarray) -> np.ndarray:
         return np.stack([values[..., group].sum(axis=-1) for group in groups], axis=-1)
@@ -43,21 +50,20 @@ def predictive_check(design: Design, posterior: Any, rng: np.random.Generator) -
 def _predict(
     design: Design, draw: Mapping[str, Any], groups: list[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
-    samples, fitted = design.samples, np.atleast_2d(draw[FREQUENCY])
+    """Counts shaped like the frequencies, (..., R, T), for parameters that broadcast to (..., R)."""
+    samples, fitted, born = design.samples, draw[FREQUENCY], design.options.born
     times = design.population.to_time(draw.get("sample_date", samples.dates), design.unit)
     diffusion = wf.Diffusion(**design.process(draw))
     # A new mutation is studied because it survived, so its loss before it is seen is no prediction.
-    since = times[samples.carriers].min() if design.options.born else -np.inf
+    since = times[samples.carriers].min() if born else -np.inf
     frequency = fitted.copy()
     for group in groups:
         earlier = np.flatnonzero((times < times[group].min()) & (times >= since))
         if len(earlier):
             last = earlier[np.argmax(times[earlier])]
-            if fitted[:, last].any() or not design.options.born:
-                frequency[:, group] = diffusion.sample_path(
-                    fitted[:, last], times[group], t0=times[last], rng=rng
-                )
+            ahead = diffusion.sample_path(fitted[..., last], times[group], t0=times[last], rng=rng)
+            frequency[..., group] = np.where(born & (fitted[..., [last]] == 0), fitted[..., group], ahead)
     if samples.pool_size is not None:
         frequency = rng.binomial(samples.pool_size, frequency) / samples.pool_size
-    error_rate = design.value("error_rate", draw)
+    error_rate = np.expand_dims(design.value("error_rate", draw), -1)
     return rng.binomial(samples.n, error_rate + (1 - 2 * error_rate) * frequency)

@@ -45,8 +45,6 @@ def unit_of(name: str, attrs: dict[str, Any]) -> str:
 
 def summarize(idata: Any) -> pd.DataFrame:
     """A row for each parameter: moments, median, central 95% interval, P(s > 0) and convergence."""
-    import arviz as az
-
     attrs, rows = assumptions(idata), {}
     for name, draws in parameter_draws(idata).items():
         low, median, high = np.quantile(draws, [0.025, 0.5, 0.975])
@@ -57,11 +55,22 @@ def summarize(idata: Any) -> pd.DataFrame:
             "low": low,
             "high": high,
             "p_positive": np.mean(draws > 0) if name.startswith("s") else np.nan,
-            "ess": float(az.ess(draws)),
-            "r_hat": float(az.rhat(draws)) if len(draws) > 1 else np.nan,
+            **_mixing_of(draws),
             "unit": unit_of(name, attrs),
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+
+
+def _mixing_of(draws: np.ndarray) -> dict[str, float]:
+    import arviz as az
+
+    return {"ess": float(az.ess(draws)), "r_hat": float(az.rhat(draws)) if len(draws) > 1 else np.nan}
+
+
+def mixing(idata: Any) -> tuple[float, float]:
+    """The largest r-hat and the smallest effective sample size of the parameters; NaN if one is stuck."""
+    worst = pd.DataFrame(map(_mixing_of, parameter_draws(idata).values()))
+    return worst["r_hat"].max(skipna=False), worst["ess"].min(skipna=False)
 
 
 def diagnose(idata: Any) -> list[str]:
@@ -78,8 +87,7 @@ def diagnose(idata: Any) -> list[str]:
 
 
 def _convergence(idata: Any) -> Iterator[str]:
-    table = summarize(idata)
-    r_hat, ess = table["r_hat"].max(), table["ess"].min(skipna=False)
+    r_hat, ess = mixing(idata)
     if idata["posterior"].sizes["chain"] < 2:
         yield "With one chain, convergence cannot be checked; run more `chains`."
     elif not (r_hat < MAX_R_HAT and ess >= MIN_ESS):
@@ -159,7 +167,7 @@ def report(idata: Any) -> str:
 
 def _round(value: float, width: float) -> str:
     """With as many digits as an interval of this width warrants."""
-    digits = int(np.clip(1 - np.floor(np.log10(width / 2)), -20, 20)) if width > 0 else 6
+    digits = int(np.clip(1 - np.floor(np.log10(width / 5)), -20, 20)) if width > 0 else 6
     return f"{round(value, digits) + 0.0:.{max(digits, 0)}f}"
 
 

@@ -15,18 +15,19 @@ from pymc_wf.fitting.design import Design
 from pymc_wf.fitting.model import COUNTS, FREQUENCY, GRID, TRAJECTORY, initial_values, model_of
 from pymc_wf.fitting.options import Options
 from pymc_wf.fitting.predictive import predictive_check
-from pymc_wf.fitting.report import PARAMETERS, diagnose
+from pymc_wf.fitting.report import MAX_R_HAT, MIN_ESS, PARAMETERS, diagnose, mixing
 
 log = logging.getLogger("pymc_wf")
 
 PRIOR_DRAWS = 2000
+FIRST_DRAWS, MOST_DRAWS = 500, 5000  # a chain, when the user gives no number
 
 
 def fit(
     data: pd.DataFrame,
     *,
-    draws: int = 1000,
-    tune: int = 1000,
+    draws: int | None = None,
+    tune: int = 400,
     chains: int = 4,
     cores: int | None = None,
     random_seed: int | None = None,
@@ -36,7 +37,8 @@ def fit(
     """The posterior of s, and of the age of a new mutation, in natural units.
 
     `options` are those of :func:`build_model`; `Ne`, `time_unit` and `start` are required. The other
-    arguments are ``pm.sample``'s. Whatever :func:`diagnose` finds is logged as a warning.
+    arguments are ``pm.sample``'s. Without `draws` each chain makes 500, and if the chains have not converged
+    they are run once more with up to 5,000. Whatever :func:`diagnose` finds is logged as a warning.
 
     Returns
     -------
@@ -69,9 +71,12 @@ def sample_design(design: Design, random_seed: int | None, **settings: Any) -> A
         settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": 0.9}
     with model_of(design) as model:
         names = [name for name in PARAMETERS if name in model.named_vars]
-        idata = pm.sample(
-            initvals=initial_values(design), random_seed=rng, compute_convergence_checks=False, **settings
-        )
+        settings |= {
+            "initvals": initial_values(design),
+            "random_seed": rng,
+            "compute_convergence_checks": False,
+        }
+        idata = _sample(**settings)
         prior = pm.sample_prior_predictive(
             PRIOR_DRAWS, var_names=names, random_seed=rng, compile_kwargs={"mode": INTERPRETED}
         )
@@ -84,6 +89,22 @@ def sample_design(design: Design, random_seed: int | None, **settings: Any) -> A
     coords = {dim: design.coords[dim] for dim in design.dims}
     set_group(idata, "constant_data", xr.Dataset({"n": (design.dims, design.samples.n)}, coords))
     return idata
+
+
+def _sample(draws: int | None, tune: int, chains: int, **settings: Any) -> Any:
+    idata = pm.sample(draws or FIRST_DRAWS, tune=tune, chains=chains, **settings)
+    sizes = idata["posterior"].sizes
+    interrupted = sizes["chain"] * sizes["draw"] < chains * FIRST_DRAWS
+    if draws or chains == 1 or interrupted:
+        return idata
+    r_hat, ess = mixing(idata)
+    if r_hat < MAX_R_HAT and ess >= MIN_ESS:
+        return idata
+    draws = int(np.fmin(FIRST_DRAWS * np.ceil(np.maximum(3 * MIN_ESS / ess, 2)), MOST_DRAWS))
+    log.info(
+        "The chains mix slowly (r-hat %.3f, %.0f effective draws); trying %d draws each.", r_hat, ess, draws
+    )
+    return pm.sample(draws, tune=max(tune, draws // 4), chains=chains, **settings)
 
 
 def _with_frequencies(design: Design, model: pm.Model, posterior: xr.Dataset, rng: Any) -> xr.Dataset:

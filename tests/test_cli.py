@@ -1,0 +1,146 @@
+import os
+import shlex
+import signal
+import subprocess
+import sys
+
+import arviz as az
+import pandas as pd
+import pytest
+
+import pymc_wf as wf
+from pymc_wf.cli import main
+from tests.readers.test_genomes import SYNC, vcf
+
+SERIES = "locus,time,n,count\nup,0,40,4\nup,20,40,18\nup,40,40,33\n"
+SERIES += "=1+1,0,40,20\n=1+1,40,40,19\nnone,0,9,0\nnone,40,9,0\n"
+MODEL = "--ne 100 --time-unit generation --no-progress"
+FIT = f"fit series.csv {MODEL} --start standing --locus up --out out --cores 1"
+SCAN = f"scan series.csv {MODEL} --out out.csv"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {
+        "series.csv": SERIES,
+        "pools.sync": SYNC,
+        "pools.csv": "time\n0\n5\n10\n",
+        "calls.vcf": vcf("rs1 G 0/0 0/1 1/1", "rs2 T 1/1 0/1 0/0"),
+        "people.tsv": "Name\tDate\na\t0\nb\t20\nc\t40\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def run(line):
+    return main(shlex.split(line))
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "pymc_wf.cli", "fit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--time-unit" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+def test_fit_writes_three_files_and_keeps_them(folder, capsys):
+    assert run(f"{FIT} --draws 100 --tune 100 --chains 2 --seed 1") == 0
+    said = capsys.readouterr().out
+    assert "Read 3 rows for up" in said and "P(s > 0) > 0.99" in said
+    assert "have not converged" in said and "more --draws" in said
+    assert sorted(os.listdir("out")) == ["posterior.nc", "summary.csv", "trajectory.png"]
+    summary = pd.read_csv("out/summary.csv", index_col=0)
+    assert summary.loc["s", "mean"] == pytest.approx(
+        az.from_netcdf("out/posterior.nc")["posterior"]["s"].values.mean(), 1e-5
+    )
+    before = (folder / "out/summary.csv").read_bytes()
+    assert run(FIT) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert (folder / "out/summary.csv").read_bytes() == before
+
+
+def test_ctrl_c_while_sampling_leaves_nothing(monkeypatch, capsys):
+    step, calls = wf.BridgeGibbs.step, []
+
+    def interrupted(self, point):
+        calls.append(1)
+        if len(calls) == 40:
+            signal.raise_signal(signal.SIGINT)
+        return step(self, point)
+
+    monkeypatch.setattr(wf.BridgeGibbs, "step", interrupted)
+    assert run(f"{FIT} --tune 10") == 130
+    assert "interrupted" in capsys.readouterr().err
+    assert os.listdir("out") == []
+
+
+def test_scan_gives_every_locus_a_row_of_text(capsys):
+    assert run(SCAN) == 0
+    table = pd.read_csv("out.csv")
+    assert table["locus"].tolist() == ["up", "'=1+1", "none"]
+    expected = wf.scan(
+        wf.read_table("series.csv"), wf.Population(100), time_unit="generation", progressbar=False
+    )
+    assert table["s"].tolist() == pytest.approx(expected["s"].tolist(), rel=1e-5, nan_ok=True)
+    assert "Wrote 3 loci" in capsys.readouterr().out
+    assert run(f"{SCAN} --overwrite --cores 2") == 0
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), table)
+    assert run(f"{SCAN} --overwrite --window 0 20") == 0
+    assert pd.read_csv("out.csv")["status"][1] == "one date"
+
+
+@pytest.mark.slow
+def test_scan_on_a_dask_cluster():
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "processes": False, "protocol": "tcp://", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, **settings) as cluster:
+        assert run(f"{SCAN} --scheduler {cluster.scheduler_address}") == 0
+    assert pd.read_csv("out.csv")["s_low"][0] > 0
+
+
+def test_scan_streams_a_vcf_and_a_sync_file():
+    assert (
+        run(f"scan calls.vcf --samples people.tsv --id-column name --time-column date {MODEL} --out a.csv")
+        == 0
+    )
+    table = pd.read_csv("a.csv")
+    assert table["s"][0] > 0 and table["s"][1] == pytest.approx(-table["s"][0], rel=1e-3)
+    assert run(f"scan pools.sync --samples pools.csv --pool-size 50 --window 0 10 {MODEL} --out b.csv") == 0
+    assert pd.read_csv("b.csv")["allele"].tolist() == ["C", "G"]
+
+
+def test_scan_warns_of_too_large_a_size(folder, capsys):
+    rows = [
+        f"L{i},{time},200,{count}" for i in range(60) for time, count in ((0, 100), (30, 60 + 80 * (i % 2)))
+    ]
+    (folder / "series.csv").write_text("\n".join(["locus,time,n,count", *rows]))
+    assert run(SCAN.replace("100", "2000")) == 0
+    assert "Ne may be too large" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (FIT.replace("series", "absent"), "absent.csv: No such file"),
+        (FIT.replace("--locus up", ""), "choose one with --locus"),
+        (FIT.replace("generation", "year"), "state --generation-time"),
+        (FIT.replace("100", "lots"), "--ne is 'lots'"),
+        (f"{FIT} --time-column date", "(--time-column)"),
+        (f"{FIT} --samples pools.csv", "--samples does not apply to a table"),
+        (f"{FIT} --draws 0", "--draws is 0"),
+        (FIT.replace("series.csv", "calls.vcf"), "give them with --samples"),
+        (
+            f"fit pools.sync --samples pools.csv --pool-size inf {MODEL} --start standing --out out",
+            "several loci",
+        ),
+        (f"scan pools.sync --samples pools.csv {MODEL} --out out.csv", "give --pool-size"),
+        (f"scan series.csv {MODEL} --out series.csv --overwrite", "an input"),
+    ],
+)
+def test_an_error_is_one_line_and_leaves_no_file(line, message, folder, capsys):
+    assert run(line) == 1
+    [said] = capsys.readouterr().err.splitlines()
+    assert message in said
+    assert sum(path.is_file() for path in folder.rglob("*")) == 5
