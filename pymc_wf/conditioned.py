@@ -8,6 +8,7 @@ depend on how many were rejected before it.
 """
 
 import math
+import time
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -27,6 +28,7 @@ from pymc_wf.simulate import sample_paths
 MOST_WORK = 100_000  # the mean steps for one bridge, over all its attempts, above which it is refused
 PATIENCE = 15  # bridges' worth of attempts in hand; one within half the limit fails once in 1e10
 ROUND = 20_000  # steps between looks at how many attempts succeed
+DROUGHT = 1.5  # CPU seconds without a success; far tails and large θ make steps up to 1000 times dearer
 MAX_POINTS = 1e6  # of one coin: σ²t/32
 
 
@@ -164,14 +166,17 @@ def _sample_block(
     approach = _Approach(process, x0, x1, span, times[:split]) if process.changes.size else None
     last_times, allowance = np.append(times[split:], span) - change, max(MOST_WORK / cost, 5.0)
     done, pending, repeats, credit = np.zeros(len(x0), bool), np.arange(len(x0)), 1, PATIENCE * allowance
+    deadline = math.inf
     while pending.size:
-        if credit < 0:
+        if credit < 0 or time.thread_time() > deadline:
             raise _out_of_reach(process, pending[0], x0, x1, span)
         rows = np.repeat(pending, repeats)
         rows, paths = approach.propose(rng, rows) if approach else (rows, x0[rows, None])
         found = _attempt(rng, process, rows, paths[:, -1].copy(), x1, last_times, late, done)
         early[rows[found]] = paths[found, :-1]
         pending = pending[~done[pending]]
+        if len(found) or deadline == math.inf:  # the first round may compile
+            deadline = time.thread_time() + DROUGHT
         credit = min(credit + allowance * len(found) - len(pending) * repeats, PATIENCE * allowance)
         repeats = min(2 * repeats, max(int(ROUND / cost) // max(len(pending), 1), 1))
     return np.hstack([early, late])
@@ -191,7 +196,8 @@ def sample_bridges(
     if process.changes.size:
         cost += 8 + np.sum(times < process.changes[-1]) + 2 * points[:-1].sum()
     bridges, block = np.empty((len(x0), len(times))), max(int(ROUND / max(cost, len(times) / 10)), 1)
-    for first in range(0, len(x0), block):
-        rows = slice(first, first + block)
+    rows = slice(0, min(block, 4))  # few at first, so that a refusal comes soon
+    while rows.start < len(x0):
         bridges[rows] = _sample_block(rng, _select(process, rows), x0[rows], x1[rows], span, times, cost)
+        rows = slice(rows.stop, rows.stop + min(block, 8 * rows.stop))
     return bridges

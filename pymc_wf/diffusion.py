@@ -167,11 +167,11 @@ class Diffusion:
         return t / rho, np.broadcast_to(theta.sum(axis=-1) * rho, self._coefficients.batch)
 
     def lineages_logpmf(self, t: ArrayLike, m: ArrayLike) -> Floats:
-        """The log probability that the population has `m` ancestors a time `t` ago, mutants' apart."""
+        """The log probability that `m` lineages, traced back for a time `t`, neither merge nor mutate."""
         span, theta = self._genealogy(t)
         m = checks.finite("m", m)
         checks.require(
-            "m", m, (m >= 0) & (m <= 1e18) & (m == np.round(m)), "give a whole number from 0 to 1e18."
+            "m", m, (m >= 0) & (m <= 4e15) & (m == np.round(m)), "give a whole number from 0 to 4e15."
         )
         self._shape(None, t=span, m=m)
         return mixture.lineages_logpmf(m, span, theta)[()]
