@@ -127,7 +127,7 @@ def _integrate(model: pm.Model, draws: int, rng: np.random.Generator) -> tuple[f
     points, log_weights, likelihoods = target.weigh(proposal, draws)
     if not (efficiency := _efficiency(log_weights)) > MIN_EFFICIENCY:
         raise RuntimeError(
-            f"Only {efficiency * draws:.0f} of {draws} draws were effective: the posterior is too far from one "
+            f"Only {efficiency * draws:.0f} of {draws} draws were effective: the posterior is far from one "
             "bell shape. Use the log_marginal_likelihood of pm.sample_smc."
         )
     maximum = target.maximum(points[np.argmax(likelihoods)], 0.3 * np.sqrt(np.diag(proposal.shape)))

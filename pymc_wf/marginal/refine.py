@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.jit import jit, jit_inner
+from pymc_wf.jit import jit, jit_leaf
 from pymc_wf.marginal.adjoint import forward
 from pymc_wf.marginal.grid import node_count
 from pymc_wf.marginal.series import BETA, POINT, Layout, Series, make_series, unpack
@@ -24,7 +24,7 @@ MAX_LEVEL = 30  # 24,576 nodes
 MAX_SAVED = 5e7  # events × nodes, at 8 bytes each
 
 
-@jit_inner
+@jit_leaf
 def is_valid(series: Series) -> bool:
     """Whether the parameters are those of a model; a sampler may propose others."""
     given, rows = series.parameters, len(series.n)
@@ -45,7 +45,7 @@ def is_valid(series: Series) -> bool:
     return valid
 
 
-@jit_inner
+@jit_leaf
 def is_possible(series: Series, counts: Ints, segregating: bool) -> bool:
     """Whether the counts have any probability. A grid cannot tell none from very little."""
     given, origin = series.parameters, series.parameters.events[-1]

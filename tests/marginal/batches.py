@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pymc_wf.marginal.likelihood import BetaStart, make_batch
+from pymc_wf.marginal.likelihood import BetaStart, log_likelihood, make_batch
 from pymc_wf.process import Process
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 LIKELIHOODS = json.loads((REFERENCE / "likelihoods.json").read_text())
+# Cases from `random_case`, solved by Moran chains of 128 to 768 copies extrapolated to the diffusion.
+RANDOM_LIKELIHOODS = json.loads((REFERENCE / "random_likelihoods.json").read_text())
 
 
 def process(sigma, theta, eta=(1.0,), changes=(), sizes=(1.0,), strengths=1.0):
@@ -33,6 +35,11 @@ def arguments(case, sigma):
 def batch(case, sigma):
     positional, options = arguments(case, sigma)
     return make_batch(*positional, **options)
+
+
+def value(case, sigma, **more):
+    positional, options = arguments(case, sigma)
+    return log_likelihood(*positional, **options, **more)[0]
 
 
 def random_case(rng):
