@@ -16,7 +16,7 @@ from pymc.pytensorf import join_nonshared_inputs
 from scipy import optimize, special, stats
 
 from pymc_wf import checks
-from pymc_wf.dists.arguments import current
+from pymc_wf.dists.counts import shape_of
 from pymc_wf.dists.counts_op import CountsRV
 from pymc_wf.dists.path_op import is_path
 from pymc_wf.marginal.likelihood import ResolutionError
@@ -159,7 +159,7 @@ def evidence(
     names = [variable.name for variable in (*model.free_RVs, *model.deterministics)]
     if not isinstance(null, Mapping) or not null or not set(null) <= set(names):
         raise ValueError(f'null is {null!r}; give values for some of {names}, such as {{"sigma": 0}}.')
-    shapes = {name: current(model[name].shape) for name in null}
+    shapes = {name: shape_of(model[name]) for name in null}
     neutral = pm.do(
         model, {k: np.broadcast_to(checks.finite(k, v), shapes[k]).copy() for k, v in null.items()}
     )

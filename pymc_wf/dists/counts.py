@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.pytensorf import constant_fold
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BetaRV, UniformRV
 
@@ -81,7 +82,7 @@ class WrightFisherCounts(pm.Distribution):
         for name in {"n", "pool_size"} & about.random:
             raise NotImplementedError(f"{name} is random, but WrightFisherCounts needs it fixed.")
         if shape is not None:
-            full = (*about.batch, int(current(about.times.shape[0])))
+            full = (*about.batch, *shape_of(about.times))
             if tuple(int(current(length)) for length in shape) != full:
                 raise ValueError(f"The counts have shape {full}; give dims that name each axis, time last.")
         if "times" not in about.random:
@@ -90,6 +91,13 @@ class WrightFisherCounts(pm.Distribution):
         pool_size = pt.constant(np.int64(0)) if about.pool_size is None else about.pool_size
         kind = CountsKind(about.batch, layout, about.t0 is not None, bool(segregating))
         return CountsRV.build(kind, CountsInputs(None, about.times, vectors, about.n, pool_size))
+
+
+def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
+    """A tensor's present shape, found without drawing it, which a flat prior would not allow."""
+    return tuple(
+        int(current(length)) for length in constant_fold(tuple(tensor.shape), raise_not_constant=False)
+    )
 
 
 def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
@@ -127,7 +135,7 @@ def _observed(about: Description, segregating: bool) -> Any:
 
 def _vectors(about: Description) -> tuple[Layout, TensorVariable]:
     batch, rows = about.batch, about.times.shape[0]
-    epochs, terms = (int(length) for length in current(about.selection.shape[-2:]))
+    epochs, terms = shape_of(about.selection)[-2:]
     if about.x0 is None:
         kind, start = STATIONARY, (0.0, 0.0)
     elif about.start == "drawn":

@@ -37,7 +37,8 @@ def test_the_gradient_when_everything_is_random():
         z = pm.Normal("z", shape=13)
         wf.WrightFisherCounts(
             "y", sigma=wf.Piecewise([0.1 + z[0] / 50], 5 + z[1:3]), h=z[3], theta=pt.exp(z[4:6]) / 5,
-            rho=wf.Piecewise([0.2 + z[6] / 50], [1.0, pt.exp(z[7])]), t0=-pt.exp(z[8]) / 9, x0=pt.sigmoid(z[9]),
+            rho=wf.Piecewise([0.2 + z[6] / 50], [1.0, pt.exp(z[7])]), t0=-pt.exp(z[8]) / 9,
+            x0=pt.sigmoid(z[9]),
             error_rate=pt.sigmoid(z[10]) / 9, times=[0.0, 0.15 + z[11] / 20, 0.15 + z[12] / 20, 0.3],
             pool_size=20, n=10, observed=[[2, 5, 7, 9], [0, 3, 1, 4]], segregating=True,
         )  # fmt: skip

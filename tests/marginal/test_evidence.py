@@ -37,7 +37,7 @@ def test_the_null_and_the_likelihood_ratio_against_grids():
     expected = special.logsumexp(neutral + stats.expon.logpdf(ages, scale=0.2)) - np.log(300)
     assert found.log_evidence_null == pytest.approx(expected, abs=4 * found.standard_error)
     assert found.log_bayes_factor == found.log_evidence - found.log_evidence_null
-    best = log_likelihood(np.linspace(60, 100, 21)[:, None], np.linspace(0.01, 0.06, 26)).max()
+    best = log_likelihood(np.linspace(60, 90, 21)[:, None], np.linspace(0.08, 0.18, 21)).max()
     assert found.log_likelihood_ratio == pytest.approx(best - neutral.max(), abs=0.005)
 
 

@@ -43,7 +43,7 @@ def posterior(**draws):
 
 
 def test_each_draw_and_locus_has_its_own_parameters():
-    with pm.Model(coords={"locus": ["low", "high"]}) as model:
+    with pm.Model(coords={"locus": ["low", "high"], "date": [0]}) as model:
         t0, x0 = -pm.Exponential("age", 1), pm.Beta("x0", 1, 1)
         wf.WrightFisherCounts(
             "y",
@@ -54,7 +54,7 @@ def test_each_draw_and_locus_has_its_own_parameters():
             times=[0.5],
             n=400,
             observed=[[40], [360]],
-            dims=("locus", None),
+            dims=("locus", "date"),
         )
     draws = posterior(age=[[0.1, 0.2, 0.3]], x0=[[0.4, 0.5, 0.6]])
     found = wf.sample_frequencies(draws, "y", [0.5, -0.2], model=model, random_seed=0)

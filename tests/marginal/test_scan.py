@@ -68,9 +68,10 @@ def test_every_option_with_replicates_and_missing_first_samples(loci):
     block.samples["pool"] = pools = np.tile([40, 40, 25, 25, 40, 60], 3)
     block.samples["time"] = 1000 - 5 * block.samples["time"]
     found = scan(
-        [block], wf.Population(500, generation_time=5, mutation_rate=(1e-4, 2e-5)), time_unit="years_bp", h=0.2,
-        history=pd.DataFrame({"years_bp": [2000, 875], "size": [250, 1000]}), onset=950, error_rate=0.01,
-        pool_size="pool", level=0.8,
+        [block], wf.Population(500, generation_time=5, mutation_rate=(1e-4, 2e-5)), time_unit="years_bp",
+        h=0.2,
+        history=pd.DataFrame({"years_bp": [2000, 875], "size": [250, 1000]}), onset=950,
+        error_rate=0.01, pool_size="pool", level=0.8,
     )  # fmt: skip
 
     def log_likelihood(s):
