@@ -97,8 +97,8 @@ def _attempt(
 def _log_weight(y: Floats, laws: Floats) -> tuple[Floats, Floats]:
     """log k and −A at the frequencies y (L, G), for rows (span, x₁, θ₁, θ₂, *2A′) at ρ = 1."""
     kernel = neutral_log_kernel(laws[:, :1], y, laws[:, 1:2], laws[:, None, 2:4])
-    tilt: Floats = polynomial.polyval(y, polynomial.polyint(laws[:, 4:].T / 2)[..., None], tensor=False)
-    return kernel, -tilt
+    tilt = polynomial.polyval(y, polynomial.polyint(laws[:, 4:].T / 2)[..., None], tensor=False)
+    return kernel, -tilt.astype(np.float64)
 
 
 def _largest_log_weight(laws: Floats) -> Floats:
