@@ -48,13 +48,14 @@ def test_help_imports_nothing_heavy():
 def test_fit_writes_three_files_and_keeps_them(folder, capsys):
     assert run(f"{FIT} --draws 100 --tune 100 --chains 2 --seed 1") == 0
     said = capsys.readouterr().out
-    assert "Read 3 rows for up" in said and "P(s > 0) > 0.99" in said
+    assert "Read 3 rows for up" in said and "P(s > 0)" in said
     assert "have not converged" in said and "more --draws" in said
     assert sorted(os.listdir("out")) == ["posterior.nc", "summary.csv", "trajectory.png"]
     summary = pd.read_csv("out/summary.csv", index_col=0)
     assert summary.loc["s", "mean"] == pytest.approx(
         az.from_netcdf("out/posterior.nc")["posterior"]["s"].values.mean(), 1e-5
     )
+    assert summary.loc["s", "low"] > 0
     before = (folder / "out/summary.csv").read_bytes()
     assert run(FIT) == 1
     assert "--overwrite" in capsys.readouterr().err

@@ -192,7 +192,9 @@ def test_size_onset_and_dates_are_inferred_together():
     table = pd.DataFrame({"time": [0, 20, 40, 60, 80], "n": 200, "count": [40, 44, 38, 120, 180]})
     table = table.assign(time_oldest=table["time"] - 2, time_youngest=table["time"] + 2)
     options = {"Ne": "LogUniform(100, 2000)", "onset": "unknown", "date_ranges": True}
-    idata = wf.fit(table, time_unit="generation", start="standing", **options, **SHORT)
+    idata = wf.fit(
+        table, time_unit="generation", start="standing", **options, **SHORT | {"draws": 60, "tune": 100}
+    )
     assert 30 < wf.summarize(idata).loc["onset", "median"] < 55
     assert (abs(idata["posterior"]["sample_date"] - idata["posterior"]["date"]) <= 2).all()
     assert wf.plot_trajectory(idata).get_xlim()[0] < 0
