@@ -104,7 +104,7 @@ def summarise(
         The known mutation rates, dominance and size, as for `Diffusion`, constant in time.
     """
     times, x = _ordered(times, x)
-    theta, rho, eta = checks.theta(theta), checks.rho(rho), _coefficients(h, eta)
+    theta, rho, eta = checks.theta(theta), checks.rho(rho), checks.dominance(h, eta)
     checks.broadcast(
         {"x": x.shape[:-1], "theta": theta.shape[:-1], "rho": rho.shape, "h or eta": eta.shape[:-1]}
     )
@@ -137,11 +137,3 @@ def _ordered(times: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats]:
             "time, and put separate paths on a leading axis."
         )
     return times, x
-
-
-def _coefficients(h: ArrayLike | None, eta: ArrayLike | None) -> Floats:
-    checks.one_dominance(h, eta)
-    if h is None:
-        return checks.eta([1.0] if eta is None else eta)
-    h = checks.finite("h", h)
-    return np.stack([2 * h, 2 - 4 * h], axis=-1)

@@ -249,7 +249,7 @@ class MultiAlleleDiffusion:
                 f"times reach {times.max():g}, which at this sigma and theta takes over {MAX_STEPS:g} "
                 f"steps a path; give a span of at most {longest:.3g}, in units of 2·Ne generations."
             )
-        shape = _batch_shape(size, x0.shape[:-1])
+        shape = checks.size(size, {"x0": x0.shape[:-1]})
         x = np.array(np.broadcast_to(x0, (*shape, x0.shape[-1])), order="C").reshape(-1, x0.shape[-1])
         generator = np.random.default_rng(rng)
         paths = np.empty((*x.shape, len(times)))
@@ -311,12 +311,3 @@ def _check_sigma(value: ArrayLike | None, alleles: int) -> Floats:
     symmetric = np.abs(sigma - sigma.T) <= 1e-12 * np.abs(sigma).max()
     checks.require("sigma", sigma, symmetric, "its mirror image differs, but ij and ji are one genotype.")
     return np.ascontiguousarray(sigma + sigma.T) / 2
-
-
-def _batch_shape(size: int | tuple[int, ...] | None, starts: tuple[int, ...]) -> tuple[int, ...]:
-    if size is None:
-        return starts
-    shape = tuple(np.atleast_1d(size).tolist())
-    if checks.broadcast({"size": shape, "x0": starts}) != shape:
-        raise ValueError(f"size is {size}, but x0 has leading axes {starts}; give a size that ends in them.")
-    return shape
