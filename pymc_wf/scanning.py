@@ -164,8 +164,8 @@ def _table_chunks(
     locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]
     replicates, pools = _replicates_and_pools(table, pool_size)
     n, counts = (pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float) for name in ("n", "count"))
-    columns, order = (replicates, to_times(table["time"]), n, counts, pools), np.argsort(locus, kind="stable")
-    bounds = np.append(0, np.cumsum(np.bincount(locus)))
+    columns: tuple[Any, ...] = (replicates, to_times(table["time"]), n, counts, pools)
+    order, bounds = np.argsort(locus, kind="stable"), np.append(0, np.cumsum(np.bincount(locus)))
     described, low = table[[name for name in LOCUS_COLUMNS if name in table]], 0
     while low < len(bounds) - 1:
         fits = int(np.searchsorted(bounds, bounds[low] + CHUNK_SAMPLES, side="right")) - 1

@@ -58,7 +58,7 @@ def to_batch(layout: Layout, vectors: Floats, n: Ints, pool_size: Ints, counts: 
             f"The counts have shape {counts.shape} and n has {n.shape}, but the times and parameters make "
             f"{shape}; change times, n and the counts together, and for other loci build a new model."
         ) from None
-    return Batch(np.array(vectors, np.float64, order="C").reshape(-1, vectors.shape[-1]), *data, layout)
+    return Batch(layout, np.array(vectors, np.float64, order="C").reshape(-1, vectors.shape[-1]), *data)
 
 
 def draw_counts(kind: CountsKind, seed: Any, vectors: Floats, n: Ints, pool_size: Ints) -> Ints:

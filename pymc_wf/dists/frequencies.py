@@ -45,7 +45,7 @@ def sample_frequencies(
         )
     kind, given = counts.owner.op.kind, CountsInputs(*counts.owner.inputs)
     times = given.times if times is None else times
-    coords = {} if is_random(times) else {"time": checks.times(current(times))}
+    coords: dict[str, Any] = {} if is_random(times) else {"time": checks.times(current(times))}
     posterior = idata if isinstance(idata, xr.Dataset) else group_dataset(idata, "posterior")
     data = [np.asarray(current(value)) for value in (given.n, given.pool_size, model.rvs_to_values[counts])]
     rng, drawn = np.random.default_rng(random_seed), []

@@ -20,7 +20,7 @@ def _draw(rng: np.random.Generator, batch: Batch) -> Ints:
         rho = process.rho[:, :1]
         x0 = sample_stationary(rng, process.selection[:, 0] * rho, process.theta * rho)
     elif batch.layout.start == BETA:
-        x0 = rng.beta(*given.start.T)
+        x0 = rng.beta(given.start[:, 0], given.start[:, 1])
     else:
         x0 = checks.frequency("x0", given.start[:, 0])
     x = sample_paths(rng, process, given.events[:, -1], x0, given.events[0, :rows])
@@ -30,7 +30,7 @@ def _draw(rng: np.random.Generator, batch: Batch) -> Ints:
 
 
 def _segregates(counts: Ints, n: Ints) -> np.ndarray:
-    return (counts > 0).any(axis=-1) & (counts < n).any(axis=-1)
+    return np.logical_and((counts > 0).any(axis=-1), (counts < n).any(axis=-1))
 
 
 def sample_counts(rng: np.random.Generator, batch: Batch, segregating: bool) -> Ints:

@@ -35,15 +35,15 @@ REMEDY = (
 class Batch:
     """L series of T rows, in the C-contiguous arrays that the kernels take."""
 
+    layout: Layout
     vectors: Floats  # (L, P)
     n: Ints  # (L, T), like the next two
     counts: Ints
     pool_size: Ints  # 0 for no pool
-    layout: Layout
 
     def __getitem__(self, index: Any) -> "Batch":
         return Batch(
-            self.vectors[index], self.n[index], self.counts[index], self.pool_size[index], self.layout
+            self.layout, self.vectors[index], self.n[index], self.counts[index], self.pool_size[index]
         )
 
     def series(self, i: int) -> Series:
@@ -69,7 +69,7 @@ class Batch:
         data = (
             np.hstack([array, np.zeros(shape, np.int64)]) for array in (self.n, self.counts, self.pool_size)
         )
-        return Batch(vectors, *data, self.layout)
+        return Batch(self.layout, vectors, *data)
 
     def budget(self, effort: float) -> float:
         """The most work, in stencils, for one sweep of one series. It grows with the data."""
@@ -134,7 +134,7 @@ def make_batch(
         origin=np.broadcast_to(origin, loci)[:, None],
     )
     data = (integers(value, shape) for value in (n, counts, 0 if pool_size is None else pool_size))
-    return Batch(np.ascontiguousarray(vectors, np.float64), *data, Layout(kind, epochs, terms))
+    return Batch(Layout(kind, epochs, terms), np.ascontiguousarray(vectors, np.float64), *data)
 
 
 def evaluate(

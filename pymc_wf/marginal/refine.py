@@ -12,7 +12,7 @@ import numpy as np
 
 from pymc_wf.jit import jit, jit_leaf
 from pymc_wf.marginal.adjoint import forward
-from pymc_wf.marginal.grid import node_count
+from pymc_wf.marginal.grid import Flag, node_count
 from pymc_wf.marginal.series import BETA, POINT, Layout, Series, make_series, unpack
 from pymc_wf.marginal.sweep import Sweep, backward, work
 from pymc_wf.process import Floats, Ints
@@ -73,7 +73,7 @@ def affordable(series: Series, level: int, budget: float) -> bool:
 
 @jit
 def _estimate(
-    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int
+    series: Series, counts: Ints, excluded: Ints, complement: Flag, level: int
 ) -> tuple[float, Sweep, Sweep]:
     first = backward(series, counts, complement, level)
     second, total = first, first.total
@@ -91,7 +91,7 @@ def agree(gap: Any, earlier_gap: Any) -> Any:
 
 @jit
 def refine(
-    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int, budget: float
+    series: Series, counts: Ints, excluded: Ints, complement: Flag, level: int, budget: float
 ) -> tuple[float, Sweep, Sweep]:
     """The log probability of `counts`, or NaN if no affordable grid gives it, and the coarser sweeps.
 

@@ -1,0 +1,92 @@
+"""The marginal likelihood and the scan, in CPU time on one core, compilation apart.
+
+A gradient is timed as NUTS calls it, through PyMC, and averaged over σ at the posterior's deciles.
+Run it from the project's root: ``python -m benchmarks.likelihood``.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import pymc_wf as wf
+from tests.cases import LIKELIHOODS, POSTERIORS
+from tests.marginal.models import counts_model
+
+HORSES = POSTERIORS["asip"]
+UNIFORM = wf.BetaStart(1, 1)
+
+
+def seconds(run: Callable[[], object], repeats: int = 5) -> float:
+    """The best of several runs."""
+    best = np.inf
+    for _ in range(repeats):
+        began = time.process_time()
+        run()
+        best = min(best, time.process_time() - began)
+    return best
+
+
+def gradient(name: str) -> float:
+    model, posterior = counts_model(name), POSTERIORS[name]["posterior"]
+    function = model.logp_dlogp_function(ravel_inputs=True)
+    function.set_extra_values({})
+    rest = [np.log(posterior["age"]["mean"])] if "age" in posterior else []
+    sigmas = stats.norm.ppf(np.arange(0.1, 1, 0.1), posterior["sigma"]["mean"], posterior["sigma"]["sd"])
+    return float(np.mean([seconds(partial(function, np.array([sigma, *rest])), 20) for sigma in sigmas]))
+
+
+def simulated(loci: int, times: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Counts (loci, T) from uniform starts, under selection of about the size of drift."""
+    rng = np.random.default_rng(0)
+    diffusion = wf.Diffusion(rng.normal(0, 5, loci), theta=(0, 0))
+    return rng.binomial(n, diffusion.sample_path(rng.uniform(size=loci), times, t0=times[0], rng=rng))
+
+
+def batch(loci: int, times: np.ndarray, n: np.ndarray) -> float:
+    diffusion = wf.Diffusion(18, theta=(0.1, 0.1))
+    return seconds(partial(diffusion.log_likelihood, times, n, simulated(loci, times, n), x0=UNIFORM), 3)
+
+
+def scan(loci: int, times: np.ndarray, n: np.ndarray) -> float:
+    population = wf.Population(3000)
+    columns = np.arange(loci)[:, None], population.to_date(times, "generation"), n, simulated(loci, times, n)
+    table = pd.DataFrame(
+        np.reshape(np.broadcast_arrays(*columns), (4, -1)).T, columns=["locus", "time", "n", "count"]
+    )
+    run = partial(wf.scan, population=population, time_unit="generation", progressbar=False)
+    run(table[:1200])
+    return seconds(partial(run, table), 1)
+
+
+def row(work: str, taken: str, target: str = "", other: str = "") -> None:
+    print(f"| {work} | {taken} | {target} | {other} |", flush=True)
+
+
+def main() -> None:
+    times, n, fixed = np.array(HORSES["times"]), np.array(HORSES["n"]), LIKELIHOODS["asip_fixed_start"]
+    one = partial(wf.Diffusion(18, theta=fixed["theta"]).log_likelihood, times, n, fixed["counts"], x0=0.1)
+    error = abs(one() - fixed["values"][1]["log_likelihood"])
+    row("work", "CPU time", "target", "diplo-locus 1.2.0")
+    row("---", "---", "---", "---")
+    for name, target in (("asip", "1 ms"), ("lactase", "10 ms")):
+        row(f"value and gradient, `{name}`", f"{1e3 * gradient(name):.2f} ms", target)
+    taken = f"{1e3 * seconds(one, 50):.2f} ms, error {error:.0e}"
+    row("value at a new σ, `asip_fixed_start`", taken, other="2.1 s, error 0.002")
+    for loci in (1000, 10_000):
+        taken = f"{1e3 * batch(loci, times, n) / loci:.2f} ms a locus"
+        row(f"values of {loci:,} six-date loci", taken, other="0.34 ms a locus")
+    for dates in (100, 1000, 10_000):
+        taken = f"{1e3 * batch(1, np.linspace(0, 0.1, dates), np.full(dates, 2)):.1f} ms"
+        row(f"value of one locus with {dates:,} dates, n = 2", taken)
+    for loci, target in ((10_000, ""), (100_000, "60 s")):
+        row(f"scan of {loci:,} loci with the horses' six dates", f"{scan(loci, times, n):.1f} s", target)
+    taken = f"{scan(100_000, times / 4, np.full(6, 100)):.1f} s"
+    row("scan of 100,000 loci, six dates over 0.1, n = 100", taken, "60 s")
+
+
+if __name__ == "__main__":
+    main()
