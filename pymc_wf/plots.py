@@ -148,11 +148,20 @@ def plot_scan(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     offset, ticks = 0, {}
     for i, (chrom, loci) in enumerate(tested.groupby("chrom", sort=False)):
         x = offset + loci["pos"].to_numpy(np.int64)
-        ax.plot(x, loci["log_likelihood_ratio"], ".", ms=4, mew=0, color=(BLUE, GREY)[i % 2], rasterized=True)
+        ax.plot(x, loci["log_likelihood_ratio"], ".", ms=6, mew=0, color=(BLUE, GREY)[i % 2], rasterized=True)
         offset, ticks[str(chrom)] = x.max(), (x.min() + x.max()) / 2
     if len(ticks) > 1:
         ax.set_xticks(list(ticks.values()), list(ticks), parse_math=False)
-    axis = "chromosome" if len(ticks) > 1 else f"position on {next(iter(ticks))}" if placed else "locus"
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    axis = (
+        "chromosome"
+        if len(ticks) > 1
+        else f"position on chromosome {next(iter(ticks))}"
+        if placed
+        else "locus"
+    )
     ax.axhline(special.chdtri(1, 0.05 / len(tested)) / 2, color=ORANGE, linestyle="--", linewidth=0.8)
     ax.set_xlabel(axis, parse_math=False)
     ax.set_ylabel("log-likelihood ratio")

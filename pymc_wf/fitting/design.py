@@ -60,7 +60,8 @@ class Design:
         dates = np.unique(checks.finite(name, dates))[:: direction(self.unit)]
         times, ends = self.population.to_time(dates, self.unit), self.samples.dates[[0, -1]]
         inside = (times < self.times[-1]) & ((times > self.times[0]) | self.options.born)
-        checks.require(f"`{name}`", dates, inside, f"give a date between {ends[0]:g} and {ends[1]:g}.")
+        for date in dates[~inside]:
+            raise ValueError(f"`{name}` has the date {date:g}; give one between {ends[0]:g} and {ends[1]:g}.")
         return dates
 
     def _add_birth(self) -> None:

@@ -1,6 +1,7 @@
 """wf.fit: build the model, sample it, and store all that the report and the plots need."""
 
 import logging
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,8 @@ def sample_design(design: Design, random_seed: int | None, **settings: Any) -> A
         if settings[name] is not None and settings[name] < least:
             raise ValueError(f"`{name}` is {settings[name]}; give {least} or more.")
     seed = int(np.random.default_rng().integers(2**31)) if random_seed is None else random_seed
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise ValueError(f"The seed is {seed!r}; give a whole number from 0 up, which the result can record.")
     rng = np.random.default_rng(seed)
     if design.options.integrates_path:
         settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": 0.9}

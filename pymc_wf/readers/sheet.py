@@ -46,6 +46,8 @@ def text_lines(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[str]:
             f"{path} is not text in {encoding.removesuffix('-sig')}. Save it as CSV UTF-8 or .xlsx, or "
             "for a table state its `encoding`, such as cp1252 or utf-16."
         ) from error
+    except LookupError as error:
+        raise ValueError(f"`encoding` is {encoding!r}; give a name such as cp1252 or utf-16.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut short ({error}); copy it again.") from error
 
