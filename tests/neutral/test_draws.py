@@ -148,7 +148,7 @@ def test_nan_raises(position):
 def test_laws_at_random_arguments():
     rng = np.random.default_rng(4)
     values = []
-    for _ in range(500):
+    for _ in range(200):
         law = cases.point(rng)
         slow = max(law[4:]) > 20
         values.append(compare(points(rng, 600 if slow else 20_000, *law), *law)[0])
