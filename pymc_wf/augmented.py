@@ -7,7 +7,7 @@ the *knots*, whose joint density is
     start × exp{ A(X_end) − A(X_start) − c·(t_end − t₀)₊ } × ∏ (c − φ(skeleton values)) × ∏ k(neighbours)
 
 against Beta(θ₁, θ₂) in each value, with one A, c and θ for each epoch. Between knots the path is a
-neutral bridge. An anchor before t₀ holds a *ghost* value under a pseudo-prior, so that a step which
+neutral bridge. An anchor before or at t₀ holds a *ghost* value under a pseudo-prior, so that a step which
 knows nothing of paths can move t₀ across it.
 
 A *table* lists the knots of several loci, the start left out: one row for each, sorted by the locus's
@@ -162,7 +162,7 @@ def _log_density(
                 total += 2.0 * tilt(selection, to_frequency(angle)) - log_normaliser(
                     selection, theta1, theta2
                 )
-        if here < origin:
+        if here < origin or (born and here == origin):
             if is_skeleton:
                 return -math.inf
             total += _log_ghost(to_frequency(rows[i, ANGLE]), theta1, theta2)

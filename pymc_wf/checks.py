@@ -63,8 +63,8 @@ def path_span(times: Floats) -> None:
     """A path is simulated from end to end, so its length has a limit."""
     if np.ptp(times) > MAX_PATH_SPAN:
         raise ValueError(
-            f"times span {np.ptp(times):.10g}, and the limit for a path is {MAX_PATH_SPAN:g}; give times in units "
-            "of 2·Ne generations, not years or generations (wf.Population converts them)."
+            f"times span {np.ptp(times):.10g}, and the limit for a path is {MAX_PATH_SPAN:g}; give times "
+            "in units of 2·Ne generations, not years or generations (wf.Population converts them)."
         )
 
 
@@ -86,7 +86,8 @@ def counts(n: Any, counts: Any, rows: int) -> tuple[Ints, Ints]:
 def row_axis(name: str, shape: tuple[int, ...], rows: int) -> None:
     if shape[-1:] != (rows,):
         raise ValueError(
-            f"{name} has shape {shape} but times has length {rows}; give one entry per time, on the last axis."
+            f"{name} has shape {shape} but times has length {rows}; give one entry per time, on the "
+            "last axis."
         )
 
 

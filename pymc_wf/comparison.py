@@ -16,7 +16,7 @@ from pymc.pytensorf import join_nonshared_inputs
 from scipy import optimize, special, stats
 
 from pymc_wf import checks
-from pymc_wf.dists.counts import shape_of
+from pymc_wf.dists.arguments import shape_of
 from pymc_wf.dists.counts_op import CountsRV
 from pymc_wf.dists.path_op import is_path
 from pymc_wf.marginal.likelihood import ResolutionError

@@ -66,6 +66,9 @@ class _Cache(FunctionCache):
 def _decorator(**options: bool) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
+        resolve = dispatcher.get_call_template
+        # numba would compile a kernel again for each constant that another one passes to it.
+        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(numba.types.unliteral, args)), kws)
         # With no writable folder numba raises; the kernel then compiles afresh in each process.
         with contextlib.suppress(RuntimeError):
             dispatcher._cache = _Cache(function)

@@ -88,14 +88,6 @@ def _log_peak(n: float, count: float, selection: Floats) -> float:
 
 
 @jit
-def _beta_angle(rng: Generator, theta1: float, theta2: float) -> float:
-    """A Beta draw from two Gamma variates, kept in logs since at a small θ both may underflow."""
-    ours = math.log(rng.standard_gamma(theta1 + 1.0)) - rng.standard_exponential() / theta1
-    others = math.log(rng.standard_gamma(theta2 + 1.0)) - rng.standard_exponential() / theta2
-    return 2.0 * math.atan(math.exp(min(0.5 * (ours - others), 700.0)))
-
-
-@jit
 def _lay_points(rng: Generator, law: _Law, left: Knot, right: Knot, points: list[Knot]) -> bool:
     """Propose the skeleton between two knots, appending to `points`; stop at the first that is rejected."""
     (time, angle), (end, last) = left, right
@@ -158,12 +150,8 @@ def _advance(
     """Update `angles` from index i on. Return the first left undone, the new rows of knots, and the work."""
     points, anchors, work = [start][:0], [i][:0], 0  # empty lists whose types numba can tell
     while i < len(times) and work < _WORK_PER_CALL:
-        if times[i] < start[0]:
+        if times[i] <= start[0]:
             angles[i] = draw_ghost(rng, law.theta1, law.theta2)
-        elif times[i] == start[0]:
-            # The path is x₀ here and the density ignores this value, so its law is the base measure.
-            # That matters when t₀ has an atom at a sampling time.
-            angles[i] = _beta_angle(rng, law.theta1, law.theta2)
         else:
             left = (times[i - 1], angles[i - 1]) if i > 0 and times[i - 1] > start[0] else start
             right = (times[i + 1], angles[i + 1]) if i + 1 < len(times) else (math.inf, 0.0)

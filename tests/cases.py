@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import arviz as az
 import numpy as np
 import pymc as pm
 
@@ -49,3 +50,11 @@ def path_model(case, **options):
     with pm.Model() as model:
         wf.WrightFisherPath("x", **{**arguments(case, *priors(case)), "counts": case["counts"], **options})
     return model
+
+
+def assert_moments(draws, mean, sd, slack=0.01):
+    """Draws (chain, draw) have these moments, to 4 Monte Carlo errors plus the reference's 0.005 sd."""
+    scaled = (np.asarray(draws) - mean) / sd
+    for values, expected in ((scaled, 0), (scaled**2, 1)):
+        error = values.std() / np.sqrt(float(az.ess(values, method="mean")))
+        assert abs(values.mean() - expected) < 4 * error + slack

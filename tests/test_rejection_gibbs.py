@@ -63,6 +63,7 @@ def test_birth_on_and_across_sampling_times_keeps_its_prior():
     assert_mean(posterior["x"][..., 1], mean(0.3))
 
 
+@pytest.mark.slow
 def test_loci_keep_the_priors_of_their_own_parameters():
     with pm.Model() as model:
         sigma, h = pm.Normal("sigma", [-2, 3], 2), pm.Uniform("h", 0, 1)

@@ -7,8 +7,8 @@ side of it; a free end may instead be drawn from the neutral law, which does not
 
 import math
 
-from pymc_wf.chain.bridges import log_guide, redraw
-from pymc_wf.chain.calls import forward_point, log_kernel
+from pymc_wf.chain.bridges import kernel_ratio, log_breaks, redraw
+from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.state import ANGLE, NEW_ANGLE, TIME, State, epoch_at
 from pymc_wf.jit import jit_inner
 
@@ -23,15 +23,8 @@ def rebridge(state: State, first: int, last: int) -> float:
     redraw(state, first, last, NEW_ANGLE)
     if epoch_at(state, first) == epoch_at(state, last):
         return 0.0
-    new = log_guide(state, first, last, NEW_ANGLE, end, pool[NEW_ANGLE, last])
-    return new - log_guide(state, first, last, ANGLE, end, pool[ANGLE, last])
-
-
-@jit_inner
-def _kernel_ratio(state: State, epoch: int, first: int, last: int) -> float:
-    pool, span = state.pool, state.pool[TIME, last] - state.pool[TIME, first]
-    new = log_kernel(state, epoch, span, pool[NEW_ANGLE, first], pool[NEW_ANGLE, last])
-    return new - log_kernel(state, epoch, span, pool[ANGLE, first], pool[ANGLE, last])
+    new = log_breaks(state, first, last, NEW_ANGLE, end, pool[NEW_ANGLE, last])
+    return new - log_breaks(state, first, last, ANGLE, end, pool[ANGLE, last])
 
 
 @jit_inner
@@ -56,7 +49,7 @@ def walk(state: State, first: int, pivot: int, last: int, step: float) -> float:
     log_ratio = step_logit(state, pivot, step)
     for left, right in ((first, pivot), (pivot, last)):
         if left < right:
-            log_ratio += rebridge(state, left, right) + _kernel_ratio(
+            log_ratio += rebridge(state, left, right) + kernel_ratio(
                 state, epoch_at(state, left + 1), left, right
             )
     return log_ratio
@@ -71,7 +64,7 @@ def draw_end(state: State, first: int, last: int) -> float:
     )
     log_ratio = rebridge(state, first, last)
     if early != late:
-        log_ratio += _kernel_ratio(state, early, first, last) - _kernel_ratio(state, late, first, last)
+        log_ratio += kernel_ratio(state, early, first, last) - kernel_ratio(state, late, first, last)
     return log_ratio
 
 

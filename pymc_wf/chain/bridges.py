@@ -14,6 +14,7 @@ from pymc_wf.chain.state import (
     CANDIDATE,
     CELL,
     KIND,
+    NEW_ANGLE,
     TIME,
     State,
     X,
@@ -46,7 +47,15 @@ def redraw(state: State, first: int, last: int, row: int) -> None:
 
 
 @jit_inner
-def log_guide(state: State, first: int, last: int, row: int, end: float, angle: float) -> float:
+def kernel_ratio(state: State, epoch: int, first: int, last: int) -> float:
+    """The log ratio of k between two knots, at their new angles to their present ones."""
+    pool, span = state.pool, state.pool[TIME, last] - state.pool[TIME, first]
+    new = log_kernel(state, epoch, span, pool[NEW_ANGLE, first], pool[NEW_ANGLE, last])
+    return new - log_kernel(state, epoch, span, pool[ANGLE, first], pool[ANGLE, last])
+
+
+@jit_inner
+def log_breaks(state: State, first: int, last: int, row: int, end: float, angle: float) -> float:
     """The weight of the breaks between two knots, on a bridge that reaches `angle` at time `end`."""
     pool, total = state.pool, 0.0
     for i in range(first + 1, last):

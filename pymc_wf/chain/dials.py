@@ -6,13 +6,22 @@ rate, this also suits scales whose acceptance is low at both extremes.
 """
 
 import math
+from typing import Any
 
-from pymc_wf.chain.state import State
+import numpy as np
+
+from pymc_wf.chain.state import DIAL_RECORD, State, records
 from pymc_wf.jit import jit_inner
+from pymc_wf.process import Floats
 
 _SPREAD = 0.5
 _BATCH = 12
 FULL_GAIN_BATCHES = 12
+
+
+def new_dials(scales: Floats, lowest: float, highest: float) -> Any:
+    limits = {"lowest": np.log(lowest), "highest": np.log(highest)}
+    return records(DIAL_RECORD, scales.shape, log_scale=np.log(scales), **limits)
 
 
 @jit_inner
@@ -21,8 +30,8 @@ def draw_jitter(state: State) -> float:
 
 
 @jit_inner
-def scale(state: State, dial: int, jitter: float) -> float:
-    return math.exp(state.dials[dial].log_scale + jitter)
+def scale(dial: Any, jitter: float) -> float:
+    return math.exp(dial.log_scale + jitter)
 
 
 @jit_inner
@@ -31,19 +40,20 @@ def signed(state: State, size: float) -> float:
 
 
 @jit_inner
-def reward(state: State, dial: int, jitter: float, earned: float) -> None:
-    found = state.dials[dial]
-    found.rewards += earned
-    found.weighted += earned * jitter
-    found.jitters += jitter
-    found.count += 1
-    if found.count == _BATCH:
-        found.batches += 1
-        shift = found.weighted / found.rewards - found.jitters / _BATCH if found.rewards > 0.0 else -0.5
-        shift *= 2.0 * min(1.0, FULL_GAIN_BATCHES / found.batches)
-        found.log_scale = min(max(found.log_scale + shift, found.lowest), found.highest)
-        found.rewards = found.weighted = found.jitters = 0.0
-        found.count = 0
+def reward(dial: Any, jitter: float, earned: float) -> None:
+    """Count a reward. `worth` follows the mean of the recent ones."""
+    dial.rewards += earned
+    dial.weighted += earned * jitter
+    dial.jitters += jitter
+    dial.count += 1
+    if dial.count == _BATCH:
+        dial.batches += 1
+        gain = min(1.0, FULL_GAIN_BATCHES / dial.batches)
+        shift = dial.weighted / dial.rewards - dial.jitters / _BATCH if dial.rewards > 0.0 else -0.5
+        dial.log_scale = min(max(dial.log_scale + 2.0 * gain * shift, dial.lowest), dial.highest)
+        dial.worth += 0.2 * gain * (dial.rewards / _BATCH - dial.worth)
+        dial.rewards = dial.weighted = dial.jitters = 0.0
+        dial.count = 0
 
 
 @jit_inner

@@ -11,7 +11,7 @@ forward and k drops out. The cut treats the old and the new start alike, so the 
 
 import math
 
-from pymc_wf.chain.bridges import log_guide, redraw, scatter
+from pymc_wf.chain.bridges import log_breaks, redraw, scatter
 from pymc_wf.chain.calls import bridge_point, forward_point, log_kernel
 from pymc_wf.chain.laws import log_weight, midpoint, rate_at
 from pymc_wf.chain.state import (
@@ -52,7 +52,7 @@ def _log_head(state: State, locus: int, side: int, first: int, stop: int, cut: f
             total -= log_rate
     if not whole:
         total += log_kernel(state, epoch_at(state, first), cut - pool[TIME, first], pool[ANGLE, first], angle)
-        total += log_guide(state, first, stop, ANGLE, cut, angle)
+        total += log_breaks(state, first, stop, ANGLE, cut, angle)
     return total
 
 

@@ -116,11 +116,12 @@ def log_weight(state: State, locus: int, first: int, last: int, row: int, side: 
 def show_anchors(state: State, locus: int, run: int) -> bool:
     """Give the model a run's frequencies, with 0 before its start; say if any is new to it."""
     found, pool, inputs, changed = state.runs[run], state.pool, state.inputs, False
-    for cell in range(state.loci[locus].first_cell, int(pool[CELL, found.first])):
-        changed |= inputs[cell] != 0.0
-        inputs[cell] = 0.0
+    for j in range(state.loci[locus].first_cell, int(pool[CELL, found.first])):
+        changed |= inputs[state.cells[j].input] != 0.0
+        inputs[state.cells[j].input] = 0.0
     for i in range(found.first + 1, found.first + found.size):
-        if pool[KIND, i] == ANCHOR:
-            changed |= inputs[int(pool[CELL, i])] != pool[X, i]
-            inputs[int(pool[CELL, i])] = pool[X, i]
+        at = state.cells[int(pool[CELL, i])].input
+        if pool[KIND, i] == ANCHOR and at >= 0:
+            changed |= inputs[at] != pool[X, i]
+            inputs[at] = pool[X, i]
     return changed

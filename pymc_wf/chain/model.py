@@ -11,7 +11,11 @@ if it depends on none.
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pymc_wf.process import Floats, Ints
+
+NO_SPAN = (2**62, -1)
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,9 @@ class Loci:
     rho: Floats  # (L, E)
     theta: Floats  # (L, 2)
     degree: int  # D
+    born: bool  # whether it starts at a t₀ rather than at its first anchor
     stationary: bool
+    logits: slice | None  # of the input, for a drawn x₀; terms count them as the first anchors
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Parameter:
 
     at: slice  # of the input
     moves_start: bool  # whether some t₀ or x₀ depends on it
+    joint: bool  # whether to move it together with others, too
     spans: Ints  # (outputs, 2)
 
 
@@ -51,3 +58,16 @@ class Model:
             found.append((outputs[at : at + loci], outputs[at + loci : at + 2 * loci]))
             at += 2 * loci + path.rho.size * path.degree
         return found
+
+    def own_terms(self, inputs: Floats, frequencies: Floats) -> Floats:
+        """For each anchor, the sum of the terms that depend on no other, at these frequencies."""
+        [own] = np.nonzero(self.term_spans[:, 0] == self.term_spans[:, 1])
+        [outputs] = self.function(np.concatenate([frequencies, inputs[len(frequencies) :]]))
+        return np.bincount(self.term_spans[own, 0], outputs[own], len(frequencies)).astype(float)
+
+
+def reach(spans: Ints, size: int) -> Ints:
+    """For each of `size` elements, the first one that some span joins it to."""
+    first, real = np.arange(size), spans[spans[:, 1] >= 0]
+    np.minimum.at(first, real[:, 1], real[:, 0])
+    return np.minimum.accumulate(first[::-1])[::-1]

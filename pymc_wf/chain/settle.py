@@ -13,12 +13,12 @@ from pymc_wf.chain.laws import log_weight
 from pymc_wf.chain.state import (
     ANCHOR,
     ANGLE,
+    BLOCK_MOVE,
     CELL,
     CURRENT,
     KIND,
     NEW_ANGLE,
     NEW_X,
-    PATH_MOVE,
     PROPOSED,
     State,
     X,
@@ -30,16 +30,18 @@ from pymc_wf.process import to_frequency
 @jit_inner
 def _decide(state: State, index: int) -> None:
     block, pool = state.blocks[index], state.pool
-    chance = acceptance(state, PATH_MOVE, block.log_ratio)
+    chance = acceptance(state, BLOCK_MOVE, block.log_ratio)
     block.accepted = state.rng.random() < chance
     if block.accepted:
         for i in range(block.first, block.last + 1):
             pool[ANGLE, i], pool[X, i] = pool[NEW_ANGLE, i], pool[NEW_X, i]
     if state.status[0].tuning:
         if block.tile_dial >= 0:
-            reward(state, block.tile_dial, block.tile_jitter, chance * block.length**1.5)
+            reward(state.tiles[block.tile_dial], block.tile_jitter, chance * block.length**1.5)
         if block.walk_dial >= 0:
-            reward(state, block.walk_dial, block.walk_jitter, chance * math.exp(2.0 * block.walk_jitter))
+            reward(
+                state.walks[block.walk_dial], block.walk_jitter, chance * math.exp(2.0 * block.walk_jitter)
+            )
 
 
 @jit_inner
@@ -83,8 +85,8 @@ def _show(state: State, index: int, row: int, owner: int) -> None:
     block, pool = state.blocks[index], state.pool
     for i in range(block.first, block.last + 1):
         if pool[KIND, i] == ANCHOR:
-            j = int(pool[CELL, i])
-            state.inputs[j], state.cells[j].owner = pool[row, i], owner
+            cell = state.cells[int(pool[CELL, i])]
+            state.inputs[cell.input], cell.owner = pool[row, i], owner
 
 
 @jit_inner

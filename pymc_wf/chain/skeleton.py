@@ -1,13 +1,19 @@
-"""The two moves that change the skeleton and keep the path: a refresh, and a change of selection."""
+"""The skeleton's moves: a refresh, and following a change in its rate."""
+
+import math
 
 from pymc_wf.chain.bridges import scatter
+from pymc_wf.chain.displace import displace, start_shift
 from pymc_wf.chain.laws import log_weight, midpoint, rate_at
 from pymc_wf.chain.state import (
     ANCHOR,
+    ANGLE,
     CANDIDATE,
     CELL,
     CURRENT,
     KIND,
+    NEW_ANGLE,
+    NEW_X,
     PROPOSED,
     SKELETON,
     TIME,
@@ -17,6 +23,21 @@ from pymc_wf.chain.state import (
     copy_knot,
 )
 from pymc_wf.jit import jit_inner
+from pymc_wf.process import to_frequency
+
+_BOUND_SHARE = 0.15
+
+
+@jit_inner
+def prune(state: State, run: int) -> None:
+    """Drop a run's candidates."""
+    found, pool = state.runs[run], state.pool
+    out = found.first
+    for i in range(found.first + 1, found.first + found.size):
+        if pool[KIND, i] != CANDIDATE:
+            out += 1
+            copy_knot(pool, i, out)
+    found.size = out + 1 - found.first
 
 
 @jit_inner
@@ -27,68 +48,73 @@ def refresh(state: State, locus: int) -> None:
         cells[j].rate = state.laws[CURRENT, cells[j].epoch].top
     scatter(state, locus, target, 0)
     run, pool, rng = state.runs[target], state.pool, state.rng
-    out = run.first
     for i in range(run.first + 1, run.first + run.size):
-        if pool[KIND, i] == SKELETON:
-            continue
-        if pool[KIND, i] == CANDIDATE:
+        if pool[KIND, i] != ANCHOR:
             cell = cells[int(pool[CELL, i])]
-            if rng.random() * cell.rate >= rate_at(state, CURRENT, cell.epoch, pool[X, i]):
-                continue
-            pool[KIND, i] = SKELETON
-        out += 1
-        copy_knot(pool, i, out)
-    run.size = out + 1 - run.first
+            keep = pool[KIND, i] == CANDIDATE and rng.random() * cell.rate < rate_at(
+                state, CURRENT, cell.epoch, pool[X, i]
+            )
+            pool[KIND, i] = SKELETON if keep else CANDIDATE
+    prune(state, target)
     adopt_run(state, locus)
 
 
 @jit_inner
-def _choose_rates(state: State, run: int, share: float) -> float:
+def _choose_rates(state: State, locus: int, run: int, shifts: bool) -> float:
     """Set each cell's δ, and return ∫(δ − c′ + c)dt.
 
-    δ is the change of the skeleton's rate at a frequency guessed from the cell's ends, or in a `share`
-    of the moves the change of its bound. The move keeps those ends, so its reverse finds −δ.
+    δ is the change of the skeleton's rate at a frequency guessed from the cell's ends, or now and then the
+    change of its bound. Either way the reverse move finds −δ.
     """
     found, pool, laws = state.runs[run], state.pool, state.laws
-    left, total, guess = found.first, 0.0, state.rng.random() >= share
+    left, total, guess = found.first, 0.0, shifts or state.rng.random() > _BOUND_SHARE
+    before = to_frequency(pool[ANGLE, left] + start_shift(state, locus)) if shifts else pool[X, left]
     for i in range(found.first + 1, found.first + found.size):
         if pool[KIND, i] == ANCHOR:
             cell = state.cells[int(pool[CELL, i])]
+            after = to_frequency(pool[ANGLE, i] + cell.shift) if shifts else pool[X, i]
             new, old = laws[PROPOSED, cell.epoch], laws[CURRENT, cell.epoch]
             cell.rate = new.top - old.top
             if guess:
-                x = midpoint(pool[X, left], pool[X, i])
-                cell.rate = rate_at(state, PROPOSED, cell.epoch, x) - rate_at(state, CURRENT, cell.epoch, x)
+                cell.rate = rate_at(state, PROPOSED, cell.epoch, midpoint(before, after))
+                cell.rate -= rate_at(state, CURRENT, cell.epoch, midpoint(pool[X, left], pool[X, i]))
             total += (cell.rate - (new.ceiling - old.ceiling)) * (pool[TIME, i] - pool[TIME, left])
-            left = i
+            left, before = i, after
     return total
 
 
 @jit_inner
-def reweight(state: State, locus: int, source: int, target: int) -> float:
-    """Carry a run from the current selection to the proposed one, and return the log Hastings ratio.
+def reweight(state: State, locus: int, source: int, target: int, shifts: bool) -> float:
+    """Carry a run to the proposed selection, and by the cells' `shifts`; return the log Hastings ratio.
 
     With the skeleton's rate going from λ to λ′, a cell with δ > 0 gains points at rate δ, and one with
     δ < 0 loses each with probability |δ|/(λ′ + |δ|). Every point, kept or not, then has the factor
     (λ′ + δ⁻)/(λ + δ⁺). δ = 0 is the centred move; the thesis's (4.23) takes δ from the bound on λ.
+    A shifted run still needs its `log_correction`, and then pruning.
     """
-    log_ratio = _choose_rates(state, source, 0.15)
+    log_ratio = _choose_rates(state, locus, source, shifts)
     scatter(state, source, target, 0)
     run, pool, rng = state.runs[target], state.pool, state.rng
     first, last = run.first, run.first + run.size - 1
     if first == last:
         return 0.0
-    log_ratio += log_weight(state, locus, first, last, X, PROPOSED, -1.0)
     log_ratio -= log_weight(state, locus, first, last, X, CURRENT, 1.0)
-    out = first
+    if shifts:
+        log_ratio += displace(state, locus, target)
+        if not log_ratio > -math.inf:
+            return -math.inf
+        for i in range(first, last + 1):
+            pool[ANGLE, i], pool[NEW_ANGLE, i] = pool[NEW_ANGLE, i], pool[ANGLE, i]
+            pool[X, i], pool[NEW_X, i] = pool[NEW_X, i], pool[X, i]
+    log_ratio += log_weight(state, locus, first, last, X, PROPOSED, -1.0)
     for i in range(first + 1, last + 1):
         if pool[KIND, i] != ANCHOR:
             cell = state.cells[int(pool[CELL, i])]
             loss = -cell.rate
-            if loss > 0.0 and rng.random() * (rate_at(state, PROPOSED, cell.epoch, pool[X, i]) + loss) < loss:
-                continue
-            pool[KIND, i] = SKELETON
-        out += 1
-        copy_knot(pool, i, out)
-    run.size = out + 1 - first
+            lost = (
+                loss > 0.0 and rng.random() * (rate_at(state, PROPOSED, cell.epoch, pool[X, i]) + loss) < loss
+            )
+            pool[KIND, i] = CANDIDATE if lost else SKELETON
+    if not shifts:
+        prune(state, target)
     return log_ratio

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from pymc_wf.chain.layout import drift_times
+from pymc_wf.chain.geometry import drift_times
 from pymc_wf.chain.model import Model
 from pymc_wf.process import Floats
 
@@ -12,12 +12,8 @@ _GRID = np.pi * (np.arange(48) + 0.5) / 48
 
 def _pull(model: Model, inputs: Floats, anchors: int) -> tuple[Floats, Floats]:
     """The mean and precision of the angle that each anchor's own terms favour."""
-    [own] = np.nonzero(model.term_spans[:, 0] == model.term_spans[:, 1])
-    probe, fit = inputs.copy(), np.zeros((len(_GRID), anchors))
-    for row, angle in zip(fit, _GRID, strict=True):
-        probe[:anchors] = np.sin(angle / 2) ** 2
-        terms = np.nan_to_num(model.function(probe)[0][own], nan=-1e200, posinf=-1e200, neginf=-1e200)
-        np.add.at(row, model.term_spans[own, 0], terms)
+    fit = np.array([model.own_terms(inputs, np.full(anchors, np.sin(angle / 2) ** 2)) for angle in _GRID])
+    fit[~np.isfinite(fit)] = -1e200
     weights = np.exp(fit - fit.max(axis=0))
     weights /= weights.sum(axis=0)
     mean = _GRID @ weights
@@ -31,7 +27,9 @@ def smooth_paths(model: Model, inputs: Floats) -> list[Floats]:
     mean, precision = _pull(model, inputs, sum(sizes))
     stiffness = []
     for path in model.paths:  # 0 after a locus's last anchor, so that one system serves all loci
-        stiffness.append(1 / np.maximum(np.diff(drift_times(path), append=np.inf), 1e-9).ravel())
+        stiffness.append(
+            1 / np.maximum(np.diff(drift_times(path, path.anchors), append=np.inf), 1e-9).ravel()
+        )
     links = np.concatenate(stiffness)
     diagonal = precision + links + np.roll(links, 1)
     angles = solveh_banded([diagonal, -links], precision * mean, lower=True) if len(links) > 1 else mean

@@ -21,8 +21,8 @@ from pymc_wf.process import Floats, Ints
 # The pool's rows. A frequency's row follows its angle's.
 TIME, KIND, CELL, ANGLE, X, NEW_ANGLE, NEW_X = range(7)
 START, ANCHOR, SKELETON, CANDIDATE = range(4)  # kinds of knot
-CURRENT, PROPOSED = range(2)  # sides of a move
-PATH_MOVE, START_MOVE, PARAMETER_MOVE = range(3)  # rows of `tally`
+CURRENT, PROPOSED, SUMMED = range(3)  # the sides of a move, and sums over warm-up
+BLOCK_MOVE, SHIFT_MOVE, START_MOVE, PARAMETER_MOVE = range(4)  # rows of `tally`
 
 
 def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
@@ -30,17 +30,22 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
     return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
 
 
-# `t0_at`, `x0_at` and `selection_at` are positions in the model's output; `degree` is D.
+# `t0_at`, `x0_at` and `selection_at` are positions in the model's output, and `logit_at` that of a drawn
+# x0 in its input, or -1. `degree` is D. A `pushable` start is a parameter that the guide can follow.
 LOCUS_RECORD = _record(
-    ints="first_cell last_cell first_epoch last_epoch t0_at x0_at selection_at degree",
-    flags="stationary moved",
+    floats="saved_logit",
+    ints="first_cell last_cell first_epoch last_epoch t0_at x0_at selection_at logit_at degree "
+    "first_guided last_guided",
+    flags="born stationary pushable moved shifted",
 )
-# `time` is the anchor's real time and `end` its drift time. θρ changes there if `is_break`. `reach` is
-# the first anchor that shares a term with it, and `ease` how often its own terms allow a new bridge.
+# `time` is the anchor's real time and `end` its drift time; θρ changes there if `is_break`. `input` is its
+# place in the model's input, -1 for a waypoint. `reach` is the first anchor that shares a term with it,
+# and `ease` how often its own terms allow a new bridge. The second line of floats belongs to the guide.
 CELL_RECORD = _record(
-    floats="time end rate ease change",
-    ints="epoch next_epoch reach tile_dial owner",
-    flags="is_break pinned",
+    floats="time end rate ease change "
+    "sum squares mean middle usual pace root link force_here force_before force_start floor shift",
+    ints="epoch next_epoch input reach tile_dial owner",
+    flags="is_break pinned guided clear",
 )
 EPOCH_RECORD = _record(floats="begin end rho theta1 theta2")
 # c, a bound on c − φ, and the stationary law's log normaliser.
@@ -48,7 +53,7 @@ LAW_RECORD = _record(floats="ceiling top normaliser")
 RUN_RECORD = _record(ints="first size room")
 # A term depends on no anchor outside `first` to `last`.
 TERM_RECORD = _record(ints="first last")
-DIAL_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters", ints="count batches")
+DIAL_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters worth", ints="count batches")
 # The knots `first` to `last` have new values, and among them the anchors `first_cell` to `last_cell`.
 BLOCK_RECORD = _record(
     floats="log_ratio length tile_jitter walk_jitter",
@@ -58,11 +63,21 @@ BLOCK_RECORD = _record(
 # An item moves the members `first` to `stop` of the model's input together.
 MEMBER_RECORD = _record(floats="weight saved", ints="index")
 ITEM_RECORD = _record(
-    floats="log_ratio step_jitter reach_jitter", ints="first stop step_dial reach_dial", flags="accepted"
+    floats="centre spread step step_jitter reach_jitter log_ratio chance",
+    ints="first stop way",
+    flags="accepted",
 )
 # The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.
 ROUND_RECORD = _record(ints="first stop row move")
-STATUS_RECORD = _record(ints="pool_used", flags="tuning")
+# `redraws` is the share of the sweeps that redraw the guide; parameters may shift the paths if `shifting`.
+STATUS_RECORD = _record(floats="redraws", ints="pool_used observed", flags="tuning shifting")
+
+
+def records(dtype: np.dtype, shape: Any, **fields: Any) -> Any:
+    found = np.zeros(shape, dtype)
+    for name, value in fields.items():
+        found[name] = value
+    return found
 
 
 @structref.register
@@ -87,7 +102,10 @@ class State(structref.StructRefProxy):
     inputs: Floats  # of the model function; the anchors' frequencies come first
     outputs: Floats  # (side, ·); the terms come first
     terms: Any
-    dials: Any  # the first ones are the anchors' random walks
+    walks: Any  # dials, of each anchor's random walk
+    tiles: Any  # dials, of the tiles' length
+    steps: Any  # dials (item, way)
+    reaches: Any  # dials, of each item's cut in a birth move
     blocks: Any
     members: Any
     items: Any

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymc_wf import augmented
-from pymc_wf.chain.calls import evaluate_model
+from pymc_wf.chain.calls import bridge_point, evaluate_model
 from pymc_wf.chain.laws import adopt_law, read_law, read_start, show_anchors
 from pymc_wf.chain.state import (
     ANCHOR,
@@ -31,17 +31,28 @@ def _load_locus(state: State, locus: int, rows: Floats) -> None:
     start, cell = read_start(state, locus)
     t0 = state.outputs[CURRENT, about.t0_at]
     origin = rows[0, augmented.ANGLE] if about.stationary else to_angle(state.outputs[CURRENT, about.x0_at])
-    first = out = reserve(state, locus, len(rows) + 1)
+    first = out = reserve(state, locus, len(rows) + about.last_cell + 2 - about.first_cell)
     pool = state.pool
     put_knot(pool, first, start, START, cell, origin, to_frequency(origin))
     for i in range(len(rows)):
-        if rows[i, augmented.TIME] >= t0:
-            near, kind = cells[cell], SKELETON if rows[i, augmented.IS_SKELETON] else ANCHOR
-            time = near.end - (near.time - rows[i, augmented.TIME]) / state.epochs[near.epoch].rho
-            angle = rows[i, augmented.ANGLE] if time > start else origin
+        real, angle = rows[i, augmented.TIME], rows[i, augmented.ANGLE]
+        if real < t0:
+            continue
+        own = cell
+        while cells[own].time < real:
+            own += 1
+        time = cells[own].end - (cells[own].time - real) / state.epochs[cells[own].epoch].rho
+        for j in range(cell, own):  # the waypoints before this knot
+            before, after = cells[j].end - pool[TIME, out], max(time - cells[j].end, 0.0)
+            between = bridge_point(state, cells[j].epoch, before, after, pool[ANGLE, out], angle)
             out += 1
-            put_knot(pool, out, max(time, pool[TIME, out - 1]), kind, cell, angle, to_frequency(angle))
-            cell += kind == ANCHOR
+            put_knot(pool, out, cells[j].end, ANCHOR, j, between, to_frequency(between))
+        kind, angle = (
+            SKELETON if rows[i, augmented.IS_SKELETON] else ANCHOR,
+            angle if time > start else origin,
+        )
+        out, cell = out + 1, own + (kind == ANCHOR)
+        put_knot(pool, out, max(time, pool[TIME, out - 1]), kind, own, angle, to_frequency(angle))
     state.runs[locus].size = out + 1 - first
     show_anchors(state, locus, locus)
 
@@ -64,18 +75,21 @@ def load(state: State, table: Floats, first_key: float, first_locus: int, loci: 
 @jit_inner
 def _export_locus(state: State, locus: int, table: Floats, out: int, key: float) -> int:
     about, run, pool, cells = state.loci[locus], state.runs[locus], state.pool, state.cells
-    time = state.outputs[CURRENT, about.t0_at]
-    for j in range(about.first_cell, int(pool[CELL, run.first])):
-        rates = state.epochs[cells[j].epoch]
-        augmented.put_row(
-            table, out, key, cells[j].time, augmented.draw_ghost(state.rng, rates.theta1, rates.theta2), False
-        )
-        out += 1
+    time, alive = state.outputs[CURRENT, about.t0_at], int(pool[CELL, run.first])
+    if about.born and alive <= about.last_cell and cells[alive].time == time:
+        alive += 1  # an anchor exactly at t₀ shows x₀, so a table has a ghost for it
+    for j in range(about.first_cell, alive):
+        if cells[j].input >= 0:
+            rates = state.epochs[cells[j].epoch]
+            ghost = augmented.draw_ghost(state.rng, rates.theta1, rates.theta2)
+            augmented.put_row(table, out, key, cells[j].time, ghost, False)
+            out += 1
     for i in range(run.first + 1, run.first + run.size):
-        near = cells[int(pool[CELL, i])]
-        time = max(time, near.time - (near.end - pool[TIME, i]) * state.epochs[near.epoch].rho)
-        augmented.put_row(table, out, key, time, pool[ANGLE, i], pool[KIND, i] == SKELETON)
-        out += 1
+        near, is_skeleton = cells[int(pool[CELL, i])], pool[KIND, i] == SKELETON
+        if pool[CELL, i] >= alive and (is_skeleton or near.input >= 0):
+            time = max(time, near.time - (near.end - pool[TIME, i]) * state.epochs[near.epoch].rho)
+            augmented.put_row(table, out, key, time, pool[ANGLE, i], is_skeleton)
+            out += 1
     return out
 
 
@@ -89,4 +103,4 @@ def export(state: State) -> Floats:
     table, out = np.empty((size, 4)), 0
     for locus in range(len(state.loci)):
         out = _export_locus(state, locus, table, out, first_key + locus)
-    return table
+    return table[:out]

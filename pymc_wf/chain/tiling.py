@@ -35,7 +35,7 @@ def _open(state: State, count: int, first: int, last: int) -> None:
 def _step(state: State, count: int, pivot: int) -> float:
     block = state.blocks[count]
     block.walk_dial, block.walk_jitter = int(state.pool[CELL, pivot]), draw_jitter(state)
-    return signed(state, scale(state, block.walk_dial, block.walk_jitter))
+    return signed(state, scale(state.walks[block.walk_dial], block.walk_jitter))
 
 
 @jit_inner
@@ -82,8 +82,8 @@ def _tile_locus(state: State, locus: int, count: int) -> int:
             first == run.first,
         )
         if state.status[0].tuning:  # longer tiles are all alike, which would leave the dial adrift
-            state.dials[dial].highest = math.log(2.0 * (pool[TIME, end] - pool[TIME, run.first]))
-        width = scale(state, dial, jitter) * (state.rng.random() if leading else 1.0)
+            state.tiles[dial].highest = math.log(2.0 * (pool[TIME, end] - pool[TIME, run.first]))
+        width = scale(state.tiles[dial], jitter) * (state.rng.random() if leading else 1.0)
         last = first + 1
         while last < end and (
             pool[TIME, last] == pool[TIME, first]
@@ -107,8 +107,8 @@ def _tile_locus(state: State, locus: int, count: int) -> int:
 def _side(state: State, pivot: int, limit: int, way: int) -> int:
     """The knot at which a pivot's block ends, going `way` (±1) but no further than `limit`."""
     pool, cells, j = state.pool, state.cells, int(state.pool[CELL, pivot])
-    near = 0.25 * math.exp(state.dials[cells[j].tile_dial].log_scale)
-    tied = math.exp(2.0 * state.dials[j].log_scale) / 32.0  # a pinned anchor this close must come along
+    near = 0.25 * math.exp(state.tiles[cells[j].tile_dial].log_scale)
+    tied = math.exp(2.0 * state.walks[j].log_scale) / 32.0  # a pinned anchor this close must come along
     knot = pivot + way
     while knot != limit and abs(pool[TIME, knot] - pool[TIME, pivot]) < (
         tied if _pinned(state, knot) else near

@@ -1,9 +1,25 @@
-"""What is learnt from the warm-up's draws as a whole: how slowly the chain mixes, and along what."""
+"""What is learnt from the warm-up's draws as a whole, at reviews that come at doubling intervals."""
+
+import math
 
 import numpy as np
 from scipy import fft, stats
 
+from pymc_wf.chain.dials import FULL_GAIN_BATCHES
+from pymc_wf.chain.driver import Chain
+from pymc_wf.chain.guide import choose_waypoints, fit_guide
+from pymc_wf.chain.schedule import DIRECTIONS, joint_elements
 from pymc_wf.process import Floats
+
+_FIRST_REVIEW = 50
+_LAST_RESTART = 400  # later reviews leave the dials time to settle
+_SLOW = 35.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_REDRAWS, _REDRAWS_WHILE_SHIFTING = 0.15, 0.6
+_ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
+_WATCHED = 40  # anchors whose mixing is watched
+_DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
+_MOST_WORK = 3e5  # knots and terms handled for one draw, unless one sweep is more
+_MOST_SWEEPS = 500
 
 
 def mixing_time(draws: Floats) -> float:
@@ -21,9 +37,84 @@ def mixing_time(draws: Floats) -> float:
     return float(1 / np.arctanh(1 / max(np.quantile(times, 0.9, method="higher"), 1.05)))
 
 
-def slow_directions(draws: Floats, most: int) -> Floats:
+def slow_directions(draws: Floats) -> Floats:
     """Rows of one standard deviation along the axes on which several columns vary together."""
     spread = draws.std(axis=0)
     standard = np.divide(draws - draws.mean(axis=0), spread, out=np.zeros_like(draws), where=spread > 0)
     _, lengths, axes = np.linalg.svd(standard / np.sqrt(len(draws)), full_matrices=False)
-    return (lengths[:, None] * axes * spread)[lengths**2 > 1.4][:most]
+    return (lengths[:, None] * axes * spread)[lengths**2 > 1.4][:DIRECTIONS]
+
+
+class Warmup:
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.mixing_time = chain, 4.0  # in sweeps
+        self._parameters = [i for p in chain.model.parameters for i in range(p.at.start, p.at.stop)]
+        self._joint = np.isin(self._parameters, joint_elements(chain.model))
+        anchors = np.unique(np.linspace(0, chain.anchors - 1, _WATCHED).astype(int))
+        self._watched = np.array([*self._parameters, *anchors])
+        self._history: list[Floats] = []
+        self._shifting = False
+        self._seen, self._due = 0, _FIRST_REVIEW
+
+    def record(self) -> bool:
+        """Note a draw, and say if a review is due."""
+        self._history.append(self.chain.inputs[self._watched])
+        self._seen += 1
+        return self._seen == self._due
+
+    def review(self, sweeps: int, last: bool) -> None:
+        """Learn from the draws since the last review, each of `sweeps` sweeps."""
+        draws, self._history, self._due = np.array(self._history), [], 2 * self._due
+        if len(draws) < _FIRST_REVIEW / 2:
+            return
+        parameters, anchors = np.hsplit(draws, [len(self._parameters)])
+        time = sweeps * max(mixing_time(parameters), _ANCHOR_WEIGHT * mixing_time(anchors))
+        self.mixing_time = (time + self.mixing_time) / 2 if last else time
+        if last:
+            return
+        self._fit_paths()
+        self._fit_parameters(parameters)
+        if self._seen <= _LAST_RESTART:  # the chain may have travelled
+            for name in ("walks", "tiles", "steps", "reaches"):
+                dials = self.chain.arrays[name]
+                dials["batches"] = np.minimum(dials["batches"], FULL_GAIN_BATCHES)
+
+    def _fit_paths(self) -> None:
+        """Bring in the shifts if the cheaper moves mix slowly, and fit their guide."""
+        chain = self.chain
+        starting = not self._shifting and self._seen > _FIRST_REVIEW and self.mixing_time > _SLOW
+        self._shifting |= starting
+        if starting or (self._shifting and self._seen <= _LAST_RESTART):
+            grids = choose_waypoints(chain.model, chain.arrays, chain.grids)
+            if any(new is not old for new, old in zip(grids, chain.grids, strict=True)):
+                chain.regrid(grids)
+                chain.advance(4 * _FIRST_REVIEW)
+        fit_guide(chain.model, chain.arrays)
+        chain.arrays["status"]["shifting"] = self._shifting
+        chain.arrays["status"]["redraws"] = _REDRAWS_WHILE_SHIFTING if self._shifting else _REDRAWS
+
+    def _fit_parameters(self, draws: Floats) -> None:
+        items, members, rounds = (self.chain.arrays[name] for name in ("items", "members", "rounds"))
+        single = slice(len(self.chain.arrays["loci"]), -DIRECTIONS)
+        order = np.argsort(self._parameters)
+        column = order[
+            np.searchsorted(self._parameters, members["index"][items["first"][single]], sorter=order)
+        ]
+        items["centre"][single], items["spread"][single] = (
+            draws.mean(axis=0)[column],
+            draws.std(axis=0)[column],
+        )
+        if self._joint.sum() > 1 and _FIRST_REVIEW < self._seen <= _LAST_RESTART:
+            directions = slow_directions(draws[:, self._joint])
+            rounds["stop"][-DIRECTIONS:] = rounds["first"][-DIRECTIONS:] + (
+                np.arange(DIRECTIONS) < len(directions)
+            )
+            members["weight"][items["first"][-DIRECTIONS] :][: directions.size] = directions.ravel()
+
+    def sweeps_per_draw(self, share: float) -> int:
+        """A `share` of the sweeps that make successive draws nearly independent."""
+        arrays = self.chain.arrays
+        size = arrays["runs"]["size"][: len(arrays["loci"])].sum() + len(arrays["terms"])
+        work = size * (2 + (arrays["rounds"]["first"] < arrays["rounds"]["stop"]).sum())
+        wanted = min(self.mixing_time / _DRAWS_PER_TIME, _MOST_WORK / work, _MOST_SWEEPS)
+        return max(math.ceil(share * wanted - 0.25), 1)

@@ -10,8 +10,11 @@ from typing import Any, Literal
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.distribution import support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.utils import replace_rvs_by_values
+from pymc.pytensorf import constant_fold, rvs_in_graph
 from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
@@ -66,6 +69,13 @@ def current(value: Any) -> Any:
     return value.eval(mode=INTERPRETED) if isinstance(value, Variable) else value
 
 
+def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
+    """A tensor's present shape, found without drawing it, which a flat prior would not allow."""
+    if None not in tensor.type.shape:
+        return tensor.type.shape
+    return tuple(int(current(n)) for n in constant_fold(tuple(tensor.shape), raise_not_constant=False))
+
+
 @dataclass(frozen=True)
 class _Argument:
     tensor: TensorVariable
@@ -86,7 +96,7 @@ def _argument(value: Any, check: Any, dtype: str = "float64") -> _Argument:
     if not is_random(tensor):
         known = check(current(tensor))
         return _Argument(tensor.astype(dtype), known.shape, known)
-    shape = tensor.type.shape if None not in tensor.type.shape else tuple(map(int, current(tensor.shape)))
+    shape = shape_of(tensor)
     size = int(np.prod(shape))
     check(np.arange(1, size + 1).reshape(shape) / (2 * size if dtype == "float64" else 1))
     return _Argument(tensor.astype(dtype), shape, None)
@@ -129,7 +139,8 @@ def _start(t0: Any, x0: Any) -> Start:
     if t0 is None and x0 is None:
         raise ValueError(
             "Neither t0 nor x0 is given; give t0, the time of the allele's birth, or x0, its frequency at "
-            'the first sample: a number, a variable, a distribution such as pm.Beta.dist(1, 1), or "stationary".'
+            "the first sample: a number, a variable, a distribution such as pm.Beta.dist(1, 1), or "
+            '"stationary".'
         )
     start: Start = "given"
     if isinstance(x0, str):
@@ -150,7 +161,13 @@ def _start(t0: Any, x0: Any) -> Start:
 
 
 def _check_support(x0: TensorVariable) -> None:
-    outside = (current(pm.logp(x0, value, warn_rvs=False)) for value in (-1e-9, 1 + 1e-9))
+    def logp(value: float) -> Any:
+        graph = pm.logp(x0, value, warn_rvs=False)
+        while random := rvs_in_graph(graph):  # its parameters, at typical values
+            [graph] = replace_rvs_by_values([graph], rvs_to_values={rv: support_point(rv) for rv in random})
+        return current(graph)
+
+    outside = map(logp, (-1e-9, 1 + 1e-9))
     if not x0.dtype.startswith("float") or any(np.isfinite(logp).any() for logp in outside):
         raise ValueError(
             f"x0 is a {x0.owner.op.name} distribution; give a continuous one that stays between 0 and 1, "
@@ -160,25 +177,10 @@ def _check_support(x0: TensorVariable) -> None:
 
 def _per_sample(name: str, given: _Argument, batch: tuple[int, ...], rows: int) -> _Argument:
     """Align a setting of the observations, which may vary by row, by locus or by both, with the counts."""
-
-    def fits(shape: tuple[int, ...]) -> bool:
-        full = (*batch, rows)
-        return len(shape) <= len(full) and all(
-            a in (1, b) for a, b in zip(shape[::-1], full[::-1], strict=False)
-        )
-
-    by_row, by_locus = fits(given.shape), fits((*given.shape, 1))
-    if by_row == by_locus and np.prod(given.shape) != 1:
-        problem = "could be one for each row or one for each locus" if by_row else "does not fit them"
-        raise ValueError(
-            f"{name} has shape {given.shape} and the counts {(*batch, rows)}, so it {problem}; "
-            f"give it the shape {(*batch, 1)} or {(*(1 for _ in batch), rows)}."
-        )
-    if by_row:
+    if checks.per_sample(name, given.shape, batch, rows) == given.shape:
         return given
-    return _Argument(
-        given.tensor[..., None], (*given.shape, 1), None if given.known is None else given.known[..., None]
-    )
+    known = None if given.known is None else given.known[..., None]
+    return _Argument(given.tensor[..., None], (*given.shape, 1), known)
 
 
 def _spread(tensor: TensorVariable, batch: tuple[int, ...], core: int) -> TensorVariable:
@@ -187,7 +189,7 @@ def _spread(tensor: TensorVariable, batch: tuple[int, ...], core: int) -> Tensor
     if tensor.type.shape[:leading] == batch:
         return tensor
     # PyTensor broadcasts only the axes that it knows to have length 1.
-    sizes = current(tensor.shape)[:leading] if None in tensor.type.shape[:leading] else ()
+    sizes = shape_of(tensor)[:leading]
     tensor = pt.specify_broadcastable(tensor, *(axis for axis, size in enumerate(sizes) if size == 1))
     return pt.broadcast_to(tensor, (*batch, *(tensor.shape[axis] for axis in range(leading, tensor.ndim))))
 

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.pytensorf import constant_fold
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BetaRV, UniformRV
 
 from pymc_wf import checks
-from pymc_wf.dists.arguments import Description, current, describe, is_random
+from pymc_wf.dists.arguments import Description, current, describe, is_random, shape_of
 from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, pack
@@ -91,13 +90,6 @@ class WrightFisherCounts(pm.Distribution):
         pool_size = pt.constant(np.int64(0)) if about.pool_size is None else about.pool_size
         kind = CountsKind(about.batch, layout, about.t0 is not None, bool(segregating))
         return CountsRV.build(kind, CountsInputs(None, about.times, vectors, about.n, pool_size))
-
-
-def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
-    """A tensor's present shape, found without drawing it, which a flat prior would not allow."""
-    return tuple(
-        int(current(length)) for length in constant_fold(tuple(tensor.shape), raise_not_constant=False)
-    )
 
 
 def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:

@@ -106,9 +106,13 @@ class WrightFisherPath(pm.Distribution):
         )  # fmt: skip
         _check_observation(about)
         shape = (*about.batch, len(current(about.times)))
-        if dims and (len(dims) != len(shape) or any(
-            dim in model.dim_lengths and length != size for dim, length, size in zip(dims, lengths, shape, strict=True)
-        )):  # fmt: skip
+        named = [
+            length if dim in model.dim_lengths else None
+            for dim, length in zip(dims or (), lengths, strict=True)
+        ]
+        if dims and (
+            len(dims) != len(shape) or any(a not in (None, b) for a, b in zip(named, shape, strict=True))
+        ):
             raise ValueError(
                 f"dims is {dims} but the path has shape {shape}; name each axis, with time last."
             )
@@ -161,8 +165,8 @@ def _check_observation(about: Description) -> None:
     for name in _MUST_BE_FIXED:
         if name in about.random:
             raise NotImplementedError(
-                f"{name} is random, but WrightFisherPath needs it fixed; to infer theta, rho, change times or "
-                "sampling times use wf.WrightFisherCounts."
+                f"{name} is random, but WrightFisherPath needs it fixed; to infer theta, rho, change times "
+                "or sampling times use wf.WrightFisherCounts."
             )
     if about.counts is None:
         errors = "error_rate" in about.random or np.any(current(about.error_rate))
@@ -172,7 +176,7 @@ def _check_observation(about: Description) -> None:
             ("error_rate", errors),
         ):
             if given:
-                raise ValueError(f"{name} is given without counts, so it would do nothing; give counts too.")
+                raise ValueError(f"{name} does nothing without counts; give counts too.")
 
 
 def _build(about: Description, grid: Any, counts_name: str | None) -> TensorVariable:

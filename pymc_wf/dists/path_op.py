@@ -37,8 +37,9 @@ LOGIT, KEY = -2, -1  # positions in the value variable
 SUPPORT_POINT = 0.5
 
 REFUSAL = (
-    "A WrightFisherPath can be updated only by wf.BridgeGibbs or wf.RejectionGibbs, within pm.sample(), and has "
-    "no gradient. For find_MAP, pm.fit, SMC or NUTS use wf.WrightFisherCounts, which integrates the path out."
+    "A WrightFisherPath can be updated only by wf.BridgeGibbs or wf.RejectionGibbs, within pm.sample(), and "
+    "has no gradient. For find_MAP, pm.fit, SMC or NUTS use wf.WrightFisherCounts, which integrates the path "
+    "out."
 )
 
 

@@ -1,6 +1,6 @@
 """BridgeGibbs: the step that samples WrightFisherPath variables."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,7 +14,8 @@ from rich.table import Column
 
 from pymc_wf import augmented
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.state import PARAMETER_MOVE, PATH_MOVE, START_MOVE
+from pymc_wf.chain.state import BLOCK_MOVE, PARAMETER_MOVE, START_MOVE
+from pymc_wf.chain.warmup import Warmup
 from pymc_wf.compat import ChainStep
 from pymc_wf.dists.path import MODELS
 from pymc_wf.dists.path_op import is_path
@@ -23,7 +24,11 @@ from pymc_wf.steps.paths import PathView
 from pymc_wf.steps.start import start_chain
 from pymc_wf.steps.target import Target
 
-_RATES = {PATH_MOVE: "accept_path", START_MOVE: "accept_start", PARAMETER_MOVE: "accept_parameter"}
+_RATES = {
+    BLOCK_MOVE: "accept_path",
+    START_MOVE: "accept_start",
+    PARAMETER_MOVE: "accept_parameter",
+}
 _WARMUP_SHARE = 0.25  # of a draw's sweeps, made for each warm-up draw
 _SWEEPS_BESIDE_OTHERS = 3  # when another step moves what the paths depend on, more would be wasted
 
@@ -51,10 +56,6 @@ class BridgeGibbs(ChainStep):
 
     name = "bridge_gibbs"
     default_blocked = True
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
-        "skeleton_size": (np.int64, []),
-        "sweeps": (np.int64, []),
-    }
     _state_class = StepMethodState
 
     def __new__(cls, vars: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -86,14 +87,14 @@ class BridgeGibbs(ChainStep):
         self._chain: Chain | None = None
         self._prepare(self._model.initial_point() if initial_point is None else initial_point)
         moves = {
-            PATH_MOVE,
+            BLOCK_MOVE,
             *(START_MOVE if p.moves_start else PARAMETER_MOVE for p in self._target.parameters),
         }
         self._rates = [(move, name) for move, name in _RATES.items() if move in moves]
-        self.stats_dtypes_shapes = self.stats_dtypes_shapes | {
-            name: (np.float64, []) for _, name in self._rates
-        }  # type: ignore[misc]
-        self.stats_dtypes = [{name: dtype for name, (dtype, _) in self.stats_dtypes_shapes.items()}]
+        dtypes = {"skeleton_size": np.int64, "sweeps": np.int64} | {
+            name: np.float64 for _, name in self._rates
+        }
+        self.stats_dtypes, self.stats_dtypes_shapes = [dtypes], {name: (t, []) for name, t in dtypes.items()}
         Chain(self._target.describe(), self.rng).compile()
 
     def _prepare(self, point: PointType) -> None:
@@ -105,7 +106,7 @@ class BridgeGibbs(ChainStep):
         self._read = [*self._target.variables, *(path.name for path in self._paths)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_chain": None}
+        return self.__dict__ | {"_chain": None, "_warmup": None}
 
     def begin_chain(self) -> None:
         self._chain, self.tune = None, True
@@ -115,6 +116,7 @@ class BridgeGibbs(ChainStep):
             self._prepare(point)
         self._chain = chain = Chain(self._target.describe(), self.rng)
         chain.set_tuning(self.tune)
+        self._warmup = Warmup(chain)
         self._written: list[bytes] = []
         self._adaptive = self.sweeps is None and len(self._owned) == len(self._target.variables)
         self._sweeps = self.sweeps or _SWEEPS_BESIDE_OTHERS
@@ -123,9 +125,9 @@ class BridgeGibbs(ChainStep):
     def _load(self, chain: Chain, point: PointType) -> None:
         for name, at in self._target.variables.items():
             chain.inputs[at] = point[name].ravel()
-        for path, at in zip(self._paths, self._target.logits, strict=True):
-            if at:
-                chain.inputs[at] = path.logits(point)
+        for path, logits in zip(self._paths, self._target.logits, strict=True):
+            if logits:
+                chain.inputs[logits] = path.logits(point)
         tables, first = [path.read(point) for path in self._paths], 0
         if any(table is None for table in tables):
             start_chain(chain, self._target, self._paths, point)
@@ -150,24 +152,22 @@ class BridgeGibbs(ChainStep):
             key += path.loci
         self._written = [point[name].tobytes() for name in self._read]
 
-        stats, tally = (
-            {"skeleton_size": len(table) - chain.anchors, "sweeps": self._sweeps},
-            chain.tally.tolist(),
-        )
+        stats: dict[str, Any] = {"skeleton_size": len(table) - chain.anchors, "sweeps": self._sweeps}
+        tally = chain.tally.tolist()
         for move, name in self._rates:
             stats[name] = tally[move][1] / (tally[move][0] or 1.0)
-        if self.tune and chain.record():
-            self._review(chain, last=False)
+        if self.tune and self._warmup.record():
+            self._review(last=False)
         return point, [stats]
 
-    def _review(self, chain: Chain, last: bool) -> None:
-        chain.review(self._sweeps, last)
+    def _review(self, last: bool) -> None:
+        self._warmup.review(self._sweeps, last)
         if self._adaptive:
-            self._sweeps = chain.sweeps_per_draw(1.0 if last else _WARMUP_SHARE)
+            self._sweeps = self._warmup.sweeps_per_draw(1.0 if last else _WARMUP_SHARE)
 
     def stop_tuning(self) -> None:
         if self.tune and self._chain:
-            self._review(self._chain, last=True)
+            self._review(last=True)
             self._chain.set_tuning(False)
         self.tune = False
 

@@ -18,9 +18,10 @@ from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 
 from pymc_wf import compat
+from pymc_wf.chain.model import NO_SPAN
 from pymc_wf.process import Floats, Ints
 
-_NONE = np.array([2**62, -1])  # the span of an element that depends on nothing
+_NONE = np.array(NO_SPAN)
 # These copy elements of their first input to places that the other inputs decide.
 _GATHERS = (
     DimShuffle, ViewOp, basic.Alloc, basic.ScalarFromTensor, basic.TensorFromScalar, basic.Split,
@@ -59,12 +60,13 @@ class Graph:
                 self.live |= {output} if twin in self.live else set()
                 self._loose |= {output} if twin in self._loose else set()
             return
-        results = [[inputs[0]]] if isinstance(op, CheckAndRaise) else _perform(node, inputs)
-        self.values.update((output, result) for output, [result] in zip(node.outputs, results, strict=True))
         live, loose = (
             [var for var in node.inputs if var in self.live],
             not self._loose.isdisjoint(node.inputs),
         )
+        # A check that fails only at this value of the root is no error.
+        results = [inputs[:1]] if live and isinstance(op, CheckAndRaise) else _perform(node, inputs)
+        self.values.update((output, result) for output, [result] in zip(node.outputs, results, strict=True))
         if live and (loose or not isinstance(op, Shape | Shape_i)):
             self.live.update(node.outputs)
             sizing = isinstance(op, basic.ARange | basic.Nonzero | extra_ops.Unique) or (
@@ -78,13 +80,14 @@ class Graph:
         self[var]
         return var not in self._loose
 
-    def spans(self, outputs: list[Variable], group: slice) -> Ints:
-        """For each element of the outputs, the first and last element of the root's `group` it depends on."""
-        size = group.stop - group.start
-        root = np.tile(_NONE, (len(self.values[self.root]), 1))
-        root[group] = np.arange(size)[:, None]
+    def spans(self, outputs: list[Variable], labels: Ints) -> Ints:
+        """For each element of the outputs, the least and greatest label among the root's that it depends on.
+
+        Elements of the root with the label -1 do not count.
+        """
+        root = np.where(labels[:, None] >= 0, labels[:, None], _NONE)
         found: dict[Variable, Ints] = {self.root: root}
-        self._propagate([], outputs, found, np.array([0, size - 1]))
+        self._propagate([], outputs, found, np.array([0, labels.max()]))
         return np.concatenate([self._spread(found, var).reshape(-1, 2) for var in outputs])
 
     def _spread(self, found: dict[Variable, Ints], var: Variable) -> Ints:

@@ -60,16 +60,16 @@ class PathView:
         )
         self._trajectory_name = None if self.trajectory is None else model.rvs_to_values[self.trajectory].name
         self._shape = (*self.kind.batch, len(self.times) + 2)
-        self._counts = _checked_counts(model, self.kind.counts_name, len(self.times))
+        self.counts = _checked_counts(model, self.kind.counts_name, len(self.times))
         self.no_logits = np.zeros(self.loci)
 
     def check_start(self, t0: Floats, x0: Floats) -> None:
         """Raise if the counts, taken to be free of error, rule out this start."""
-        if self._counts:
+        if self.counts:
             shape = self.kind.batch
             checks.possible(
                 self.times,
-                *self._counts,
+                *self.counts,
                 theta=self.theta.reshape(*shape, 2),
                 t0=t0.reshape(shape) if self.kind.born else None,
                 x0=None if self.kind.start == "stationary" else x0.reshape(shape),

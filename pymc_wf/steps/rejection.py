@@ -102,7 +102,7 @@ class _Path:
                 f"RejectionGibbs cannot sample {view.rv.name}, which has {feature}. {REMEDY}"
             )
         totals = np.zeros((2, view.loci, len(view.anchors)))
-        for total, rows in zip(totals, view._counts or (), strict=False):
+        for total, rows in zip(totals, view.counts or (), strict=False):
             rows = np.broadcast_to(rows, (*view.kind.batch, len(view.times))).reshape(view.loci, -1)
             np.add.at(total.T, view.anchor_of_row, rows.T)  # samples of one date are one binomial
         self.sweeper = Sweeper(Samples(view.anchors, *totals))

@@ -10,6 +10,7 @@ from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.start import smooth_paths
 from pymc_wf.chain.sweep import BLOCKS, REFRESH
 from pymc_wf.dists.path_op import REFUSAL, SUPPORT_POINT
+from pymc_wf.process import Floats
 from pymc_wf.steps.paths import PathView
 from pymc_wf.steps.target import Target
 
@@ -29,7 +30,7 @@ def start_chain(chain: Chain, target: Target, paths: list[PathView], point: Poin
         if (frequencies[:, times > times.min() if logits else ...] == SUPPORT_POINT).all():  # no initvals
             times, frequencies = path.anchors, np.sin(angles / 2) ** 2
             if logits:
-                _try_start(chain, target, logits, 2 * np.log(np.tan(angles[:, 0] / 2)))
+                _try_start(chain, logits, 2 * np.log(np.tan(angles[:, 0] / 2)))
         chain.load(bare_table(times, path.changes, frequencies), 0.0, first, path.loci)
         first += path.loci
     for _ in range(_SEARCH):
@@ -44,16 +45,15 @@ def start_chain(chain: Chain, target: Target, paths: list[PathView], point: Poin
         {name for name, term in zip(target.term_names, chain.terms, strict=True) if not np.isfinite(term)}
     )
     raise SamplingError(
-        f"The log density of {', '.join(names)} is not finite at the initial point, for any path tried. Check the "
-        "data, that t0 starts before the first carrier, and the priors' starting values (see initvals)."
+        f"The log density of {', '.join(names)} is not finite at the initial point, for any path tried. "
+        "Check the data, that t0 starts before the first carrier, and the starting values (see initvals)."
     )
 
 
-def _try_start(chain: Chain, target: Target, at: slice, logits: np.ndarray) -> None:
+def _try_start(chain: Chain, at: slice, logits: Floats) -> None:
     """Move a drawn x0 to the fitted path, unless its prior forbids that."""
     trial = chain.inputs.copy()
     trial[at] = logits
-    if np.isfinite(
-        chain.model.function(trial)[0][: len(target.term_names)][chain.model.term_spans[:, 1] < 0]
-    ).all():
+    before, after = (np.isfinite(chain.model.function(inputs)[0]).sum() for inputs in (chain.inputs, trial))
+    if after >= before:
         chain.inputs[at] = logits

@@ -1,27 +1,32 @@
 """A log density as many small terms, so that far-apart parts of a path can be judged apart."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor import scalar
+from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Variable
-from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.basic import Alloc, MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import All, Sum
+from pytensor.tensor.shape import Reshape, SpecifyShape
 
 from pymc_wf.steps.graph import Graph
 
+_REARRANGE = Alloc | DimShuffle | Reshape | SpecifyShape | ViewOp | scalar.Identity
 
-def _is(var: Variable, kind: type) -> bool:
+
+def _is(var: Variable, kind: Any) -> bool:
     op = var.owner and var.owner.op
     return isinstance(op, kind) or (isinstance(op, Elemwise) and isinstance(op.scalar_op, kind))
 
 
 def _conditions(condition: Variable) -> Iterator[Variable]:
     """The arrays whose elements must all be true."""
-    if _is(condition, All) or _is(condition, MakeVector) or _is(condition, scalar.AND):
+    if _is(condition, All | MakeVector | ScalarFromTensor | scalar.AND):
         for part in condition.owner.inputs:
             yield from _conditions(part)
     else:
@@ -38,7 +43,8 @@ def split(graph: Graph, term: Variable) -> list[Variable]:
     if term.owner is None:
         return [term]
     inputs = term.owner.inputs
-    if (_is(term, Sum) or _is(term, DimShuffle)) and graph.has_fixed_shape(inputs[0]):
+    rearranged = _is(term, _REARRANGE) and np.size(graph[inputs[0]]) == np.prod(shape)
+    if (_is(term, Sum) or rearranged) and graph.has_fixed_shape(inputs[0]):
         return split(graph, inputs[0])
     if _is(term, scalar.Add) and not shape:
         return [part for value in inputs for part in split(graph, value)]

@@ -1,0 +1,81 @@
+"""The proposals of parameters, and their verdicts.
+
+There are four *ways* to propose. The value takes a random-walk step, or *turns* towards a new draw from a
+Student t fitted in warm-up; and the paths stand still, or *shift* with it. Each item mostly uses the way
+that was worth most in warm-up.
+"""
+
+import math
+
+from pymc_wf.chain.dials import acceptance, draw_jitter, reward, scale, signed
+from pymc_wf.chain.state import SHIFT_MOVE, State
+from pymc_wf.jit import jit_inner
+
+SHIFTS, TURNS, WAYS = 1, 2, 4  # the bits of a way
+LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more is better still
+# A shift is dearer, but a step without one is mostly undone by the next, as the path holds it back.
+_SHIFT_BONUS = 1.5
+_TRIALS, _TRIALS_WHILE_TUNING = 0.12, 0.4  # the share of the steps that go any way
+
+
+@jit_inner
+def _choose_way(state: State, index: int) -> int:
+    status, best, most = state.status[0], 0, 0.0
+    allowed = SHIFTS * status.shifting | TURNS * (state.items[index].spread > 0.0)
+    if state.rng.random() < (_TRIALS_WHILE_TUNING if status.tuning else _TRIALS):
+        return int(state.rng.random() * WAYS) & allowed
+    for way in range(WAYS):
+        worth = state.steps[index, way].worth * (_SHIFT_BONUS if way & SHIFTS else 1.0)
+        if way & allowed == way and worth > most:
+            best, most = way, worth
+    return best
+
+
+@jit_inner
+def _turn(state: State, index: int, turn: float) -> float:
+    """A step that preserves a t with 5 degrees of freedom: draw its hidden variance, and rotate."""
+    item, rng = state.items[index], state.rng
+    old = (state.inputs[state.members[item.first].index] - item.centre) / item.spread
+    chi_square = 2.0 * (rng.standard_exponential() + rng.standard_exponential() + rng.standard_exponential())
+    noise = math.sqrt((5.0 + old * old) / chi_square) * rng.standard_normal()
+    new = math.cos(turn) * old + math.sin(turn) * noise
+    item.log_ratio = 3.0 * math.log((5.0 + new * new) / (5.0 + old * old))
+    return (new - old) * item.spread
+
+
+@jit_inner
+def propose(state: State, index: int, move: int) -> None:
+    """Move an item's members. For a redraw of the guide, `step` is only the angle to turn by."""
+    item = state.items[index]
+    item.way = SHIFTS | TURNS if move == SHIFT_MOVE else _choose_way(state, index)
+    item.log_ratio, item.step_jitter, item.reach_jitter = 0.0, draw_jitter(state), draw_jitter(state)
+    item.step = scale(state.steps[index, item.way], item.step_jitter)
+    item.step = min(item.step, LONGEST_TURN) if item.way & TURNS else signed(state, item.step)
+    if item.way & TURNS and move != SHIFT_MOVE:
+        item.step = _turn(state, index, item.step)
+    for m in range(item.first, item.stop):
+        member = state.members[m]
+        member.saved = state.inputs[member.index]
+        state.inputs[member.index] += item.step * member.weight
+
+
+@jit_inner
+def screen(state: State, index: int, move: int) -> None:
+    """The first verdict on an item, after which `log_ratio` gathers the corrections of any shifts."""
+    item = state.items[index]
+    item.chance = acceptance(state, move, item.log_ratio)
+    item.accepted, item.log_ratio = state.rng.random() < item.chance, 0.0
+
+
+@jit_inner
+def decide(state: State, index: int) -> None:
+    item = state.items[index]
+    if not item.log_ratio >= 0.0:
+        item.accepted = -state.rng.standard_exponential() < item.log_ratio
+        item.chance *= item.accepted
+    if not item.accepted:
+        for m in range(item.first, item.stop):
+            state.inputs[state.members[m].index] = state.members[m].saved
+    if state.status[0].tuning:
+        reward(state.steps[index, item.way], item.step_jitter, item.chance * item.step**2)
+        reward(state.reaches[index], item.reach_jitter, item.chance * item.step**2)
