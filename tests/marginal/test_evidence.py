@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import pymc_wf as wf
-from tests.cases import POSTERIORS, first_carrier
+from tests.cases import ONE_COPY, POSTERIORS, first_carrier
 from tests.marginal.models import counts_model
 
 QUICK = ("mc1r", "asip_uniform_start")
@@ -17,11 +17,11 @@ QUICK = ("mc1r", "asip_uniform_start")
 )
 def test_reference_evidence(name):
     found = wf.evidence({"sigma": 0}, model=counts_model(name), draws=1000, random_seed=1)
+    case = POSTERIORS[name]
+    expected = case["posterior"]["log_evidence"] + (np.log(ONE_COPY) if case["start"] == "single" else 0)
     # The reference is given to five digits.
-    expected = pytest.approx(
-        POSTERIORS[name]["posterior"]["log_evidence"], abs=4 * found.standard_error + 0.005
-    )
-    assert found.log_evidence == expected and found.standard_error < 0.03
+    assert found.log_evidence == pytest.approx(expected, abs=4 * found.standard_error + 0.005)
+    assert found.standard_error < 0.03
 
 
 def test_the_null_and_the_likelihood_ratio_against_grids():

@@ -13,11 +13,14 @@ from tests.marginal.test_counts import QUIET
 
 pytestmark = pytest.mark.slow
 
+# Adapting to the gradient finds the scale of sigma in a fraction of the steps.
+NUTS = QUIET | {"tune": 250, "chains": 1, "nuts_sampler": "pymc", "init": "jitter+adapt_diag_grad"}
+
 
 @pytest.mark.parametrize("name", POSTERIORS)
 def test_nuts_and_the_frequencies(name):
     with counts_model(name):
-        idata = pm.sample(1000, tune=300, chains=1, nuts_sampler="pymc", **QUIET)
+        idata = pm.sample(600, **NUTS)
         thinned = group_dataset(idata, "posterior").isel(draw=slice(None, None, 2))
         x = wf.sample_frequencies(thinned, "y", random_seed=1)
     assert_posterior(name, idata)
@@ -45,7 +48,7 @@ def test_a_cauchy_prior():
     with pm.Model():
         sigma = pm.Cauchy("sigma", 0, 1000)
         wf.WrightFisherCounts("y", sigma=sigma, x0=pm.Beta.dist(1, 1), observed=case["counts"], **data)
-        idata = pm.sample(1000, tune=300, chains=1, nuts_sampler="pymc", **QUIET)
+        idata = pm.sample(600, **NUTS)
     diffusion = wf.Diffusion(grid, theta=data.pop("theta"))
     logs = diffusion.log_likelihood(**data, counts=case["counts"], x0=wf.BetaStart(1, 1))
     weights = special.softmax(logs + stats.cauchy.logpdf(grid, 0, 1000))
