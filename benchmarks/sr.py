@@ -57,9 +57,9 @@ def run(program: Path, locus: str, iterations: int, thin: int, seed: int) -> tup
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program", type=Path, help="an sr executable")
-    parser.add_argument("--iterations", type=int, default=2_000_000)
+    parser.add_argument("--iterations", type=int, default=1_500_000)
     parser.add_argument(
-        "--thin", type=int, default=250, help="sr writes the whole path with each draw it keeps"
+        "--thin", type=int, default=100, help="sr writes the whole path with each draw it keeps"
     )
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()

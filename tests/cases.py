@@ -58,3 +58,10 @@ def assert_moments(draws, mean, sd, slack=0.01):
     for values, expected in ((scaled, 0), (scaled**2, 1)):
         error = values.std() / np.sqrt(float(az.ess(values, method="mean")))
         assert abs(values.mean() - expected) < 4 * error + slack
+
+
+def grid_moments(grid, log_density):
+    """The mean and standard deviation of a density known at evenly spaced points, or of weighted draws."""
+    weights = np.exp(log_density - np.max(log_density))
+    mean = np.average(grid, weights=weights)
+    return mean, np.sqrt(np.average((grid - mean) ** 2, weights=weights))

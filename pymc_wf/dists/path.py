@@ -97,21 +97,16 @@ class WrightFisherPath(pm.Distribution):
     ) -> TensorVariable:
         model = pm.modelcontext(None)
         dims = convert_dims(dims)
-        lengths = [
-            int(current(model.dim_lengths[dim])) if dim in model.dim_lengths else 1 for dim in dims or ()
-        ]
+        lengths = [int(current(model.dim_lengths[d])) if d in model.dim_lengths else None for d in dims or ()]
         about = describe(
             sigma=sigma, theta=theta, times=times, n=n, counts=counts, t0=t0, x0=x0, h=h, eta=eta, rho=rho,
-            error_rate=error_rate, pool_size=pool_size, size=tuple(lengths[:-1]),
+            error_rate=error_rate, pool_size=pool_size,
+            size=tuple(filter(None, lengths[:-1])) if all(lengths[:-1]) else (),
         )  # fmt: skip
         _check_observation(about)
         shape = (*about.batch, len(current(about.times)))
-        named = [
-            length if dim in model.dim_lengths else None
-            for dim, length in zip(dims or (), lengths, strict=True)
-        ]
         if dims and (
-            len(dims) != len(shape) or any(a not in (None, b) for a, b in zip(named, shape, strict=True))
+            len(dims) != len(shape) or any(a and a != b for a, b in zip(lengths, shape, strict=True))
         ):
             raise ValueError(
                 f"dims is {dims} but the path has shape {shape}; name each axis, with time last."
@@ -134,7 +129,7 @@ class WrightFisherPath(pm.Distribution):
         if grid is not None:
             axis = f"{model.name_for(name)}_grid"
             model.add_coord(axis, current(PathInputs(*path.owner.inputs).grid))
-            leading = dims[:-1] if dims else (None,) * len(about.batch)
+            leading = dims[:-1] if dims else [f"{path.name}_axis_{i}" for i in range(len(about.batch))]
             _register(model, TrajectoryRV.build(path), f"{name}_trajectory", (*leading, axis))
         MODELS.add(model.root)
         return path

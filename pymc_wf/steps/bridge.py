@@ -20,6 +20,7 @@ from pymc_wf.compat import ChainStep
 from pymc_wf.dists.path import MODELS
 from pymc_wf.dists.path_op import is_path
 from pymc_wf.dists.trajectory import is_trajectory
+from pymc_wf.steps.boundary import check_boundaries
 from pymc_wf.steps.paths import PathView
 from pymc_wf.steps.start import start_chain
 from pymc_wf.steps.target import Target
@@ -115,6 +116,9 @@ class BridgeGibbs(ChainStep):
         if not self._target.is_current():
             self._prepare(point)
         self._chain = chain = Chain(self._target.describe(), self.rng)
+        potentials = {potential.name for potential in self._model.potentials}
+        names = [None if name in potentials else name for name in self._target.term_names]
+        check_boundaries(chain.model, chain.inputs, names)
         chain.set_tuning(self.tune)
         self._warmup = Warmup(chain)
         self._written: list[bytes] = []

@@ -85,6 +85,8 @@ class Graph:
 
         Elements of the root with the label -1 do not count.
         """
+        for var in outputs:
+            self[var]
         root = np.where(labels[:, None] >= 0, labels[:, None], _NONE)
         found: dict[Variable, Ints] = {self.root: root}
         self._propagate([], outputs, found, np.array([0, labels.max()]))

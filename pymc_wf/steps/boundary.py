@@ -1,0 +1,46 @@
+"""Refusing an observation model that is undefined at a frequency of exactly 0 or 1 that the path may have.
+
+PyMC gives ``BetaBinomial(alpha=kappa * x, ...)`` probability 0 at x = 0 even for a count of 0. That would
+silently rule out a birth after the sample, or the allele's loss.
+"""
+
+import numpy as np
+
+from pymc_wf.chain.model import Model
+from pymc_wf.process import Floats
+
+# For each boundary: two frequencies next to it, and the θ below which a path near it often rounds to it.
+_BOUNDARIES = ((0, 1e-300, 1e-200, 0.004), (1, 1 - 2.0**-52, 1 - 2.0**-50, 0.08))
+
+
+def check_boundaries(model: Model, inputs: Floats, names: list[str | None]) -> None:
+    """`names` has the variable that each term belongs to, or None for one that may forbid what it likes."""
+    first, last = model.term_spans.T
+    sizes = [len(path.rho) * len(path.anchors) for path in model.paths]
+
+    def terms(x: float) -> Floats:
+        return model.function(np.append(np.full(sum(sizes), x), inputs[sum(sizes) :]))[0][: len(names)]
+
+    for end, nearest, near, small in _BOUNDARIES:
+        with np.errstate(invalid="ignore"):
+            allowed = np.abs(terms(nearest) - terms(near)) < 1e-3  # else the data keep the path away
+        excluded = np.bincount(first[(first == last) & ~allowed], minlength=sum(sizes)) > 0
+        reachable = []
+        for path, away in zip(model.paths, np.split(excluded, np.cumsum(sizes)), strict=False):
+            away, rate = (
+                away.reshape(len(path.rho), -1),
+                path.theta[:, end, None] * path.rho.min(axis=1)[:, None],
+            )
+            not_yet = (np.cumsum(away, axis=1) == 0) & (
+                (path.born and end == 0) | (rate > 0) & (rate < small)
+            )
+            never_again = (np.cumsum(away[:, ::-1], axis=1)[:, ::-1] == 0) & (rate < small)
+            reachable.append((not_yet | never_again).ravel())
+        suspects = np.flatnonzero((first == last) & allowed & ~np.isfinite(terms(end)))
+        for term in suspects[np.concatenate(reachable)[first[suspects]]]:
+            if names[term] is not None:
+                raise ValueError(
+                    f"{names[term]} is undefined where the WrightFisherPath is exactly {end}, as it may be "
+                    "for these data, and PyMC would count that as impossible; give it a frequency that stays "
+                    "inside, such as 1e-9 + (1 - 2e-9) * x, or an error rate."
+                )

@@ -1,0 +1,199 @@
+"""Each move alone preserves the target.
+
+Every locus is an independent draw of parameters, path, skeleton and counts from the model, made by the
+forward simulator. That is an exact draw from the posterior given those counts, so after a correct move
+every statistic has the same mean as before it.
+"""
+
+import numpy as np
+import pymc as pm
+import pytest
+from numpy.polynomial import polynomial
+
+import pymc_wf as wf
+from pymc_wf import augmented
+from pymc_wf.chain import sweep
+from pymc_wf.chain.guide import choose_waypoints, fit_guide
+from pymc_wf.chain.steps import SHIFTS, TURNS, WAYS
+from pymc_wf.process import THETA_FLOOR, flatten
+from pymc_wf.simulate import sample_paths
+from pymc_wf.stationary import sample_stationary
+
+TIMES = np.array([0.0, 0.04, 0.06, 0.14])
+CHANGES = np.array([0.05])
+
+
+class Family:
+    """σ = mean + sd·a, and the start depends on b, for standard normal a and b."""
+
+    mean, sd, theta, eta, rho, strengths, n = 30, 12, (0.3, 0.2), [1.0], [1.0, 1.0], [1.0, 1.0], 15
+
+    def start(self, a, b, exp):
+        raise NotImplementedError
+
+    def draw_start(self, rng, a, b, selection):
+        given = self.start(a, b, np.exp)
+        return given.get("t0", np.zeros_like(a)), given.get("x0", 0) * np.ones_like(a)
+
+
+class Birth(Family):
+    """The birth crosses samples and a change of size, or comes after them all."""
+
+    theta, eta, rho, strengths, mean = (2.0, 0.4), [1.5, -1.0], [0.5, 2.0], [1.0, 0.5], 40
+
+    def start(self, a, b, exp):
+        return {"t0": -0.04 + 0.07 * b}
+
+
+class Drawn(Family):
+    """Strong selection with no mutation, so that many are fixed or lost."""
+
+    mean, sd, theta = 70, 20, (0.0, 0.0)
+
+    def start(self, a, b, exp):
+        return {"x0": pm.Beta.dist(2, 12)}
+
+    def draw_start(self, rng, a, b, selection):
+        return np.zeros_like(a), rng.beta(2, 12, len(a))
+
+
+class Stationary(Family):
+    mean, sd, theta, rho, strengths = 0, 4, (1.5, 0.6), [1.0, 0.4], [1.0, -6.0]
+
+    def start(self, a, b, exp):
+        return {"x0": "stationary"}
+
+    def draw_start(self, rng, a, b, selection):
+        return np.zeros_like(a), sample_stationary(
+            rng, selection[:, 0].copy(), np.tile(self.theta, (len(a), 1))
+        )
+
+
+class Tangled(Family):
+    """One variable moves both σ and x0, and the samples are large."""
+
+    mean, n = -10, 3000
+
+    def start(self, a, b, exp):
+        return {"x0": 1 / (1 + exp(-0.3 * a - 0.3 * b))}
+
+
+def draw_table(rng, family, a, b):
+    """The knots of one locus for each of `a` and `b`."""
+    selection = (family.mean + family.sd * a)[:, None, None] * np.outer(family.strengths, family.eta)
+    rho, anchors, tables = np.array(family.rho), np.union1d(TIMES, CHANGES), []
+    for locus, (t0, x0) in enumerate(zip(*family.draw_start(rng, a, b, selection), strict=True)):
+        rates, tops = np.zeros((2, 2 * len(family.eta) + 1)), np.zeros(2)
+        for e in (0, 1):
+            theta = np.maximum(np.multiply(family.theta, rho[e]), THETA_FLOOR)
+            _, tops[e] = augmented.skeleton_rate(selection[locus, e] * rho[e], *theta, rates[e])
+        top, span = (tops / rho).max(), max(TIMES[-1] - t0, 0)
+        times = np.sort(np.concatenate([anchors, t0 + span * rng.random(rng.poisson(top * span))]))
+        process = flatten(CHANGES, rho, np.array(family.theta), selection[locus])
+        [x] = sample_paths(rng, process, np.array([t0]), np.array([x0]), times)
+        epoch, is_skeleton = np.searchsorted(CHANGES, times), ~np.isin(times, anchors)
+        kept = rng.random(len(x)) * top < polynomial.polyval(x, rates[epoch].T, tensor=False) / rho[epoch]
+        rows = np.column_stack([np.full(len(x), locus), times, 2 * np.arcsin(np.sqrt(x)), is_skeleton])
+        tables.append(rows[kept | ~is_skeleton])
+    return np.concatenate(tables)
+
+
+class Ensemble:
+    """A tuned chain over many loci, and an exact draw from its target."""
+
+    def __init__(self, family, loci):
+        rng = np.random.default_rng(5)
+        self.loci, self.a, self.b = loci, rng.normal(size=loci), rng.normal(size=loci)
+        self.table = draw_table(rng, family, self.a, self.b)
+        self.x = np.sin(self.table[np.isin(self.table[:, 1], TIMES), 2].reshape(loci, -1) / 2) ** 2
+        self.observed = rng.binomial(family.n, self.x) / family.n
+        with pm.Model() as model:
+            a, b = pm.Normal("a", shape=loci), pm.Normal("b", shape=loci)
+            wf.WrightFisherPath(
+                "x",
+                sigma=wf.Piecewise(CHANGES, (family.mean + family.sd * a)[:, None] * family.strengths),
+                rho=wf.Piecewise(CHANGES, family.rho),
+                theta=family.theta,
+                eta=family.eta,
+                times=TIMES,
+                n=family.n,
+                counts=np.round(self.observed * family.n),
+                **family.start(a, b, pm.math.exp),
+            )
+            step = wf.BridgeGibbs(rng=6)
+        self.target, self.chain = step._target, step._start(model.initial_point())
+        self.tune()
+
+    def tune(self):
+        """Tune from another start than the exact draw, on which the moves must not depend."""
+        chain = self.chain
+        noisy = np.interp(np.union1d(TIMES, CHANGES), TIMES, np.arange(4)).round().astype(int)
+        smooth = np.clip(self.observed[:, noisy], 0.02, 0.98)
+        self.load(augmented.bare_table(np.union1d(TIMES, CHANGES), CHANGES, smooth), 0, -1, smooth[:, 0])
+        chain.advance(25)
+        chain.regrid(choose_waypoints(chain.model, chain.arrays, chain.grids))
+        chain.advance(40)
+        fit_guide(chain.model, chain.arrays)
+        chain.set_tuning(False)
+        chain.arrays["status"]["shifting"] = chain.arrays["status"]["redraws"] = 1
+        chain.arrays["items"]["spread"] = 1.0
+        chain.arrays["steps"]["log_scale"] = np.log(0.7)
+        chain.arrays["cells"]["ease"][::2] = 0.1
+
+    def load(self, table, a, b, x0):
+        self.chain.inputs[self.target.variables["a"]], self.chain.inputs[self.target.variables["b"]] = a, b
+        for logits in filter(None, self.target.logits):
+            self.chain.inputs[logits] = np.log(x0 / (1 - x0))
+        self.chain.load(table, 0.0, 0, self.loci)
+
+    def statistics(self):
+        a, b = (self.chain.inputs[self.target.variables[name]] for name in "ab")
+        x = self.chain.inputs[: self.chain.anchors].reshape(self.loci, -1)[:, [0, 1, 3, 4]]
+        table = self.chain.export()
+        locus = (table[:, 0] - table[0, 0]).astype(int)
+        size, middle = (np.bincount(locus, table[:, 3] * w) for w in (1, np.sin(table[:, 2]) ** 2))
+        misfit = ((np.sqrt(x) - np.sqrt(self.observed)) ** 2).sum(axis=1)
+        rough = (np.diff(np.arcsin(np.sqrt(x))) ** 2).T
+        return np.array(
+            [a, a * a, b, b * b, a * x[:, -1], *x.T, *rough, misfit, np.sqrt(size), np.sqrt(middle)]
+        )
+
+    def assert_preserved(self, moves, way, repeats):
+        self.load(self.table, self.a, self.b, self.x[:, 0])
+        self.chain.arrays["steps"]["worth"] = np.arange(WAYS) == way
+        before = self.statistics()
+        self.chain.advance(repeats, moves)
+        change = self.statistics() - before
+        moved = (np.abs(change) > 1e-9).mean(axis=1)
+        assert moved.max() > 0.3
+        change = change[moved > 0.02]
+        # About 600 such comparisons are made, so 4.5 errors are passed by chance in 1 run of 250.
+        assert np.abs(change.mean(axis=1) / change.std(axis=1)).max() * np.sqrt(self.loci) < 4.5
+
+
+ROUNDS = sweep.STARTS | sweep.PARAMETERS
+MOVES = {
+    "refresh": (sweep.REFRESH, 0),
+    "blocks": (sweep.BLOCKS, 0),
+    "redraw": (sweep.SHIFTS, 0),
+    "walk": (ROUNDS, 0),
+    "turn": (ROUNDS, TURNS),
+    "walk and shift": (ROUNDS, SHIFTS),
+    "all": (sweep.EVERY_MOVE, TURNS | SHIFTS),
+}
+FAMILIES = [Birth, Drawn, Stationary, Tangled]
+SIZES = [
+    *(pytest.param((family, 1000), id=family.__name__) for family in FAMILIES),
+    *(pytest.param((f, 10_000), id=f"{f.__name__}-large", marks=pytest.mark.calibration) for f in FAMILIES),
+]
+
+
+@pytest.fixture(scope="module", params=SIZES)
+def ensemble(request):
+    family, loci = request.param
+    return Ensemble(family(), loci)
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_move_preserves_the_target(ensemble, move):
+    ensemble.assert_preserved(*MOVES[move], repeats=8)

@@ -1,0 +1,81 @@
+"""pm.sample against posteriors found by quadrature."""
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+
+from tests.cases import POSTERIORS, assert_moments, path_model
+from tests.path.sampling import sample, stock_steps
+
+SLOW = {
+    "mc1r_large_population",
+    "asip_overdominant",
+    "asip_selection_reverses",
+    "mc1r_demography",
+    "close_dates",
+    "lactase",
+}
+
+
+def cases(names, quick):
+    return [pytest.param(name, marks=[] if name in quick else [pytest.mark.slow]) for name in names]
+
+
+def assert_posterior(name, idata):
+    truth = POSTERIORS[name]["posterior"]
+    for variable in {"sigma", "age"} & set(truth):
+        assert_moments(idata.posterior[variable], **truth[variable])
+    x = idata.posterior["x"].values
+    for row in range(0, x.shape[-1], 1 + x.shape[-1] // 12):
+        mean, sd = truth["x"]["mean"][row], truth["x"]["sd"][row]
+        if mean > 0.5 * sd:
+            assert_moments(x[..., row], mean, sd)
+        else:  # nearly always 0, so the draws say too little of the variance, or of their own error
+            size = (
+                min(float(az.ess(x[..., row], method="mean")), x[..., row].size) if x[..., row].any() else 1
+            )
+            assert abs(x[..., row].mean() - mean) < 4 * sd / np.sqrt(size) + 1e-6
+
+
+@pytest.mark.parametrize("name", cases(POSTERIORS, set(POSTERIORS) - SLOW))
+def test_plain_sample(name):
+    with path_model(POSTERIORS[name]):
+        assert_posterior(name, sample(1000 if name == "lactase" else 1500))
+
+
+BESIDE = [name for name in POSTERIORS if name not in {"mc1r_large_population", "lactase", "close_dates"}]
+
+
+@pytest.mark.parametrize("name", cases(BESIDE, {"thesis", "asip"}))
+def test_stock_metropolis(name):
+    with path_model(POSTERIORS[name]) as model:
+        assert_posterior(
+            name, sample(5000 if name in {"thesis", "asip"} else 25_000, step=stock_steps(model))
+        )
+
+
+def test_stock_slice():
+    with path_model(POSTERIORS["thesis"]) as model:
+        assert_posterior("thesis", sample(1500, tune=200, step=stock_steps(model, pm.Slice)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "thesis",
+        "asip",
+        "asip_single_origin",
+        "mc1r",
+        "mc1r_single_origin",
+        "mc1r_large_population",
+        "lactase",
+    ],
+)
+def test_default_settings_converge(name):
+    with path_model(POSTERIORS[name]):
+        posterior = pm.sample(random_seed=2, cores=1, progressbar=False).posterior
+    for variable in {"sigma", "age"} & set(posterior):
+        assert az.rhat(posterior[variable].values) < 1.01
+        assert az.ess(posterior[variable].values) > 400

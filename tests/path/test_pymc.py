@@ -1,0 +1,175 @@
+"""A path behaves like the rest of PyMC. These tests also pin the internals of PyMC that the step leans on."""
+
+import threading
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from pymc.sampling.mcmc import assign_step_methods
+
+import pymc_wf as wf
+from tests.cases import POSTERIORS, assert_moments, path_model
+from tests.path.sampling import sample, stock_steps
+
+THESIS = POSTERIORS["thesis"]
+
+
+def short(**options):
+    return sample(40, tune=60, **options)
+
+
+def assert_same(first, second):
+    for name in first.posterior.data_vars:
+        np.testing.assert_array_equal(first.posterior[name], second.posterior[name])
+
+
+def data_model():
+    with pm.Model(coords={"date": THESIS["times"]}) as model:
+        data = {
+            name: pm.Data(name, np.array(THESIS[name], float), dims="date")
+            for name in ("times", "n", "counts")
+        }
+        t0 = 0.5 - pm.Exponential("age", 3)
+        wf.WrightFisherPath(
+            "x", sigma=pm.Normal("sigma", 0, 10), t0=t0, theta=(0.1, 0.1), dims="date", **data
+        )
+    return model
+
+
+@pytest.mark.parametrize("stock", [False, True])
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores(stock):
+    def run(**options):
+        with path_model(THESIS, grid=[0.3, 1.1]) as model:
+            return short(step=stock_steps(model) if stock else None, **options)
+
+    alone = run()
+    assert_same(alone, run(cores=2, mp_ctx="spawn" if stock else "fork"))
+    assert (alone.posterior["x"][0] != alone.posterior["x"][1]).any()
+
+
+def test_a_step_can_be_used_twice_and_follows_set_data():
+    with data_model():
+        step = wf.BridgeGibbs()
+        first = short(step=step)
+        assert_same(first, short(step=step))
+        times = [0.5, 0.55, 0.6, 0.9]
+        pm.set_data({"times": times, "n": [50.0] * 4, "counts": [30.0, 20, 9, 0]}, coords={"date": times})
+        second = short(step=step).posterior
+        assert second["x"].shape == (2, 40, 4)
+        assert second["x"][..., -1].mean() < 0.1
+        for counts, message in (
+            ([30, 20, 9, 51], r"counts\[3\] is 51"),
+            ([30, 2.5, 9, 0], r"counts\[1\] is 2.5"),
+        ):
+            pm.set_data({"counts": np.array(counts, float)})
+            with pytest.raises(ValueError, match=message):
+                short(step=step)
+
+
+def test_output_has_dims_statistics_and_no_auxiliary_variable(tmp_path):
+    with data_model():
+        idata = sample(300, tune=200, progressbar=True)
+        pm.compute_log_likelihood(idata, progressbar=False)
+        predicted = pm.sample_posterior_predictive(idata, random_seed=1, progressbar=False)
+    assert set(idata.posterior.data_vars) == {"sigma", "age", "x"}
+    assert idata.posterior["x"].dims == ("chain", "draw", "date")
+    assert idata.sample_stats["skeleton_size"].mean() > 1
+    assert (idata.sample_stats["sweeps"].std("draw") == 0).all()
+    for name in ("accept_path", "accept_start", "accept_parameter"):
+        assert 0.1 < idata.sample_stats[name].mean() < 0.95
+
+    x, counts = idata.posterior["x"].values, predicted.posterior_predictive["x_counts"].values
+    residuals = (counts - 20 * x) / np.sqrt(20 * x * (1 - x))  # given this draw's path, not a new one
+    assert_moments(residuals[..., 2], 0, 1)
+    binomial = pm.logp(pm.Binomial.dist(20, x), THESIS["counts"]).eval(mode="FAST_COMPILE")
+    np.testing.assert_allclose(idata.log_likelihood["x_counts"], binomial, rtol=1e-9)
+
+    idata.to_netcdf(str(tmp_path / "fit.nc"), engine="h5netcdf")
+    assert_same(idata, az.from_netcdf(tmp_path / "fit.nc"))
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")  # each count has a frequency of its own
+def test_loo():
+    with data_model():
+        idata = sample(300, tune=200)
+        pm.compute_log_likelihood(idata, progressbar=False)
+    assert az.loo(idata, pointwise=True).pareto_k.shape == (6,)
+
+
+def test_prior_predictive_has_selection_and_birth():
+    times, grid = [0.3, -0.5, 0.1], [0.2]
+    with pm.Model():
+        wf.WrightFisherPath(
+            "x", sigma=[0, 15], theta=(0, 0), t0=0, x0=0.2, times=times, n=10, counts=[1, 0, 1], grid=grid
+        )
+        prior = pm.sample_prior_predictive(3000, random_seed=1)
+    x = prior.prior["x"].values
+    assert (x[..., 1] == 0).all()
+    assert prior.prior_predictive["x_counts"].shape == (1, 3000, 2, 3)
+    for locus, sigma in enumerate((0, 15)):
+        diffusion = wf.Diffusion(sigma, theta=(0, 0))
+        for draws, time in (
+            (x[..., locus, 0], 0.3),
+            (prior.prior["x_trajectory"].values[..., locus, 0], 0.2),
+        ):
+            mean, square = (np.exp(diffusion.log_likelihood([time], k, [k], t0=0, x0=0.2)) for k in (1, 2))
+            assert_moments(draws, mean, np.sqrt(square - mean**2))
+
+
+def test_dist_draws_outside_a_model():
+    path = wf.WrightFisherPath.dist(sigma=5, theta=(1, 1), x0=pm.Beta.dist(2, 6), times=[0, 0.1], size=2000)
+    first = pm.draw(path, random_seed=1)
+    assert first.shape == (2000, 2)
+    assert_moments(first[None, :, 0], 0.25, np.sqrt(12 / 576))
+    np.testing.assert_array_equal(first, pm.draw(path, random_seed=1))
+
+
+def test_steps_are_chosen_with_and_without_a_model_in_context():
+    model = path_model(THESIS)
+    with model:
+        pm.Normal("unrelated")
+    _, chosen = assign_step_methods(model)
+    assert {var.name for var in chosen[wf.BridgeGibbs]} == {"sigma", "age_log__", "x_augmented__"}
+    assert [var.name for var in chosen[pm.NUTS]] == ["unrelated"]
+
+
+def test_parameters_left_out_of_the_step_get_a_stock_one():
+    with path_model(THESIS) as model:
+        idata = sample(1200, tune=200, step=wf.BridgeGibbs([model["x"], model["age"]], sweeps=2))
+    assert (idata.sample_stats["sweeps"] == 2).all()
+    assert_moments(idata.posterior["sigma"], **THESIS["posterior"]["sigma"])
+
+
+def test_first_frequency_is_x0_and_initvals_are_used():
+    with pm.Model():
+        x0 = pm.Beta("x0", 1, 1)
+        wf.WrightFisherPath("x", sigma=0, theta=(0, 0), x0=x0, times=[1e-4, 0, 2e-4])
+        posterior = sample(2, tune=0, chains=1, initvals={"x0": 0.9, "x": np.full(3, 0.9)}).posterior
+    np.testing.assert_array_equal(posterior["x"][..., 1], posterior["x0"])
+    assert (posterior["x"][0, 0] > 0.5).all()
+
+
+def test_ctrl_c_keeps_the_draws_so_far():
+    def interrupt(trace, draw):
+        if draw.draw_idx == 90:
+            raise KeyboardInterrupt
+
+    with path_model(THESIS):
+        assert short(chains=1, callback=interrupt).posterior.sizes["draw"] == 31
+
+
+def test_two_models_in_threads():
+    results = {}
+
+    def run(name, key):
+        with path_model(POSTERIORS[name]) as model:
+            step, point = wf.BridgeGibbs(rng=1), model.initial_point()
+        results[key] = [(point := step.step(point)[0])["sigma"] for _ in range(200)]
+
+    threads = [threading.Thread(target=run, args=(name, name)) for name in ("asip", "mc1r")]
+    for action in (threading.Thread.start, threading.Thread.join):
+        list(map(action, threads))
+    for name in ("asip", "mc1r"):
+        run(name, "alone")
+        assert results[name] == results["alone"]
