@@ -43,7 +43,12 @@ class _Target:
 
     def __init__(self, model: pm.Model) -> None:
         self.model, self.draw = model, make_initial_point_fn(model=model, default_strategy="prior")
-        point = self.draw(0)
+        try:
+            point = self.draw(0)
+        except NotImplementedError as error:
+            raise ValueError(
+                "The evidence needs proper priors that can be drawn: replace pm.Flat."
+            ) from error
         self.size = sum(value.size for value in point.values())
         if self.size > MAX_PARAMETERS:
             raise NotImplementedError(
@@ -101,7 +106,7 @@ def _adapt(target: _Target, rng: np.random.Generator) -> Any:
     count = 200 + 100 * target.size
     low, mean, high = np.quantile(target.prior_draws(rng, count), [0.16, 0.5, 0.84], axis=0)
     if not np.all(low < high):
-        raise ValueError("The evidence needs proper priors: replace any pm.Flat, and give no initval.")
+        raise ValueError("The evidence starts from draws of the priors: give the variables no initval.")
     shape, settled = np.diag((high - low) ** 2 / 4), 0
     for _ in range(MAX_ROUNDS):
         proposal = stats.multivariate_t(mean, shape, df=FREEDOM, allow_singular=False, seed=rng)

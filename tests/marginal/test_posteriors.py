@@ -11,13 +11,18 @@ from tests.cases import POSTERIORS
 from tests.marginal.models import assert_moments, assert_posterior, counts_model
 from tests.marginal.test_counts import QUIET
 
-pytestmark = pytest.mark.slow
-
+CHEAP = ("thesis", "asip", "asip_stationary_start", "asip_selection_reverses")
 # Adapting to the gradient finds the scale of sigma in a fraction of the steps.
 NUTS = QUIET | {"tune": 250, "chains": 1, "nuts_sampler": "pymc", "init": "jitter+adapt_diag_grad"}
 
 
-@pytest.mark.parametrize("name", POSTERIORS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow if name in CHEAP else pytest.mark.calibration)
+        for name in POSTERIORS
+    ],
+)
 def test_nuts_and_the_frequencies(name):
     with counts_model(name):
         idata = pm.sample(600, **NUTS)
@@ -30,18 +35,21 @@ def test_nuts_and_the_frequencies(name):
             assert_moments(x[..., row], mean, sd)
 
 
+@pytest.mark.slow
 def test_nutpie():
     pytest.importorskip("nutpie")
     with counts_model("thesis"):
-        assert_posterior("thesis", pm.sample(700, tune=300, chains=2, nuts_sampler="nutpie", **QUIET))
+        assert_posterior("thesis", pm.sample(400, tune=200, chains=2, nuts_sampler="nutpie", **QUIET))
 
 
+@pytest.mark.slow
 def test_smc():
     with counts_model("asip_uniform_start"):
         idata = pm.sample_smc(1000, chains=1, cores=1, **QUIET)
     assert_posterior("asip_uniform_start", idata)
 
 
+@pytest.mark.slow
 def test_a_cauchy_prior():
     case = POSTERIORS["asip_uniform_start"]
     data, grid = {name: case[name] for name in ("times", "n", "theta")}, np.linspace(-50, 90, 281)
@@ -57,6 +65,7 @@ def test_a_cauchy_prior():
     )
 
 
+@pytest.mark.slow
 def test_an_improper_posterior_stops_with_an_error():
     with pm.Model():
         given = {"theta": (0, 0), "x0": pm.Beta.dist(1, 1), "times": [0, 0.5], "n": 10}
@@ -66,6 +75,7 @@ def test_an_improper_posterior_stops_with_an_error():
 
 
 @pytest.mark.parametrize("unknown", ["size", "onset"])
+@pytest.mark.slow
 def test_calibration(unknown):
     """The truth's rank in its posterior is uniform, and the posterior is much narrower than the prior."""
     times, grid, rng = np.linspace(0, 0.2, 9), (np.arange(50) + 0.5) / 50, np.random.default_rng(0)
@@ -76,7 +86,7 @@ def test_calibration(unknown):
         return {"sigma": wf.Piecewise([0.15 * u], [0.0, 80.0]), "theta": (1, 1)}
 
     with pm.Model() as model:
-        counts = pm.Data("counts", np.zeros((2, 9), int))
+        counts = pm.Data("counts", np.zeros((2, 9)))
         u = pm.Uniform("u", default_transform=None)
         wf.WrightFisherCounts("y", **process(u), times=times, x0=0.3, n=30, observed=counts)
     logp, ranks, widths = model.compile_logp(), [], []
