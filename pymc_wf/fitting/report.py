@@ -79,7 +79,7 @@ def diagnose(idata: Any) -> list[str]:
     problems = [*_convergence(idata), *_prior_dominance(idata), *_lone_carrier(idata)]
     if attrs["predictive_p"] < MIN_PREDICTIVE_P:
         problems.append(
-            f"The model fits the counts badly (predictive p = {attrs['predictive_p']:.3f}), worst at "
+            f"The model fits the counts badly (predictive p < {MIN_PREDICTIVE_P}), worst at "
             f"{_date(attrs['worst_date'], attrs)}. Ne may be too large, selection may have changed, the "
             "population may be structured, or n may count reads rather than chromosomes."
         )

@@ -157,7 +157,9 @@ def group_dates(dates: np.ndarray, n: np.ndarray) -> list[np.ndarray]:
     A series of up to 20 dates keeps them apart. No run covers more than an eighth of the series.
     """
     distinct = len(np.unique(dates))
-    enough = 1 if distinct <= 20 else max(min(30, n.sum() / 10), n.sum() / 100)
+    enough = 1 if distinct <= 20 else min(30, n.sum() / 10)
+    if distinct > 100:
+        enough = max(enough, n.sum() / 100)
     widest = 0 if distinct <= 20 else np.ptp(dates) / 8
     groups: list[list[int]] = []
     held = 0
