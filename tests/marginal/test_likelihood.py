@@ -236,6 +236,11 @@ class TestSampler:
         with pytest.raises(ResolutionError, match="lighter tails"):
             reach.log_density(batch(self.SWEPT, 1e9), False, False)
 
+    def test_strong_selection_after_the_last_sample_is_no_plateau(self):
+        idle = batch(SMALL | {"changes": [0.3], "sizes": [1, 1], "strengths": [0, 1]}, 1e5)
+        for _ in range(2 * reach.MAX_STRAYS):
+            assert np.isfinite(reach.log_density(idle, False, True)).all()
+
     def test_a_gradient_sampler_may_stray_but_not_stay(self):
         far = batch(SMALL | {"sizes": [1e-12]}, 0.0)
         for _ in range(reach.MAX_STRAYS):
