@@ -16,10 +16,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from pymc_wf.density import neutral_log_kernel
+from pymc_wf.interrupt import heed_interrupt
 from pymc_wf.jit import jit, jit_inner
-from pymc_wf.marginal.interrupt import heed_interrupt
 from pymc_wf.neutral.draws import bridge_point, fill_bridge
-from pymc_wf.neutral.scratch import any_int, scratch
+from pymc_wf.neutral.scratch import scratch
 from pymc_wf.process import Floats, Ints, Process, to_angle, to_frequency
 from pymc_wf.selected import Epoch, prepare_epoch
 from pymc_wf.selection import evaluate
@@ -79,13 +79,13 @@ def _attempt(
             coin = np.empty((2, int(mean + 10.0 * math.sqrt(mean)) + 31))
         count, column = _toss(rng, times[-1] / rho, to_angle(x0[i]), to_angle(x1[row]), epoch, coin), 0
         for right in range(1, count):
-            last = any_int(1)
+            last = 1
             while column + last < len(times) and times[column + last - 1] / rho <= coin[0, right]:
                 run[0, last] = times[column + last - 1] / rho
                 last += 1
             run[0, 0], run[1, 0] = coin[0, right - 1], coin[1, right - 1]
             run[0, last], run[1, last] = coin[0, right], coin[1, right]
-            fill_bridge(rng, run[0], run[1], any_int(0), last, epoch.theta1, epoch.theta2)
+            fill_bridge(rng, run[0], run[1], 0, last, epoch.theta1, epoch.theta2)
             for k in range(1, last):
                 out[row, column] = to_frequency(run[1, k])
                 column += 1

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
+from pymc_wf.interrupt import heed_interrupt
 from pymc_wf.jit import jit_inner, jit_leaf
-from pymc_wf.marginal.interrupt import heed_interrupt
 from pymc_wf.neutral.scratch import scratch
 from pymc_wf.neutral.short import TIE
 from pymc_wf.process import Floats, Process, to_angle, to_frequency

@@ -17,6 +17,11 @@ _LOWEST, _HIGHEST = 1e-100, math.pi - 1e-9
 
 
 @jit_inner
+def can_walk(angle: float) -> bool:
+    return _LOWEST < angle < _HIGHEST
+
+
+@jit_inner
 def rebridge(state: State, first: int, last: int) -> float:
     """New angles between two knots that have theirs already; the log ratio of the breaks' weights."""
     pool, end = state.pool, state.pool[TIME, last]
@@ -32,11 +37,11 @@ def step_logit(state: State, knot: int, step: float) -> float:
     """Propose a knot's logit plus `step`; the log ratio of its base measure, x^θ₁(1−x)^θ₂ in logit."""
     pool, rates = state.pool, state.epochs[epoch_at(state, knot)]
     pool[NEW_ANGLE, knot] = pool[ANGLE, knot]
-    if not _LOWEST < pool[ANGLE, knot] < _HIGHEST:
+    if not can_walk(pool[ANGLE, knot]):
         return 0.0
     old = math.tan(0.5 * pool[ANGLE, knot])  # the square root of the odds
     new = old * math.exp(0.5 * step)
-    if not _LOWEST < 2.0 * math.atan(new) < _HIGHEST:
+    if not can_walk(2.0 * math.atan(new)):
         return -math.inf
     pool[NEW_ANGLE, knot] = 2.0 * math.atan(new)
     return rates.theta1 * step - (rates.theta1 + rates.theta2) * math.log(
@@ -46,7 +51,10 @@ def step_logit(state: State, knot: int, step: float) -> float:
 
 @jit_inner
 def walk(state: State, first: int, pivot: int, last: int, step: float) -> float:
-    log_ratio = step_logit(state, pivot, step)
+    log_ratio, pool = step_logit(state, pivot, step), state.pool
+    # A step far beyond the noise is hopeless, and its bridges are dear. The test is symmetric.
+    if (pool[NEW_ANGLE, pivot] - pool[ANGLE, pivot]) ** 2 > 25.0 * (pool[TIME, last] - pool[TIME, first]):
+        return -math.inf
     for left, right in ((first, pivot), (pivot, last)):
         if left < right:
             log_ratio += rebridge(state, left, right) + kernel_ratio(

@@ -48,7 +48,7 @@ class Model:
     inputs: Floats  # a first value
     paths: list[Loci]
     term_spans: Ints  # (terms, 2), over the anchors
-    parameters: list[Parameter]
+    parameters: list[Parameter]  # any that a prior depends on come before it
 
     def starts(self, inputs: Floats) -> list[tuple[Floats, Floats]]:
         """Each path's t₀ and x₀."""

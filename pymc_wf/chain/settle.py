@@ -48,6 +48,10 @@ def _decide(state: State, index: int) -> None:
 def submit(state: State, locus: int, count: int, first: int, last: int, log_ratio: float) -> int:
     """Take block `count`, with new angles from knot `first` to `last`; return how many now wait."""
     block, pool = state.blocks[count], state.pool
+    if not log_ratio > -math.inf:
+        block.log_ratio = -math.inf
+        _decide(state, count)
+        return count
     for i in range(first, last + 1):
         pool[NEW_X, i] = to_frequency(pool[NEW_ANGLE, i])
     log_ratio += log_weight(state, locus, first, last, NEW_X, CURRENT, 0.0)

@@ -1,13 +1,16 @@
-"""A first path that is near the data, whatever form the model's terms give them."""
+"""A first state: paths near the data, whatever form the terms give them, and parameters spread out."""
 
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.geometry import drift_times
 from pymc_wf.chain.model import Model
+from pymc_wf.chain.state import SHIFT_MOVE
 from pymc_wf.process import Floats
 
 _GRID = np.pi * (np.arange(48) + 0.5) / 48
+_SPREADING = 120  # sweeps
 
 
 def _pull(model: Model, inputs: Floats, anchors: int) -> tuple[Floats, Floats]:
@@ -39,3 +42,26 @@ def smooth_paths(model: Model, inputs: Floats) -> list[Floats]:
         for end in (0, 1):  # without mutation, a path that starts on a boundary stays there
             found[(x0 == end) & (path.theta[:, end] == 0)] = end * np.pi
     return paths
+
+
+def spread_parameters(chain: Chain) -> None:
+    """Let each level of a hierarchy move before the one above it does.
+
+    PyMC starts every variable at its prior's mean, where the density is unbounded as the prior's scale
+    goes to 0. A scale that were free to move at once would run there and stay.
+    """
+    model, arrays = chain.model, chain.arrays
+    terms, rounds = len(model.term_spans), arrays["rounds"]
+    remote = [p for p in model.parameters if (p.spans[terms:, 1] < 0).all()]
+    stops, members = rounds["stop"].copy(), arrays["items"]["first"][rounds["first"]]
+    moved = np.append(arrays["members"]["index"], -1)[members]
+    own = [(p.at.start <= moved) & (moved < p.at.stop) & (rounds["move"] != SHIFT_MOVE) for p in remote]
+    for held in own:
+        rounds["stop"][held] = rounds["first"][held]
+    unspread = sum(p.at.stop - p.at.start for p in model.parameters if (p.spans[terms:, 1] >= 0).any())
+    for parameter, held in zip(remote[::-1], own[::-1], strict=True):
+        if unspread > 1:
+            chain.advance(_SPREADING)
+            unspread = 0
+        rounds["stop"][held] = stops[held]
+        unspread += parameter.at.stop - parameter.at.start

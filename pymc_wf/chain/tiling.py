@@ -6,7 +6,7 @@ is often *pinned*: tiles stop at it, and it gets a random walk of its own.
 
 import math
 
-from pymc_wf.chain.blocks import draw_base, draw_end, draw_start, rebridge, step_logit, walk
+from pymc_wf.chain.blocks import can_walk, draw_base, draw_end, draw_start, rebridge, step_logit, walk
 from pymc_wf.chain.dials import draw_jitter, scale, signed
 from pymc_wf.chain.settle import settle, submit
 from pymc_wf.chain.state import ANCHOR, ANGLE, CELL, KIND, NEW_ANGLE, TIME, State
@@ -34,8 +34,9 @@ def _open(state: State, count: int, first: int, last: int) -> None:
 @jit_inner
 def _step(state: State, count: int, pivot: int) -> float:
     block = state.blocks[count]
-    block.walk_dial, block.walk_jitter = int(state.pool[CELL, pivot]), draw_jitter(state)
-    return signed(state, scale(state.walks[block.walk_dial], block.walk_jitter))
+    dial, block.walk_jitter = int(state.pool[CELL, pivot]), draw_jitter(state)
+    block.walk_dial = dial if can_walk(state.pool[ANGLE, pivot]) else -1  # no reward for standing still
+    return signed(state, scale(state.walks[dial], block.walk_jitter))
 
 
 @jit_inner

@@ -13,13 +13,13 @@ from pymc_wf.process import Floats
 
 _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
+_LONG = 200
 _SLOW = 35.0  # the mixing time, in sweeps, beyond which shifts repay their cost
 _REDRAWS, _REDRAWS_WHILE_SHIFTING = 0.15, 0.6
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
 _MOST_WORK = 3e5  # knots and terms handled for one draw, unless one sweep is more
-_MOST_SWEEPS = 500
 
 
 def mixing_time(draws: Floats) -> float:
@@ -53,6 +53,7 @@ class Warmup:
         anchors = np.unique(np.linspace(0, chain.anchors - 1, _WATCHED).astype(int))
         self._watched = np.array([*self._parameters, *anchors])
         self._history: list[Floats] = []
+        self.stuck: list[int] = []  # the inputs that a long stretch of warm-up did not move
         self._shifting = False
         self._seen, self._due = 0, _FIRST_REVIEW
 
@@ -68,6 +69,8 @@ class Warmup:
         if len(draws) < _FIRST_REVIEW / 2:
             return
         parameters, anchors = np.hsplit(draws, [len(self._parameters)])
+        if len(draws) >= _LONG:
+            self.stuck = np.compress(np.ptp(parameters, axis=0) == 0, self._parameters).tolist()
         time = sweeps * max(mixing_time(parameters), _ANCHOR_WEIGHT * mixing_time(anchors))
         self.mixing_time = (time + self.mixing_time) / 2 if last else time
         if last:
@@ -111,10 +114,10 @@ class Warmup:
             )
             members["weight"][items["first"][-DIRECTIONS] :][: directions.size] = directions.ravel()
 
-    def sweeps_per_draw(self, share: float) -> int:
-        """A `share` of the sweeps that make successive draws nearly independent."""
+    def sweeps_per_draw(self, share: float, most: int) -> int:
+        """A `share` of the sweeps, up to `most`, that make successive draws nearly independent."""
         arrays = self.chain.arrays
         size = arrays["runs"]["size"][: len(arrays["loci"])].sum() + len(arrays["terms"])
         work = size * (2 + (arrays["rounds"]["first"] < arrays["rounds"]["stop"]).sum())
-        wanted = min(self.mixing_time / _DRAWS_PER_TIME, _MOST_WORK / work, _MOST_SWEEPS)
+        wanted = min(self.mixing_time / _DRAWS_PER_TIME, _MOST_WORK / work, most)
         return max(math.ceil(share * wanted - 0.25), 1)

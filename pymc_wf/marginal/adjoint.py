@@ -63,7 +63,7 @@ def _slope_at_point(start: Start, h: Floats) -> float:
     root, spacing = math.sqrt(points.x[0] * points.y[0]), math.pi / (len(h) - 1)
     if root == 0.0:
         inside.offset[0], root = (1e-20 if points.x[0] == 0.0 else -1e-20), 0.5e-20 * spacing
-    return interpolate(inside, interpolation(inside, len(h), np.bool_(True)), h)[0] / (spacing * root)
+    return interpolate(inside, interpolation(inside, len(h), True), h)[0] / (spacing * root)
 
 
 @jit

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymc_wf.interrupt import heed_interrupt
 from pymc_wf.jit import jit, jit_inner
 from pymc_wf.marginal.grid import FIRST, REACH, SECOND, Points, first_difference, mirror, second_difference
-from pymc_wf.marginal.interrupt import heed_interrupt
 from pymc_wf.process import Floats
 from pymc_wf.selection import evaluate
 

@@ -13,9 +13,6 @@ import numpy as np
 from pymc_wf.jit import jit, jit_inner
 from pymc_wf.process import Floats, Ints
 
-# Kernels pass np.bool_(True), as numba would compile the callee afresh for a literal.
-Flag = bool | np.bool_
-
 REACH = 8
 WIDTH = 2 * REACH + 1
 
@@ -51,7 +48,7 @@ def zero_points(count: int) -> Points:
 
 
 @jit_inner
-def place(points: Points, i: int, position: float, from_top: Flag, count: int) -> None:
+def place(points: Points, i: int, position: float, from_top: bool, count: int) -> None:
     """Put point i at `position` spacings from the nearer end of a grid of `count` nodes."""
     node = int(position + 0.5)
     near = math.sin(0.5 * math.pi * position / (count - 1)) ** 2
@@ -111,7 +108,7 @@ def reflect(node: int, count: int) -> int:
 
 
 @jit
-def interpolation(points: Points, count: int, slope: Flag) -> Floats:
+def interpolation(points: Points, count: int, slope: bool) -> Floats:
     """Weights (points, WIDTH) on the nodes around each point: for the value, or its slope in offset.
 
     At an end the odd part of the weights cancels between a node and its image. It is left out

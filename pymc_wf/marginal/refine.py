@@ -12,7 +12,7 @@ import numpy as np
 
 from pymc_wf.jit import jit, jit_leaf
 from pymc_wf.marginal.adjoint import forward
-from pymc_wf.marginal.grid import Flag, node_count
+from pymc_wf.marginal.grid import node_count
 from pymc_wf.marginal.series import BETA, POINT, Layout, Series, make_series, unpack
 from pymc_wf.marginal.sweep import Sweep, backward, work
 from pymc_wf.process import Floats, Ints
@@ -73,12 +73,12 @@ def affordable(series: Series, level: int, budget: float) -> bool:
 
 @jit
 def _estimate(
-    series: Series, counts: Ints, excluded: Ints, complement: Flag, level: int
+    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int
 ) -> tuple[float, Sweep, Sweep]:
     first = backward(series, counts, complement, level)
     second, total = first, first.total
     if complement:
-        second = backward(series, excluded, np.bool_(False), level)
+        second = backward(series, excluded, False, level)
         total -= second.total * math.exp(second.scales[-1])
     return first.scales[-1] + np.log(total), first, second
 
@@ -91,7 +91,7 @@ def agree(gap: Any, earlier_gap: Any) -> Any:
 
 @jit
 def refine(
-    series: Series, counts: Ints, excluded: Ints, complement: Flag, level: int, budget: float
+    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int, budget: float
 ) -> tuple[float, Sweep, Sweep]:
     """The log probability of `counts`, or NaN if no affordable grid gives it, and the coarser sweeps.
 
@@ -122,7 +122,7 @@ def _series_log_likelihood(
     level = series.level
     if not affordable(series, level + 1, budget):
         return math.nan
-    value, sweep, _ = refine(series, counts, counts, np.bool_(False), level, budget)
+    value, sweep, _ = refine(series, counts, counts, False, level, budget)
     wanted = len(gradient) > 0
     if wanted and math.isfinite(value):
         forward(series, sweep, 1.0, value, unpack(gradient, layout, len(counts)), wanted)

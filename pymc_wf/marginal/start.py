@@ -43,7 +43,7 @@ def make_start(series: Series, count: int) -> Start:
         place(points, 0, to_angle(min(x0, 1.0 - x0)) * (count - 1) / math.pi, x0 > 0.5, count)
     else:
         _place_beta(series, count, points, mass)
-    return Start(points, mass, interpolation(points, count, np.bool_(False)))
+    return Start(points, mass, interpolation(points, count, False))
 
 
 @jit_inner
@@ -58,7 +58,7 @@ def _place_beta(series: Series, count: int, points: Points, mass: Floats) -> Non
         mass[i] = math.log(slope) + (a - 0.5) * points.log_x[i] + (b - 0.5) * points.log_y[i]
         if series.start == STATIONARY:
             mass[i] += 2.0 * series.parameters.rho[0] * tilt(series.parameters.selection[0], points.x[i])
-    place(points, size - 1, 0.0, np.bool_(True), count)
+    place(points, size - 1, 0.0, True, count)
     mass[0] = mass[1] - math.log(math.expm1(2.0 * STEP * a))
     mass[-1] = mass[-2] - math.log(math.expm1(2.0 * STEP * b))
     top, total = -math.inf, 0.0

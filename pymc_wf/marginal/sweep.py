@@ -12,7 +12,7 @@ import numpy as np
 from pymc_wf.jit import jit, jit_inner
 from pymc_wf.marginal.emission import LOG, emission
 from pymc_wf.marginal.evolve import Generator, evolve, make_generator, plan
-from pymc_wf.marginal.grid import Flag, Points, interpolate, make_nodes, node_count, zero_points
+from pymc_wf.marginal.grid import Points, interpolate, make_nodes, node_count, zero_points
 from pymc_wf.marginal.series import Series, epoch_after
 from pymc_wf.marginal.start import Start, make_start
 from pymc_wf.process import Floats, Ints
@@ -26,7 +26,7 @@ class Sweep(NamedTuple):
 
     total: float  # the probability over exp(scales[-1]); on a coarse grid it may be negative
     counts: Ints
-    complement: Flag  # whether it is the probability of anything but `counts`
+    complement: bool  # whether it is the probability of anything but `counts`
     level: int
     nodes: Points
     start: Start
@@ -87,7 +87,7 @@ def weigh(values: Floats, logs: Floats) -> float:
 
 
 @jit_inner
-def observe(h: Floats, logs: Floats, complement: Flag, floor: float) -> float:
+def observe(h: Floats, logs: Floats, complement: bool, floor: float) -> float:
     """Take in one row, and return the log of the factor left out of h."""
     if not complement:
         return weigh(h, logs) + normalise(h, floor)
@@ -111,7 +111,7 @@ def row_emission(series: Series, counts: Ints, row: int, points: Points, out: Fl
 
 
 @jit
-def backward(series: Series, counts: Ints, complement: Flag, level: int) -> Sweep:
+def backward(series: Series, counts: Ints, complement: bool, level: int) -> Sweep:
     """The probability of `counts`, or of anything else, summed directly rather than taken from 1."""
     given, order, count = series.parameters, series.order, node_count(level)
     nodes, start = make_nodes(count), make_start(series, count)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_wf.jit import jit_inner
-from pymc_wf.neutral.scratch import SIZE, any_int, scratch
+from pymc_wf.neutral.scratch import SIZE, scratch
 from pymc_wf.neutral.series import first_terms
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import Floats
@@ -191,8 +191,8 @@ def cell_point(
     terms, weights, bounds, tops, masses = int(needed), scratch(), scratch(), scratch(), scratch()
     _recurrences(terms, theta1, theta2, low, high, weights)
     lines = (
-        _factors(terms, before, u, theta1, theta2, low, high, weights, any_int(2)),
-        _factors(terms, after, v, theta1, theta2, low, high, weights, any_int(3)),
+        _factors(terms, before, u, theta1, theta2, low, high, weights, 2),
+        _factors(terms, after, v, theta1, theta2, low, high, weights, 3),
     )
     _bound_nodes(terms, low, high, lines, theta1, theta2, bounds)
     growth = math.exp(1.4 * CUT * (2.0 / before + 2.0 / after + 5.0 + theta))

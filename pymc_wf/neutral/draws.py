@@ -9,7 +9,7 @@ import math
 from numpy.random import Generator
 
 from pymc_wf.jit import jit_leaf
-from pymc_wf.neutral.scratch import any_int, scratch
+from pymc_wf.neutral.scratch import scratch
 from pymc_wf.neutral.short import TIE, plan_step, short_bridge, try_step
 from pymc_wf.neutral.tangents import long_point
 from pymc_wf.neutral.variates import TRIES
@@ -46,7 +46,7 @@ def bridge_point(
     rng: Generator, before: float, after: float, u: float, v: float, theta1: float, theta2: float
 ) -> float:
     """The angle a time `before` after u and a time `after` before v; either time may be 0."""
-    times, angles, first = scratch(), scratch(), any_int(0)
+    times, angles, first = scratch(), scratch(), 0
     for _ in range(TRIES):
         if after < before:  # bridges are reversible, and the shorter time must not be rounded
             before, after, u, v = after, before, v, u

@@ -1,7 +1,6 @@
 """Working memory for kernels that may not allocate, and constants that do not specialise them."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -13,10 +12,6 @@ from pymc_wf.process import Floats
 
 SIZE = 64
 _TYPE = types.Array(types.float64, 1, "C")
-
-# numba compiles a function afresh for each literal that it is given; these hide that a value is one.
-any_int = cast(Callable[[int], int], np.int64)
-any_bool = cast(Callable[[bool], bool], np.bool_)
 
 
 def scratch() -> Floats:

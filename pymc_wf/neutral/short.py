@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from pymc_wf.jit import jit_inner
 from pymc_wf.neutral.bessel import G_SLOPE, g, log_end_factor, strength
-from pymc_wf.neutral.scratch import any_bool, any_int, scratch
+from pymc_wf.neutral.scratch import scratch
 from pymc_wf.neutral.variates import TRIES, bessel_count, mixed_gamma, poisson
 from pymc_wf.process import Floats
 
@@ -130,7 +130,7 @@ def short_bridge(
     if not (band[3] and band[2] * span < 1.0):
         # The Bessel bridge is the length of a Brownian one in 2θ₁ dimensions, which adds a push.
         high = middle + reach + math.sqrt(theta1 * span)
-        other = _band(max(middle - reach, 0.0), high, theta1, theta2, any_bool(False))
+        other = _band(max(middle - reach, 0.0), high, theta1, theta2, False)
         band = other if other[2] < band[2] or not band[3] else band
     if not band[2] * span <= MOST_COINS:
         return False
@@ -160,7 +160,7 @@ def plan_step(t: float, u: float, push: float, theta1: float, theta2: float) -> 
     reach = math.sqrt(4.0 * REACH * t * longest) + push + 1e-14 * u  # never narrower than rounding
     high = math.sqrt((u * longest) ** 2 + 2.0 * theta1 * t * longest) + reach
     low = max(u * min(stretch, 1.0) - reach, 0.0)
-    band = _band(low, high, theta1, theta2, any_bool(False))
+    band = _band(low, high, theta1, theta2, False)
     # The second derivative in z is 1/(π² − z)² + at most 2e-4 for −log cos, and below 1.3e-3 for −log sinc.
     rise = max(high * high - u * u, u * u - low * low) ** 2
     cosine = 1.0 / ((math.pi**2 - u * u) * (math.pi**2 - high * high)) + 2e-4
@@ -187,8 +187,6 @@ def try_step(
         rise = log_end_factor(v, theta1, theta2) - log_end_factor(u, theta1, theta2)
         if spare < slope * change - rise:
             return -1.0
-    times, angles, first = scratch(), scratch(), any_int(0)
+    times, angles, first = scratch(), scratch(), 0
     times[0], times[1], angles[0], angles[1] = 0.0, t, u, v
-    return (
-        v if _attempt(rng, times, angles, first, first + 1, any_bool(False), band, theta1, theta2) else -1.0
-    )
+    return v if _attempt(rng, times, angles, first, first + 1, False, band, theta1, theta2) else -1.0

@@ -16,7 +16,7 @@ from numpy.random import Generator
 from pymc_wf.jit import jit_inner
 from pymc_wf.neutral.cells import cell_point
 from pymc_wf.neutral.kernel import log_kernel
-from pymc_wf.neutral.scratch import SIZE, any_int, scratch
+from pymc_wf.neutral.scratch import SIZE, scratch
 from pymc_wf.neutral.series import ROUNDING, SHORTEST, eigen_series, trusted
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import Floats
@@ -36,6 +36,15 @@ def _angle(y: float, rest: float) -> float:
 
 
 @jit_inner
+def _log_kernel_to(end: End, y: float, rest: float, theta1: float, theta2: float) -> float:
+    """Angles are coarse near π, and at tiny θ it matters how near an end is, so put that one near 0."""
+    t, u, x, x_rest = end
+    if x_rest < y:
+        return log_kernel(t, _angle(x_rest, x), _angle(rest, y), theta2, theta1)
+    return log_kernel(t, u, _angle(y, rest), theta1, theta2)
+
+
+@jit_inner
 def _concave_part(target: Target, y: float, rest: float, wanted: float) -> tuple[float, float]:
     """h(y) and its SLOPE, or only its VALUE, or only an upper BOUND; `rest` is 1 − y."""
     start, finish, theta1, theta2 = target
@@ -44,7 +53,8 @@ def _concave_part(target: Target, y: float, rest: float, wanted: float) -> tuple
         value, slope = (theta1 - 1.0) * math.log(y), (theta1 - 1.0) / y
     if theta2 > 1.0:
         value, slope = value + (theta2 - 1.0) * math.log(rest), slope - (theta2 - 1.0) / rest
-    for t, u, x, x_rest in (start, finish):
+    for end in (start, finish):
+        t, _, x, x_rest = end
         if t == math.inf:
             continue
         if t > SHORTEST:
@@ -53,12 +63,12 @@ def _concave_part(target: Target, y: float, rest: float, wanted: float) -> tuple
                 value += math.log(total + ROUNDING * size if wanted == BOUND else total)
                 slope += derivative / total
                 continue
-        value += log_kernel(t, u, _angle(y, rest), theta1, theta2)
+        value += _log_kernel_to(end, y, rest, theta1, theta2)
         if wanted == SLOPE:
             # A secant this narrow strays from the tangent by less than `_slack`.
             step = 0.01 * min(y, rest, math.sqrt(y * rest / (1.0 / t + theta1 + theta2)))
-            above = log_kernel(t, u, _angle(y + step, rest - step), theta1, theta2)
-            below = log_kernel(t, u, _angle(y - step, rest + step), theta1, theta2)
+            above = _log_kernel_to(end, y + step, rest - step, theta1, theta2)
+            below = _log_kernel_to(end, y - step, rest + step, theta1, theta2)
             slope += (above - below) / (2.0 * step)
     return value, slope
 
@@ -182,7 +192,7 @@ def _draw(rng: Generator, target: Target, centre: float, spread: float) -> tuple
     cut = 0.5 / (2.0 / start[0] + 2.0 / finish[0] + 5.0 + theta1 + theta2)
     ends[0], ends[1] = cut if theta1 < 1.0 else 0.0, cut if theta2 < 1.0 else 0.0
     ends[2] = ends[3] = math.inf
-    n, total, misses = any_int(0), 0.0, 0
+    n, total, misses = 0, 0.0, 0
     lowest = max(centre - spread, 2.0 * math.sqrt(1.1 * cut))
     for angle in (lowest, lowest + 2.0 * spread):
         y = min(math.sin(0.5 * angle) ** 2, 1.0 - cut)
@@ -197,7 +207,7 @@ def _draw(rng: Generator, target: Target, centre: float, spread: float) -> tuple
             value, _ = _concave_part(target, float(side), 1.0 - side, BOUND)
             ends[2 + side], total = value + _slack(value), 0.0
             continue
-        piece, uniform = any_int(0), total * rng.random()
+        piece, uniform = 0, total * rng.random()
         while piece < n + 3 and uniform >= masses[piece]:
             uniform -= masses[piece]
             piece += 1

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pymc.blocking import PointType, StatsType
+from pymc.exceptions import SamplingError
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
@@ -31,7 +32,8 @@ _RATES = {
     PARAMETER_MOVE: "accept_parameter",
 }
 _WARMUP_SHARE = 0.25  # of a draw's sweeps, made for each warm-up draw
-_SWEEPS_BESIDE_OTHERS = 3  # when another step moves what the paths depend on, more would be wasted
+# Sweeps cannot make up for another step's slowness, least of all if it moves what the paths depend on.
+_MOST_SWEEPS, _MOST_BESIDE_OTHERS, _FEW_SWEEPS = 500, 30, 3
 
 
 class BridgeGibbs(ChainStep):
@@ -122,8 +124,7 @@ class BridgeGibbs(ChainStep):
         chain.set_tuning(self.tune)
         self._warmup = Warmup(chain)
         self._written: list[bytes] = []
-        self._adaptive = self.sweeps is None and len(self._owned) == len(self._target.variables)
-        self._sweeps = self.sweeps or _SWEEPS_BESIDE_OTHERS
+        self._sweeps = self.sweeps or _FEW_SWEEPS
         return chain
 
     def _load(self, chain: Chain, point: PointType) -> None:
@@ -166,8 +167,16 @@ class BridgeGibbs(ChainStep):
 
     def _review(self, last: bool) -> None:
         self._warmup.review(self._sweeps, last)
-        if self._adaptive:
-            self._sweeps = self._warmup.sweeps_per_draw(1.0 if last else _WARMUP_SHARE)
+        for name, at, _, _ in self._owned:
+            if any(at.start <= index < at.stop for index in self._warmup.stuck):
+                raise SamplingError(
+                    f"BridgeGibbs could not move {name} in the last part of warm-up, so its draws would be "
+                    "wrong. Give initvals away from any spike of the density, or write a hierarchical prior "
+                    "as mean + spread * pm.Normal(...)."
+                )
+        if self.sweeps is None and self._target.owns_laws:
+            most = _MOST_SWEEPS if len(self._owned) == len(self._target.variables) else _MOST_BESIDE_OTHERS
+            self._sweeps = self._warmup.sweeps_per_draw(1.0 if last else _WARMUP_SHARE, most)
 
     def stop_tuning(self) -> None:
         if self.tune and self._chain:
@@ -194,7 +203,7 @@ class BridgeGibbs(ChainStep):
 
 
 def _complete(model: pm.Model, vars: Any) -> list[Any]:
-    """The step's value variables, with each path's trajectory."""
+    """The step's value variables, with each path's trajectory, in the model's order."""
     values = model.value_vars if vars is None else get_value_vars_from_user_vars(vars, model)
     rvs = [model.values_to_rvs[value] for value in values]
     if not any(map(is_path, rvs)):
@@ -205,7 +214,7 @@ def _complete(model: pm.Model, vars: Any) -> list[Any]:
         if not rv.dtype.startswith("float"):
             raise ValueError(f"{rv.name} is discrete, which BridgeGibbs cannot update; leave it out of vars.")
     recorded = [rv for rv in model.free_RVs if is_trajectory(rv) and rv.owner.inputs[1] in rvs]
-    return [model.rvs_to_values[rv] for rv in dict.fromkeys(rvs + recorded)]
+    return [model.rvs_to_values[rv] for rv in model.free_RVs if rv in rvs + recorded]
 
 
 def _joins_path(var: Any) -> bool:

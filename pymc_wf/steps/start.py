@@ -7,7 +7,7 @@ from pymc.exceptions import SamplingError
 from pymc_wf import checks
 from pymc_wf.augmented import bare_table
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.start import smooth_paths
+from pymc_wf.chain.start import smooth_paths, spread_parameters
 from pymc_wf.chain.sweep import BLOCKS, REFRESH
 from pymc_wf.dists.path_op import REFUSAL, SUPPORT_POINT
 from pymc_wf.process import Floats
@@ -35,6 +35,7 @@ def start_chain(chain: Chain, target: Target, paths: list[PathView], point: Poin
         first += path.loci
     for _ in range(_SEARCH):
         if np.isfinite(chain.terms).all():
+            spread_parameters(chain)
             return
         if not np.isfinite(chain.terms[chain.model.term_spans[:, 1] < 0]).all():
             break

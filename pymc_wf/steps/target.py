@@ -37,6 +37,8 @@ class Target:
             if isinstance(var, SharedVariable) and isinstance(var.type, TensorType)
         ]
 
+        self.owns_laws = sources(*symbols.laws).intersection(model.value_vars) <= set(owned)
+
         self._vector = Vector()
         tensors = self._place_paths(symbols, paths, point)
         self.variables: dict[str, slice] = {}

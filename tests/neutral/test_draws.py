@@ -115,6 +115,15 @@ def test_a_filled_forward_draw_has_the_moments_of_the_diffusion(span, u, a, b):
             assert (abs(terms.mean(axis=0)) < 4.5 * stats.sem(terms)).all()
 
 
+def test_a_far_end_that_is_all_but_lost():
+    """With no mutation, any end near enough to 0 gives the same bridge, which the atom at 0 does not."""
+    rng = np.random.default_rng(0)
+    near, nearer = (
+        [bridge_point(rng, 0.036, 0.06, 2.56, v, FLOOR, FLOOR) for _ in range(400)] for v in (1e-6, 2.5e-19)
+    )
+    assert stats.ks_2samp(near, nearer).pvalue > LEVEL
+
+
 def test_ties_and_empty_spans():
     rng = np.random.default_rng(0)
     assert forward_point(rng, 0.0, 0.7, 0.1, 0.1) == 0.7

@@ -109,7 +109,7 @@ def test_relabelling_the_alleles_negates_sigma():
 
 
 def test_other_terms_on_the_path_are_honoured():
-    """Beta-binomial counts, genotype likelihoods and a potential on two dates, against importance sampling."""
+    """Beta-binomial counts, genotype likelihoods and a potential on two dates, by importance sampling."""
     likelihoods = np.array([[0.7, 0.2, 0.1], [0.05, 0.9, 0.05], [0.0, 0.3, 0.7]])
 
     def genotypes(x, library):
@@ -198,3 +198,23 @@ def test_birth_with_an_atom_on_a_sampling_time():
     diffusion = wf.Diffusion(10, theta=(0.5, 0.5))
     fits = [diffusion.log_likelihood(TIMES, 10, known["counts"], t0=t0, x0=0.05) for t0 in choices]
     assert_moments(draws, *grid_moments(np.arange(3), np.array(fits)))
+
+
+def test_a_centred_hierarchy_does_not_collapse():
+    """Its density is unbounded at PyMC's starting point, where every locus has the mean."""
+    data = {"times": TIMES[:3], "n": 100, "x0": 0.3}
+    data["counts"] = np.array(
+        [[30, 52, 71], [30, 31, 24], [30, 45, 49], [30, 14, 5], [30, 60, 88], [30, 38, 47]]
+    )
+    with pm.Model():
+        spread = pm.HalfNormal("spread", 0.1)
+        s = pm.Normal("s", pm.Normal("mean", 0, 0.05), spread, shape=6)
+        wf.WrightFisherPath("x", sigma=600 * s, theta=(0, 0), **data)
+        posterior = sample(800, tune=300).posterior
+    grid = np.linspace(-0.25, 0.3, 221)
+    fits = np.exp(wf.Diffusion(600 * grid[:, None], theta=(0, 0)).log_likelihood(**data))
+    mean, spread = np.meshgrid(np.linspace(-0.15, 0.2, 71), np.arange(0.0025, 0.4, 0.005))
+    log_density = np.log(stats.norm.pdf(grid, mean[..., None], spread[..., None]) @ fits).sum(axis=-1)
+    log_density += stats.norm.logpdf(mean, 0, 0.05) + stats.norm.logpdf(spread, 0, 0.1)
+    for name, values in (("mean", mean), ("spread", spread)):
+        assert_moments(posterior[name], *grid_moments(values, log_density))

@@ -127,3 +127,12 @@ def test_an_observation_model_undefined_where_the_path_may_be(counts, end):
             ValueError, match=f"reads is undefined where the WrightFisherPath is exactly {end}"
         ):
             step.step(point)
+
+
+def test_a_parameter_that_cannot_move():
+    with pm.Model():
+        sigma = pm.Normal("sigma", 1, 1)
+        pm.Potential("spike", pm.math.switch(pm.math.eq(sigma, 1), 1e3, 0))
+        wf.WrightFisherPath("x", **GOOD | {"sigma": sigma})
+        with pytest.raises(pm.exceptions.SamplingError, match="could not move sigma"):
+            sample(10, tune=400, bridge_gibbs={"sweeps": 1})
