@@ -14,8 +14,8 @@ from pymc_wf.process import Floats
 _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
-_SLOW = 35.0  # the mixing time, in sweeps, beyond which shifts repay their cost
-_REDRAWS, _REDRAWS_WHILE_SHIFTING = 0.15, 0.6
+_SLOW = 70.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_REDRAWS, _REDRAWS_WHILE_SHIFTING = 0.15, 0.3
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws

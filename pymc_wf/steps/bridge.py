@@ -31,7 +31,7 @@ _RATES = {
     START_MOVE: "accept_start",
     PARAMETER_MOVE: "accept_parameter",
 }
-_WARMUP_SHARE = 0.25  # of a draw's sweeps, made for each warm-up draw
+_WARMUP_SHARE = 0.15  # of a draw's sweeps, made for each warm-up draw
 # Sweeps cannot make up for another step's slowness, least of all if it moves what the paths depend on.
 _MOST_SWEEPS, _MOST_BESIDE_OTHERS, _FEW_SWEEPS = 500, 30, 3
 

@@ -48,12 +48,25 @@ def design(rng, start):
     return scale, known
 
 
+def log_posterior(logp, grid, scale, truth):
+    """On the grid, outwards from each locus's true σ until it is negligible; beyond may be unresolved."""
+    found, loci = np.full((len(grid), LOCI), -np.inf), np.arange(LOCI)
+    for way in (1, -1):
+        at, going = np.searchsorted(grid, truth), np.ones(LOCI, bool)
+        while going.any():
+            found[at, loci] = logp({"sigma": grid[at]})[0] + stats.norm(0, scale).logpdf(grid[at])
+            going = (found[at, loci] > found.max(axis=0) - 14) & (at + way >= 0) & (at + way < len(grid))
+            at = at + way * going
+    return found
+
+
 def z_scores(seed):
     rng = np.random.default_rng(seed)
     scale, known = design(rng, STARTS[seed % len(STARTS)])
     n = (log_uniform(rng, 1, 300, (LOCI, DATES)) * (rng.random((LOCI, DATES)) < 0.9)).astype(int)
     error_rate = rng.choice([0, 0, 0.01, 0.05], (LOCI, 1))
-    x = pm.draw(wf.WrightFisherPath.dist(sigma=rng.normal(0, scale, LOCI), **known), random_seed=seed)
+    truth = rng.normal(0, scale, LOCI)
+    x = pm.draw(wf.WrightFisherPath.dist(sigma=truth, **known), random_seed=seed)
     counts = rng.binomial(n, error_rate + (1 - 2 * error_rate) * x)
     known |= {"n": n, "error_rate": error_rate}
     with pm.Model():
@@ -61,10 +74,10 @@ def z_scores(seed):
         draws = sample(1000, tune=500, chains=1, random_seed=seed).posterior["sigma"].values
     with pm.Model() as model:
         y = wf.WrightFisherCounts("y", sigma=pm.Flat("sigma", shape=LOCI), observed=counts, **known)
-    logp, grid = model.compile_logp([y], sum=False), np.linspace(-4.5, 4.5, 91) * scale
-    fits = np.array([logp({"sigma": np.full(LOCI, sigma)})[0] for sigma in grid])
+    grid = np.linspace(-4.5, 4.5, 91) * scale
+    densities = log_posterior(model.compile_logp([y], sum=False), grid, scale, truth)
     for locus in range(LOCI):
-        mean, sd = grid_moments(grid, fits[:, locus] + stats.norm(0, scale).logpdf(grid))
+        mean, sd = grid_moments(grid, densities[:, locus])
         scaled = (draws[..., locus] - mean) / sd
         sizes = [float(az.ess(values, method="mean")) for values in (scaled, scaled**2)]
         yield (
