@@ -19,6 +19,7 @@ _REDRAWS, _REDRAWS_WHILE_SHIFTING = 0.15, 0.3
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
+_WARMUP_SHARE, _TIMES_PER_REVIEW = 0.15, 16
 _MOST_WORK = 3e5  # knots and terms handled for one draw, unless one sweep is more
 
 
@@ -114,10 +115,11 @@ class Warmup:
             )
             members["weight"][items["first"][-DIRECTIONS] :][: directions.size] = directions.ravel()
 
-    def sweeps_per_draw(self, share: float, most: int) -> int:
-        """A `share` of the sweeps, up to `most`, that make successive draws nearly independent."""
-        arrays = self.chain.arrays
+    def sweeps_per_draw(self, last: bool, most: int) -> int:
+        """After the last review, enough to make successive draws nearly independent; before it, fewer."""
+        arrays, wanted = self.chain.arrays, self.mixing_time / _DRAWS_PER_TIME
+        if not last:  # a stretch that is too short hides how slow the chain is
+            wanted = max(_WARMUP_SHARE * wanted, _TIMES_PER_REVIEW * self.mixing_time / self._seen)
         size = arrays["runs"]["size"][: len(arrays["loci"])].sum() + len(arrays["terms"])
         work = size * (2 + (arrays["rounds"]["first"] < arrays["rounds"]["stop"]).sum())
-        wanted = min(self.mixing_time / _DRAWS_PER_TIME, _MOST_WORK / work, most)
-        return max(math.ceil(share * wanted - 0.25), 1)
+        return max(math.ceil(min(wanted, _MOST_WORK / work, most) - 0.25), 1)

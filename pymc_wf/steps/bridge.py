@@ -31,7 +31,6 @@ _RATES = {
     START_MOVE: "accept_start",
     PARAMETER_MOVE: "accept_parameter",
 }
-_WARMUP_SHARE = 0.15  # of a draw's sweeps, made for each warm-up draw
 # Sweeps cannot make up for another step's slowness, least of all if it moves what the paths depend on.
 _MOST_SWEEPS, _MOST_BESIDE_OTHERS, _FEW_SWEEPS = 500, 30, 3
 
@@ -176,7 +175,7 @@ class BridgeGibbs(ChainStep):
                 )
         if self.sweeps is None and self._target.owns_laws:
             most = _MOST_SWEEPS if len(self._owned) == len(self._target.variables) else _MOST_BESIDE_OTHERS
-            self._sweeps = self._warmup.sweeps_per_draw(1.0 if last else _WARMUP_SHARE, most)
+            self._sweeps = self._warmup.sweeps_per_draw(last, most)
 
     def stop_tuning(self) -> None:
         if self.tune and self._chain:

@@ -24,7 +24,7 @@ def log_uniform(rng, low, high, size=None):
 
 
 def design(rng, start):
-    """σ's prior sd, from 2 to 2,000, and the other arguments, with the time scale to match."""
+    """The scale of σ, from 2 to 2,000, and the other arguments, with the time scale to match."""
     scale = log_uniform(rng, 2, 8 if start == "stationary" else 2000)
     span = min(8 / scale, 1.0)
     gaps = np.where(rng.random(DATES) < 0.2, 1e-6, rng.uniform(0.05, 0.35, DATES) * span)
@@ -48,13 +48,13 @@ def design(rng, start):
     return scale, known
 
 
-def log_posterior(logp, grid, scale, truth):
-    """On the grid, outwards from each locus's true σ until it is negligible; beyond may be unresolved."""
+def log_posterior(logp, grid, truth):
+    """On a grid of standardised σ, outwards from each locus's truth until it is negligible."""
     found, loci = np.full((len(grid), LOCI), -np.inf), np.arange(LOCI)
     for way in (1, -1):
         at, going = np.searchsorted(grid, truth), np.ones(LOCI, bool)
         while going.any():
-            found[at, loci] = logp({"sigma": grid[at]})[0] + stats.norm(0, scale).logpdf(grid[at])
+            found[at, loci] = logp(grid[at]) + stats.norm.logpdf(grid[at])
             going = (found[at, loci] > found.max(axis=0) - 14) & (at + way >= 0) & (at + way < len(grid))
             at = at + way * going
     return found
@@ -65,20 +65,24 @@ def z_scores(seed):
     scale, known = design(rng, STARTS[seed % len(STARTS)])
     n = (log_uniform(rng, 1, 300, (LOCI, DATES)) * (rng.random((LOCI, DATES)) < 0.9)).astype(int)
     error_rate = rng.choice([0, 0, 0.01, 0.05], (LOCI, 1))
-    truth = rng.normal(0, scale, LOCI)
+    # A z-score needs many effective samples, and a strong σ that only a wide prior bounds gives few.
+    centre, width = rng.normal(0, scale, LOCI), min(scale, 3 * np.sqrt(scale))
+    truth = rng.normal(centre, width)
     x = pm.draw(wf.WrightFisherPath.dist(sigma=truth, **known), random_seed=seed)
     counts = rng.binomial(n, error_rate + (1 - 2 * error_rate) * x)
     known |= {"n": n, "error_rate": error_rate}
     with pm.Model():
-        wf.WrightFisherPath("x", sigma=pm.Normal("sigma", 0, scale, shape=LOCI), counts=counts, **known)
-        draws = sample(1000, tune=500, chains=1, random_seed=seed).posterior["sigma"].values
+        wf.WrightFisherPath("x", sigma=pm.Normal("sigma", centre, width), counts=counts, **known)
+        draws = sample(600, tune=400, chains=1, random_seed=seed).posterior["sigma"].values
     with pm.Model() as model:
         y = wf.WrightFisherCounts("y", sigma=pm.Flat("sigma", shape=LOCI), observed=counts, **known)
-    grid = np.linspace(-4.5, 4.5, 91) * scale
-    densities = log_posterior(model.compile_logp([y], sum=False), grid, scale, truth)
+    grid, logp = np.linspace(-5, 5, 51), model.compile_logp([y], sum=False)
+    densities = log_posterior(
+        lambda z: logp({"sigma": centre + width * z})[0], grid, (truth - centre) / width
+    )
     for locus in range(LOCI):
         mean, sd = grid_moments(grid, densities[:, locus])
-        scaled = (draws[..., locus] - mean) / sd
+        scaled = ((draws[..., locus] - centre[locus]) / width - mean) / sd
         sizes = [float(az.ess(values, method="mean")) for values in (scaled, scaled**2)]
         yield (
             scaled.mean() * np.sqrt(sizes[0]),
@@ -93,5 +97,6 @@ def test_the_two_distributions_agree():
         summary = f"rms {np.sqrt(np.mean(z**2)):.2f}, mean {z.mean():.2f}, largest {abs(z).max():.2f}"
         print(f"z of the {name}: {summary} (model {abs(z).argmax()})")
     print(f"effective samples: least {sizes.min():.0f}, median {np.median(sizes):.0f}")
+    assert sizes.min() > 100
     assert np.abs(errors).max() < 4.5  # one run in 400, for 400 comparisons
     assert np.sqrt(np.mean(np.square(errors))) < 1.2  # 4 errors above 1, and 6% for estimating each one
