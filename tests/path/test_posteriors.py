@@ -47,17 +47,28 @@ def test_plain_sample(name):
 BESIDE = [name for name in POSTERIORS if name not in {"mc1r_large_population", "lactase", "close_dates"}]
 
 
-@pytest.mark.parametrize("name", cases(BESIDE, {"thesis", "asip"}))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BESIDE)
 def test_stock_metropolis(name):
     with path_model(POSTERIORS[name]) as model:
-        assert_posterior(
-            name, sample(5000 if name in {"thesis", "asip"} else 25_000, step=stock_steps(model))
-        )
+        assert_posterior(name, sample(35_000, step=stock_steps(model)))
 
 
-def test_stock_slice():
-    with path_model(POSTERIORS["thesis"]) as model:
-        assert_posterior("thesis", sample(1500, tune=200, step=stock_steps(model, pm.Slice)))
+@pytest.mark.parametrize(
+    ("name", "kind", "draws"),
+    [("thesis", pm.Metropolis, 4000), ("asip", pm.Metropolis, 4000), ("thesis", pm.Slice, 1000)],
+)
+def test_stock_steps_briefly(name, kind, draws):
+    """The age's variance rests on a few long visits to old ages, too few here to estimate its error."""
+    truth = POSTERIORS[name]["posterior"]
+    with path_model(POSTERIORS[name]) as model:
+        posterior = sample(draws, tune=400, step=stock_steps(model, kind)).posterior
+    assert_moments(posterior["sigma"], **truth["sigma"])
+    assert_moments(posterior["x"][..., 3], truth["x"]["mean"][3], truth["x"]["sd"][3])
+    age = posterior["age"].values
+    assert abs(age.mean() - truth["age"]["mean"]) < 4 * truth["age"]["sd"] / np.sqrt(
+        az.ess(age, method="mean")
+    )
 
 
 @pytest.mark.slow
