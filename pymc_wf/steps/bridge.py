@@ -96,7 +96,8 @@ class BridgeGibbs(ChainStep):
         dtypes = {"skeleton_size": np.int64, "sweeps": np.int64} | {
             name: np.float64 for _, name in self._rates
         }
-        self.stats_dtypes, self.stats_dtypes_shapes = [dtypes], {name: (t, []) for name, t in dtypes.items()}
+        self.stats_dtypes = [dtypes]
+        self.stats_dtypes_shapes: dict[str, Any] = {name: (dtype, []) for name, dtype in dtypes.items()}
         Chain(self._target.describe(), self.rng).compile()
 
     def _prepare(self, point: PointType) -> None:

@@ -16,6 +16,7 @@ from tests.path.sampling import sample
 pytestmark = pytest.mark.calibration
 
 DESIGNS, LOCI, DATES = 20, 10, 6
+ENOUGH = 100  # effective samples; a design with fewer is run again for longer
 STARTS = ["birth", "single", "number", "drawn", "stationary"]
 
 
@@ -73,7 +74,10 @@ def z_scores(seed):
     known |= {"n": n, "error_rate": error_rate}
     with pm.Model():
         wf.WrightFisherPath("x", sigma=pm.Normal("sigma", centre, width), counts=counts, **known)
-        draws = sample(600, tune=400, chains=1, random_seed=seed).posterior["sigma"].values
+        for length in (600, 2000):
+            draws = sample(length, tune=400, chains=1, random_seed=seed).posterior["sigma"].values
+            if min(az.ess(draws[..., locus], method="mean") for locus in range(LOCI)) > ENOUGH:
+                break
     with pm.Model() as model:
         y = wf.WrightFisherCounts("y", sigma=pm.Flat("sigma", shape=LOCI), observed=counts, **known)
     grid, logp = np.linspace(-5, 5, 51), model.compile_logp([y], sum=False)
@@ -97,6 +101,6 @@ def test_the_two_distributions_agree():
         summary = f"rms {np.sqrt(np.mean(z**2)):.2f}, mean {z.mean():.2f}, largest {abs(z).max():.2f}"
         print(f"z of the {name}: {summary} (model {abs(z).argmax()})")
     print(f"effective samples: least {sizes.min():.0f}, median {np.median(sizes):.0f}")
-    assert sizes.min() > 100
+    assert sizes.min() > ENOUGH
     assert np.abs(errors).max() < 4.5  # one run in 400, for 400 comparisons
     assert np.sqrt(np.mean(np.square(errors))) < 1.2  # 4 errors above 1, and 6% for estimating each one
