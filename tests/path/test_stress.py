@@ -23,8 +23,8 @@ def check_sigma(prior, density, grid, theta, draws=1000, **data):
     assert_moments(posterior["sigma"], *grid_moments(grid, fits + density(grid)))
 
 
-def normal(sd, reach=5):
-    return lambda: pm.Normal("sigma", 0, sd), stats.norm(0, sd).logpdf, np.linspace(-reach, reach, 121) * sd
+def normal(sd):
+    return lambda: pm.Normal("sigma", 0, sd), stats.norm(0, sd).logpdf, np.linspace(-5, 5, 121) * sd
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,17 @@ def test_ten_thousand_dates():
 @slow
 def test_selection_in_the_thousands():
     times, counts = np.linspace(0, 0.004, 5), [6, 14, 47, 80, 96]
-    check_sigma(*normal(2000, reach=2), (0, 0), times=times, n=100, counts=counts, x0=wf.BetaStart(1, 1))
+    prior, density, _ = normal(2000)
+    check_sigma(
+        prior,
+        density,
+        np.linspace(1500, 4500, 31),
+        (0, 0),
+        times=times,
+        n=100,
+        counts=counts,
+        x0=wf.BetaStart(1, 1),
+    )
 
 
 @slow
