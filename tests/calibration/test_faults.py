@@ -52,4 +52,4 @@ def test_fault_is_caught(name, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900, check=False)
     print(run.stdout)
     assert run.returncode == 1
-    assert "assert" in run.stdout  # a wrong answer, rather than a crash
+    assert "assert" in run.stdout.lower()  # a wrong answer, rather than a crash
