@@ -153,8 +153,17 @@ def rho(value: Any) -> Floats:
     return array
 
 
-def changes(name: str, value: Any, epochs: int) -> Floats:
-    """The change times of a Piecewise called `name` that has `epochs` values."""
+def scaled_theta(theta: Floats, rho: Floats) -> None:
+    """The limit on θ holds in every epoch, which is the last axis of `rho`."""
+    rates = theta * rho.max(axis=-1, keepdims=True)
+    require("rho·theta", rates, rates <= MAX_THETA, f"the limit is {MAX_THETA:g}: give rho relative to Ne.")
+
+
+def changes(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+    """The change times of a Piecewise called `name` whose values have this shape."""
+    if not shape:
+        raise ValueError(f"{name}.values is a single number; give one value for each epoch.")
+    epochs = shape[-1]
     array = finite(f"{name}.changes", value)
     if array.shape != (epochs - 1,):
         raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pymc_wf import checks
-from pymc_wf.piecewise import Piecewise
+from pymc_wf.piecewise import Piecewise, merge_changes
 from pymc_wf.process import Floats, Process, flatten
 
 
@@ -65,9 +65,7 @@ def _epochs(name: str, value: Any, check: Callable[[Any], Floats]) -> tuple[Floa
     if not isinstance(value, Piecewise):
         return np.empty(0), check(value)[..., None]
     values = check(value.values)
-    if not values.ndim:
-        raise ValueError(f"{name}.values is a single number; give one value for each epoch.")
-    return checks.changes(name, value.changes, values.shape[-1]), values
+    return checks.changes(name, value.changes, values.shape), values
 
 
 def check_coefficients(sigma: Any, theta: Any, h: Any, eta: Any, rho: Any) -> Coefficients:
@@ -76,9 +74,7 @@ def check_coefficients(sigma: Any, theta: Any, h: Any, eta: Any, rho: Any) -> Co
     rho_changes, rho = _epochs("rho", rho, checks.rho)
     given = {"sigma": sigma, "theta": theta, "h or eta": eta, "rho": rho}
     batch = checks.broadcast({name: array.shape[:-1] for name, array in given.items()})
-    rates, limit = theta * rho.max(axis=-1, keepdims=True), checks.MAX_THETA
-    checks.require("rho·theta", rates, rates <= limit, f"the limit is {limit:g}: give rho relative to Ne.")
-    changes = np.union1d(sigma_changes, rho_changes)
-    ends = np.append(changes, np.inf)
-    selection = sigma[..., np.searchsorted(sigma_changes, ends), None] * eta[..., None, :]
-    return Coefficients(batch, changes, rho[..., np.searchsorted(rho_changes, ends)], theta, selection, eta)
+    checks.scaled_theta(theta, rho)
+    changes, (sigma_epoch, rho_epoch) = merge_changes(sigma_changes, rho_changes)
+    selection = sigma[..., sigma_epoch, None] * eta[..., None, :]
+    return Coefficients(batch, changes, rho[..., rho_epoch], theta, selection, eta)

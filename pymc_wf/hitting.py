@@ -97,16 +97,12 @@ def hitting_time_moment(
     x0, target, rho = checks.frequency("x0", x0), checks.frequency("target", target), checks.rho(rho)
     if np.ndim(order) or order not in range(1, MAX_ORDER + 1):
         raise ValueError(f"order is {order!r}; give one whole number from 1 to {MAX_ORDER}.")
+    checks.scaled_theta(theta, rho[..., None])
     selection, theta = selection * rho[..., None], theta * rho[..., None]
     shapes = {"target": target.shape, "sigma": selection.shape[:-1], "theta": theta.shape[:-1]}
     laws, shape = checks.broadcast(shapes), checks.broadcast({"x0": x0.shape, **shapes})
-    for name, size, limit in (
-        ("rho·|sigma|", np.abs(selection).sum(axis=-1), MAX_SIGMA),
-        ("rho·theta", theta, checks.MAX_THETA),
-    ):
-        checks.require(
-            name, size, size <= limit, f"the limit for hitting times is {limit:g}: check the units."
-        )
+    size, remedy = np.abs(selection).sum(axis=-1), f"the limit for hitting times is {MAX_SIGMA:g}: check the units."
+    checks.require("rho·|sigma|", size, size <= MAX_SIGMA, remedy)
 
     # One solve serves all the starts that share a law and a target.
     selection, theta = (np.broadcast_to(a, (*laws, a.shape[-1])) for a in (selection, theta))

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from pymc_wf.process import Floats, Ints
+
 
 @dataclass(frozen=True, eq=False)
 class Piecewise:
@@ -24,3 +28,9 @@ class Piecewise:
 
     changes: Any
     values: Any
+
+
+def merge_changes(*changes: Floats) -> tuple[Floats, list[Ints]]:
+    """All change times in order, and for each list the index of its own epoch in each merged one."""
+    merged = np.unique(np.concatenate(changes))
+    return merged, [np.searchsorted(own, [*merged, np.inf]) for own in changes]

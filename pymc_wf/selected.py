@@ -11,14 +11,17 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_inner
+from pymc_wf.interrupt import heed_interrupt
+from pymc_wf.jit import jit_inner, jit_leaf
 from pymc_wf.neutral.draws import bridge_point, forward_point
-from pymc_wf.neutral.short import plan_step, try_step
+from pymc_wf.neutral.scratch import scratch
+from pymc_wf.neutral.short import TIE, plan_step, try_step
 from pymc_wf.neutral.variates import TRIES
 from pymc_wf.process import THETA_FLOOR, Floats, to_frequency
 from pymc_wf.selection import bounds, evaluate, potential, tilt
 
 WEAK = 3.0  # up to this max|A′|, plain rejection on e^A is cheap enough for a long step
+FIRST_SPAN = 0.02  # to try for a step; later tries follow the last step
 
 
 class Epoch(NamedTuple):
@@ -63,7 +66,7 @@ def prepare_epoch(selection: Floats, theta: Floats, rho: float, memory: Floats) 
 
 @jit_inner
 def steps_per_time(epoch: Epoch) -> float:
-    """Roughly how many calls of `selected_step` a unit of time takes."""
+    """Roughly how many steps a unit of time takes."""
     if max(-epoch.least_slope, epoch.most_slope) <= WEAK:
         return epoch.rate
     return max(epoch.rate, 60.0 + 10.0 * (epoch.theta1 + epoch.theta2))
@@ -134,7 +137,7 @@ def _short_step(rng: Generator, t: float, u: float, epoch: Epoch) -> float:
 
 
 @jit_inner
-def selected_step(rng: Generator, t: float, hint: float, u: float, epoch: Epoch) -> tuple[float, float]:
+def _step(rng: Generator, t: float, hint: float, u: float, epoch: Epoch) -> tuple[float, float]:
     """Advance from u by some span up to t, trying `hint` first; return the span and the angle.
 
     The span depends on the past alone, so by the Markov property any choice of it is exact.
@@ -153,3 +156,25 @@ def selected_step(rng: Generator, t: float, hint: float, u: float, epoch: Epoch)
             return span, v
         span *= 0.6
     raise ValueError("A selected draw was asked for with invalid parameters.")
+
+
+@jit_inner
+def selected_point(rng: Generator, t: float, hint: float, u: float, epoch: Epoch) -> tuple[float, float]:
+    """The angle a time t after u, and the `hint` for the next call: a span to try first."""
+    while t > TIE:
+        heed_interrupt()
+        span, u = _step(rng, t, hint, u, epoch)
+        hint, t = 1.15 * span if span < t else hint, t - span
+    return u, hint
+
+
+@jit_leaf
+def fill_forward(
+    rng: Generator, times: Floats, angles: Floats, selection: Floats, theta1: float, theta2: float
+) -> None:
+    """Overwrite all but the first of `angles` with the path onwards from it."""
+    theta, memory, hint = scratch(), scratch(), FIRST_SPAN
+    theta[0], theta[1] = theta1, theta2
+    epoch = prepare_epoch(selection, theta, 1.0, memory)
+    for i in range(1, len(times)):
+        angles[i], hint = selected_point(rng, times[i] - times[i - 1], hint, angles[i - 1], epoch)

@@ -3,15 +3,12 @@
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.interrupt import heed_interrupt
 from pymc_wf.jit import jit_inner, jit_leaf
 from pymc_wf.neutral.scratch import scratch
-from pymc_wf.neutral.short import TIE
 from pymc_wf.process import Floats, Process, to_angle, to_frequency
-from pymc_wf.selected import prepare_epoch, selected_step, steps_per_time
+from pymc_wf.selected import FIRST_SPAN, prepare_epoch, selected_point, steps_per_time
 
 MAX_STEPS = 1e7  # for one path in one epoch: σ²t/32, or a few seconds
-FIRST_SPAN = 0.02  # to try for a selected step; later tries follow the last step
 
 
 @jit_inner
@@ -50,11 +47,8 @@ def _fill(
                 return locus, needed
             while now < end:
                 target = min(times[column], end)
-                left, now = (target - now) / rho, target
-                while left > TIE:
-                    heed_interrupt()
-                    span, angle = selected_step(rng, left, hint, angle, epoch)
-                    hint, left = 1.15 * span if span < left else hint, left - span
+                angle, hint = selected_point(rng, (target - now) / rho, hint, angle, epoch)
+                now = target
                 if times[column] == now:
                     paths[locus, column] = to_frequency(angle)
                     column += 1

@@ -14,6 +14,7 @@ from pymc_wf.jit import jit_inner
 
 # A walk stays between these angles, where the logit is resolved. Beyond them only the bridges move a knot.
 _LOWEST, _HIGHEST = 1e-100, math.pi - 1e-9
+_FAR = 25.0  # a squared distance, in variances of the noise
 
 
 @jit_inner
@@ -50,10 +51,20 @@ def step_logit(state: State, knot: int, step: float) -> float:
 
 
 @jit_inner
+def _is_steep(state: State, first: int, last: int) -> bool:
+    """Whether many knots climb far beyond the noise, before the move or after it."""
+    pool = state.pool
+    old, new = pool[ANGLE, last] - pool[ANGLE, first], pool[NEW_ANGLE, last] - pool[NEW_ANGLE, first]
+    return last - first > 3 and max(old * old, new * new) > _FAR * (pool[TIME, last] - pool[TIME, first])
+
+
+@jit_inner
 def walk(state: State, first: int, pivot: int, last: int, step: float) -> float:
     log_ratio, pool = step_logit(state, pivot, step), state.pool
-    # A step far beyond the noise is hopeless, and its bridges are dear. The test is symmetric.
-    if (pool[NEW_ANGLE, pivot] - pool[ANGLE, pivot]) ** 2 > 25.0 * (pool[TIME, last] - pool[TIME, first]):
+    # These proposals are hopeless, and their bridges and k are dear. Each test is symmetric.
+    if (pool[NEW_ANGLE, pivot] - pool[ANGLE, pivot]) ** 2 > _FAR * (pool[TIME, last] - pool[TIME, first]):
+        return -math.inf
+    if _is_steep(state, first, pivot) or _is_steep(state, pivot, last):
         return -math.inf
     for left, right in ((first, pivot), (pivot, last)):
         if left < right:

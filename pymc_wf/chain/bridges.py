@@ -67,8 +67,11 @@ def log_breaks(state: State, first: int, last: int, row: int, end: float, angle:
 
 
 @jit_inner
-def scatter(state: State, source: int, target: int, spare: int) -> None:
-    """Copy a run, adding candidates on its bridges at each cell's `rate`, with room for `spare` more."""
+def scatter(state: State, source: int, target: int, spare: int, bridged: bool) -> None:
+    """Copy a run, adding candidates at each cell's `rate`, with room for `spare` more.
+
+    If `bridged` they lie on its bridges; otherwise they have no values yet.
+    """
     old, cells, pool, rng = state.runs[source], state.cells, state.pool, state.rng
     mean = 0.0
     for i in range(old.first + 1, old.first + old.size):
@@ -89,7 +92,7 @@ def scatter(state: State, source: int, target: int, spare: int) -> None:
         wait -= rate * (end - time)
         out += 1
         copy_knot(pool, i, out)
-        if out - left > 1:
+        if bridged and out - left > 1:
             fill_bridge(state, cell.epoch, ANGLE, left, out)
             for k in range(left + 1, out):
                 pool[X, k] = to_frequency(pool[ANGLE, k])

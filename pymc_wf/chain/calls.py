@@ -1,7 +1,7 @@
 """Calls to compiled functions by their addresses.
 
 The model's function differs from model to model, and calling it this way lets the chain be compiled
-once for all of them. The neutral draws are called so because numba would otherwise compile a copy of
+once for all of them. The draws are called so because numba would otherwise compile a copy of
 them into every function that leads to one.
 """
 
@@ -12,11 +12,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pymc_wf.chain.state import PROPOSED, TIME, State
+from pymc_wf.chain.state import ANGLE, PROPOSED, TIME, State
 from pymc_wf.jit import jit, jit_inner
 from pymc_wf.process import Floats
 
-MODEL, KERNEL, FORWARD, BRIDGE, FILL, NORMALISER = range(6)  # positions in `state.addresses`
+MODEL, KERNEL, FORWARD, BRIDGE, FILL, SELECTED, NORMALISER = range(7)  # positions in `state.addresses`
 
 _REAL, _VECTOR, _RNG = (
     types.float64,
@@ -29,6 +29,7 @@ SIGNATURES = {
     FORWARD: _REAL(_RNG, *[_REAL] * 4),
     BRIDGE: _REAL(_RNG, *[_REAL] * 6),
     FILL: types.none(_RNG, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
+    SELECTED: types.none(_RNG, _VECTOR, _VECTOR, _VECTOR, _REAL, _REAL),
     NORMALISER: _REAL(_VECTOR, _REAL, _REAL),
 }
 
@@ -62,7 +63,7 @@ def _caller(position: int) -> Any:
     return intrinsic(lambda context, address, values: (result(types.int64, types.Tuple(arguments)), generate))
 
 
-_model, _kernel, _forward, _bridge, _fill, _normaliser = map(_caller, SIGNATURES)
+_model, _kernel, _forward, _bridge, _fill, _selected, _normaliser = map(_caller, SIGNATURES)
 
 
 @jit
@@ -98,6 +99,14 @@ def bridge_point(state: State, epoch: int, before: float, after: float, u: float
 def fill_bridge(state: State, epoch: int, row: int, first: int, last: int) -> None:
     rates, pool = state.epochs[epoch], state.pool
     _fill(state.addresses[FILL], (state.rng, pool[TIME], pool[row], first, last, rates.theta1, rates.theta2))
+
+
+@jit_inner
+def fill_selected(state: State, epoch: int, degree: int, first: int, last: int) -> None:
+    """Draw the angles after knot `first`, up to `last`, forward under the proposed selection."""
+    rates, selection = state.epochs[epoch], state.selection[PROPOSED, epoch][:degree]
+    times, angles = state.pool[TIME][first : last + 1], state.pool[ANGLE][first : last + 1]
+    _selected(state.addresses[SELECTED], (state.rng, times, angles, selection, rates.theta1, rates.theta2))
 
 
 @jit_inner

@@ -12,6 +12,7 @@ from pymc_wf.chain.sweep import EVERY_MOVE, advance
 from pymc_wf.neutral.draws import bridge_point, fill_bridge, forward_point
 from pymc_wf.neutral.kernel import log_kernel
 from pymc_wf.process import Floats
+from pymc_wf.selected import fill_forward
 from pymc_wf.stationary import log_normaliser
 
 
@@ -20,7 +21,7 @@ class Chain:
 
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         self.model, self.grids = model, [path.anchors for path in model.paths]
-        functions = [model.function, log_kernel, forward_point, bridge_point, fill_bridge]
+        functions = [model.function, log_kernel, forward_point, bridge_point, fill_bridge, fill_forward]
         functions += [log_normaliser] * any(path.stationary for path in model.paths)
         self.inputs = np.append(model.inputs, 0.0)  # the last one takes what waypoints show
         self.tally = np.zeros((4, 2))

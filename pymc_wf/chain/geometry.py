@@ -44,7 +44,7 @@ def _path_records(path: Loci, times: Floats, at: dict[str, int], no_epoch: int) 
     for rate in ("theta1", "theta2"):
         cells["is_break"][:, :-1] |= np.diff(epochs[rate][:, own]) != 0
     cells["tile_dial"] = at["tiles"] + regions * index[:, None] + np.arange(size) * regions // size
-    seen = at["inputs"] + np.arange(count * len(path.anchors)).reshape(count, -1)
+    seen = at["inputs"] + np.arange(path.size).reshape(count, -1)
     cells["input"][:, np.searchsorted(times, path.anchors)] = seen
 
     loci = records(state.LOCUS_RECORD, count, degree=path.degree, born=path.born, stationary=path.stationary)
@@ -66,7 +66,7 @@ def geometry(model: Model, grids: list[Floats]) -> dict[str, Any]:
     for path, times in zip(model.paths, grids, strict=True):
         parts.append(_path_records(path, times, at, periods))
         at |= {name: at[name] + len(found) for name, found in parts[-1].items()}
-        at["inputs"] += len(path.rho) * len(path.anchors)
+        at["inputs"] += path.size
         at["outputs"] += 2 * len(path.rho) + path.rho.size * path.degree
     found = {name: np.concatenate([p[name] for p in parts], dtype=parts[0][name].dtype) for name in parts[0]}
 

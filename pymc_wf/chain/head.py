@@ -107,7 +107,7 @@ def regrow(
         )
     log_ratio = -_log_head(state, locus, side, first, right, cut, angle)
 
-    scatter(state, _draw_anchors(state, locus, side, start, cut, angle), target, stop - right)
+    scatter(state, _draw_anchors(state, locus, side, start, cut, angle), target, stop - right, True)
     new, pool = state.runs[target], state.pool
     joint = new.first + new.size - (right < stop)  # where the old knots resume, in place of the cut
     log_ratio += _log_head(state, locus, side, new.first, joint, cut, angle)

@@ -10,10 +10,13 @@ from pymc_wf.selection import evaluate, tilt
 
 
 @jit_inner
-def read_law(state: State, locus: int, afresh: bool) -> bool:
-    """Fill the proposed side of the locus's laws from the model's output; say if it differs."""
+def read_law(state: State, locus: int, afresh: bool) -> int:
+    """Fill the proposed side of the locus's laws from the model's output.
+
+    Return the first epoch that differs, or one past the last.
+    """
     about, outputs = state.loci[locus], state.outputs
-    degree, changed = about.degree, False
+    degree, changed = about.degree, about.last_epoch + 1
     for epoch in range(about.first_epoch, about.last_epoch + 1):
         at, same = about.selection_at + (epoch - about.first_epoch) * degree, not afresh
         for k in range(degree):
@@ -21,7 +24,7 @@ def read_law(state: State, locus: int, afresh: bool) -> bool:
         if same:
             _copy_law(state, epoch, CURRENT, PROPOSED)
             continue
-        changed, rates, law = True, state.epochs[epoch], state.laws[PROPOSED, epoch]
+        changed, rates, law = min(changed, epoch), state.epochs[epoch], state.laws[PROPOSED, epoch]
         selection = state.selection[PROPOSED, epoch][:degree]
         for k in range(degree):
             selection[k] = outputs[PROPOSED, at + k] * rates.rho

@@ -31,6 +31,11 @@ class Loci:
     stationary: bool
     logits: slice | None  # of the input, for a drawn x₀; terms count them as the first anchors
 
+    @property
+    def size(self) -> int:
+        """The anchors of all its loci."""
+        return len(self.rho) * len(self.anchors)
+
 
 @dataclass(frozen=True)
 class Parameter:

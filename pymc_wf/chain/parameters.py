@@ -9,12 +9,13 @@ import math
 from pymc_wf.chain.calls import evaluate_model
 from pymc_wf.chain.dials import scale
 from pymc_wf.chain.displace import log_correction
+from pymc_wf.chain.forward import simulate
 from pymc_wf.chain.head import regrow
 from pymc_wf.chain.laws import adopt_law, read_law, read_start, show_anchors, workload
 from pymc_wf.chain.shift import aim_redraw, aim_response, can_shift, follow_tails
 from pymc_wf.chain.skeleton import prune, reweight
 from pymc_wf.chain.state import ANGLE, CURRENT, PROPOSED, SHIFT_MOVE, TIME, State, adopt_run
-from pymc_wf.chain.steps import SHIFTS, decide, propose, screen
+from pymc_wf.chain.steps import SHIFTS, SIMULATES, decide, propose, screen
 from pymc_wf.jit import jit_inner
 from pymc_wf.process import to_angle
 
@@ -43,13 +44,14 @@ def _shift(state: State, locus: int) -> float:
 
 
 @jit_inner
-def _carry(state: State, locus: int, shifts: bool, reach: float) -> float:
+def _carry(state: State, locus: int, way: int, reach: float) -> float:
     """Propose the locus's run for the model's proposed output, and return the log Hastings ratio."""
     about, outputs, first = state.loci[locus], state.outputs, state.runs[locus].first
     t0, x0 = outputs[PROPOSED, about.t0_at], outputs[PROPOSED, about.x0_at]
     if not (abs(t0) < math.inf and 0.0 <= x0 <= 1.0):
         return -math.inf
-    new_law = read_law(state, locus, False)
+    changed = read_law(state, locus, False)
+    new_law = changed <= about.last_epoch
     new_start = t0 != outputs[CURRENT, about.t0_at] or x0 != outputs[CURRENT, about.x0_at]
     if not (new_law or new_start):
         return 0.0
@@ -58,7 +60,9 @@ def _carry(state: State, locus: int, shifts: bool, reach: float) -> float:
         return -math.inf
     start = time, cell, to_angle(x0) if new_start else state.pool[ANGLE, first]
     about.moved, log_ratio, source, target = True, 0.0, locus, len(state.loci) + locus
-    if shifts and (about.pushable or not new_start) and can_shift(state, locus):
+    if way & SIMULATES:
+        return simulate(state, locus, start, 0 if new_start else changed)
+    if way & SHIFTS and (about.pushable or not new_start) and can_shift(state, locus):
         aim_response(state, locus, start[2] - state.pool[ANGLE, first])
         return _shift(state, locus)
     # When both change, the reverse of either order is the other one.
@@ -113,7 +117,7 @@ def _carry_loci(state: State, index: int) -> bool:
             item.log_ratio += _redraw(state, locus, item.step)
         else:
             reach = scale(state.reaches[turn.first + owner], item.reach_jitter)
-            item.log_ratio += _carry(state, locus, item.way & SHIFTS != 0, reach)
+            item.log_ratio += _carry(state, locus, item.way, reach)
         if about.moved and item.log_ratio > -math.inf:
             shown |= _show(state, locus)
     return shown

@@ -71,8 +71,8 @@ def schedule(model: Model, loci: Any) -> dict[str, Any]:
     ]
     for p in model.parameters:
         move = state.START_MOVE if p.moves_start else state.PARAMETER_MOVE
-        elements = [[i] for i in range(p.at.start, p.at.stop)]
-        groups.append((move, elements, p.spans[:terms], _locus_spans(p, loci)))
+        alone = [[i] for i in range(p.at.start, p.at.stop)]
+        groups.append((move, alone, p.spans[:terms], _locus_spans(p, loci)))
 
     owners = [np.zeros(terms + len(loci), dtype=np.int64)]  # of a round whose one item may change anything
     rounds: list[tuple[int, int, int, int]] = []
@@ -85,6 +85,7 @@ def schedule(model: Model, loci: Any) -> dict[str, Any]:
             items += [members[i] for i in chosen]
             owners += [_owners(conflicts, chosen)] * own_row
     rounds += [(i, i, 0, state.PARAMETER_MOVE) for i in range(len(items), len(items) + DIRECTIONS)]
+    elements = [item[0] if item else -1 for item in items] + [-1] * DIRECTIONS
     items += [joint_elements(model)] * DIRECTIONS
 
     stops = np.cumsum([len(item) for item in items])
@@ -92,7 +93,7 @@ def schedule(model: Model, loci: Any) -> dict[str, Any]:
     steps["highest"][:, np.arange(WAYS) & TURNS > 0] = np.log(LONGEST_TURN)
     return {
         "members": records(state.MEMBER_RECORD, stops[-1], weight=1.0, index=[i for m in items for i in m]),
-        "items": records(state.ITEM_RECORD, len(items), first=[0, *stops[:-1]], stop=stops),
+        "items": records(state.ITEM_RECORD, len(items), first=[0, *stops[:-1]], stop=stops, element=elements),
         "rounds": np.array(rounds, dtype=state.ROUND_RECORD),
         "owners": np.stack(owners),
         "steps": steps,

@@ -41,21 +41,27 @@ def prune(state: State, run: int) -> None:
 
 
 @jit_inner
+def thin(state: State, run: int, first: int, side: int) -> None:
+    """From knot `first` on, replace a run's skeleton by its candidates, thinned to the rate c − φ."""
+    found, pool, rng = state.runs[run], state.pool, state.rng
+    for i in range(first, found.first + found.size):
+        if pool[KIND, i] != ANCHOR:
+            cell = state.cells[int(pool[CELL, i])]
+            keep = pool[KIND, i] == CANDIDATE and rng.random() * cell.rate < rate_at(
+                state, side, cell.epoch, pool[X, i]
+            )
+            pool[KIND, i] = SKELETON if keep else CANDIDATE
+    prune(state, run)
+
+
+@jit_inner
 def refresh(state: State, locus: int) -> None:
-    """Draw the skeleton from its law given the path, by thinning candidates. Never rejected."""
+    """Draw the skeleton from its law given the path. Never rejected."""
     about, cells, target = state.loci[locus], state.cells, len(state.loci) + locus
     for j in range(about.first_cell, about.last_cell + 1):
         cells[j].rate = state.laws[CURRENT, cells[j].epoch].top
-    scatter(state, locus, target, 0)
-    run, pool, rng = state.runs[target], state.pool, state.rng
-    for i in range(run.first + 1, run.first + run.size):
-        if pool[KIND, i] != ANCHOR:
-            cell = cells[int(pool[CELL, i])]
-            keep = pool[KIND, i] == CANDIDATE and rng.random() * cell.rate < rate_at(
-                state, CURRENT, cell.epoch, pool[X, i]
-            )
-            pool[KIND, i] = SKELETON if keep else CANDIDATE
-    prune(state, target)
+    scatter(state, locus, target, 0, True)
+    thin(state, target, state.runs[target].first + 1, CURRENT)
     adopt_run(state, locus)
 
 
@@ -93,7 +99,7 @@ def reweight(state: State, locus: int, source: int, target: int, shifts: bool) -
     A shifted run still needs its `log_correction`, and then pruning.
     """
     log_ratio = _choose_rates(state, locus, source, shifts)
-    scatter(state, source, target, 0)
+    scatter(state, source, target, 0, True)
     run, pool, rng = state.runs[target], state.pool, state.rng
     first, last = run.first, run.first + run.size - 1
     if first == last:

@@ -6,7 +6,6 @@ from scipy.linalg import solveh_banded
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.geometry import drift_times
 from pymc_wf.chain.model import Model
-from pymc_wf.chain.state import SHIFT_MOVE
 from pymc_wf.process import Floats
 
 _GRID = np.pi * (np.arange(48) + 0.5) / 48
@@ -26,7 +25,7 @@ def _pull(model: Model, inputs: Floats, anchors: int) -> tuple[Floats, Floats]:
 
 def smooth_paths(model: Model, inputs: Floats) -> list[Floats]:
     """For each path, the angles (L, M) of a Brownian motion fitted to the anchors' own terms."""
-    sizes = [len(path.rho) * len(path.anchors) for path in model.paths]
+    sizes = [path.size for path in model.paths]
     mean, precision = _pull(model, inputs, sum(sizes))
     stiffness = []
     for path in model.paths:  # 0 after a locus's last anchor, so that one system serves all loci
@@ -53,9 +52,8 @@ def spread_parameters(chain: Chain) -> None:
     model, arrays = chain.model, chain.arrays
     terms, rounds = len(model.term_spans), arrays["rounds"]
     remote = [p for p in model.parameters if (p.spans[terms:, 1] < 0).all()]
-    stops, members = rounds["stop"].copy(), arrays["items"]["first"][rounds["first"]]
-    moved = np.append(arrays["members"]["index"], -1)[members]
-    own = [(p.at.start <= moved) & (moved < p.at.stop) & (rounds["move"] != SHIFT_MOVE) for p in remote]
+    stops, moved = rounds["stop"].copy(), arrays["items"]["element"][rounds["first"]]
+    own = [(p.at.start <= moved) & (moved < p.at.stop) for p in remote]
     for held in own:
         rounds["stop"][held] = rounds["first"][held]
     unspread = sum(p.at.stop - p.at.start for p in model.parameters if (p.spans[terms:, 1] >= 0).any())

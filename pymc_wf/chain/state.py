@@ -60,11 +60,12 @@ BLOCK_RECORD = _record(
     ints="first last first_cell last_cell round mark tile_dial walk_dial",
     flags="accepted",
 )
-# An item moves the members `first` to `stop` of the model's input together.
+# An item moves the members `first` to `stop` of the model's input together. A parameter's own item has one
+# member, the input `element`; for any other that is -1.
 MEMBER_RECORD = _record(floats="weight saved", ints="index")
 ITEM_RECORD = _record(
     floats="centre spread step step_jitter reach_jitter log_ratio chance",
-    ints="first stop way",
+    ints="first stop element way",
     flags="accepted",
 )
 # The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.

@@ -1,8 +1,8 @@
 """The proposals of parameters, and their verdicts.
 
-There are four *ways* to propose. The value takes a random-walk step, or *turns* towards a new draw from a
-Student t fitted in warm-up; and the paths stand still, or *shift* with it. Each item mostly uses the way
-that was worth most in warm-up.
+There are six *ways* to propose. The value takes a random-walk step, or *turns* towards a new draw from a
+Student t fitted in warm-up; and the paths stand still, or *shift* with it, or are *simulated* afresh. Each
+item mostly uses the way that was worth most in warm-up.
 """
 
 import math
@@ -11,24 +11,28 @@ from pymc_wf.chain.dials import acceptance, draw_jitter, reward, scale, signed
 from pymc_wf.chain.state import SHIFT_MOVE, State
 from pymc_wf.jit import jit_inner
 
-SHIFTS, TURNS, WAYS = 1, 2, 4  # the bits of a way
+TURNS, SHIFTS, SIMULATES = 1, 2, 4  # the bits of a way, of which the last two exclude each other
+WAYS = 6
 LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more is better still
-# A shift is dearer, but a step without one is mostly undone by the next, as the path holds it back.
-_SHIFT_BONUS = 1.5
+# Moving the path is dearer, but a step without that is mostly undone by the next, as the path holds it back.
+_PATH_BONUS = 1.5
 _TRIALS, _TRIALS_WHILE_TUNING = 0.12, 0.4  # the share of the steps that go any way
+_WORTH_A_TRIAL = 0.2  # the share of the best way's worth, for a simulation after warm-up
 
 
 @jit_inner
 def _choose_way(state: State, index: int) -> int:
-    status, best, most = state.status[0], 0, 0.0
-    allowed = SHIFTS * status.shifting | TURNS * (state.items[index].spread > 0.0)
-    if state.rng.random() < (_TRIALS_WHILE_TUNING if status.tuning else _TRIALS):
-        return int(state.rng.random() * WAYS) & allowed
+    status, dials, best, most = state.status[0], state.steps[index], 0, 0.0
+    allowed = SIMULATES | SHIFTS * status.shifting | TURNS * (state.items[index].spread > 0.0)
     for way in range(WAYS):
-        worth = state.steps[index, way].worth * (_SHIFT_BONUS if way & SHIFTS else 1.0)
+        worth = dials[way].worth * (_PATH_BONUS if way & ~TURNS else 1.0)
         if way & allowed == way and worth > most:
             best, most = way, worth
-    return best
+    if state.rng.random() >= (_TRIALS_WHILE_TUNING if status.tuning else _TRIALS):
+        return best
+    way = int(state.rng.random() * WAYS) & allowed
+    futile = way & SIMULATES and not status.tuning and dials[way].worth < _WORTH_A_TRIAL * most
+    return way & TURNS if futile else way
 
 
 @jit_inner

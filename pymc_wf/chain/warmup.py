@@ -55,7 +55,6 @@ class Warmup:
         self._watched = np.array([*self._parameters, *anchors])
         self._history: list[Floats] = []
         self.stuck: list[int] = []  # the inputs that a long stretch of warm-up did not move
-        self._shifting = False
         self._seen, self._due = 0, _FIRST_REVIEW
 
     def record(self) -> bool:
@@ -77,7 +76,8 @@ class Warmup:
         if last:
             return
         self._fit_paths()
-        self._fit_parameters(parameters)
+        if self._parameters:
+            self._fit_parameters(parameters)
         if self._seen <= _LAST_RESTART:  # the chain may have travelled
             for name in ("walks", "tiles", "steps", "reaches"):
                 dials = self.chain.arrays[name]
@@ -85,29 +85,23 @@ class Warmup:
 
     def _fit_paths(self) -> None:
         """Bring in the shifts if the cheaper moves mix slowly, and fit their guide."""
-        chain = self.chain
-        starting = not self._shifting and self._seen > _FIRST_REVIEW and self.mixing_time > _SLOW
-        self._shifting |= starting
-        if starting or (self._shifting and self._seen <= _LAST_RESTART):
+        chain, shifting = self.chain, self.chain.arrays["status"]["shifting"][0]
+        starting = not shifting and self._seen > _FIRST_REVIEW and self.mixing_time > _SLOW
+        if starting or (shifting and self._seen <= _LAST_RESTART):
             grids = choose_waypoints(chain.model, chain.arrays, chain.grids)
             if any(new is not old for new, old in zip(grids, chain.grids, strict=True)):
                 chain.regrid(grids)
                 chain.advance(4 * _FIRST_REVIEW)
         fit_guide(chain.model, chain.arrays)
-        chain.arrays["status"]["shifting"] = self._shifting
-        chain.arrays["status"]["redraws"] = _REDRAWS_WHILE_SHIFTING if self._shifting else _REDRAWS
+        chain.arrays["status"]["shifting"] = shifting or starting
+        chain.arrays["status"]["redraws"] = _REDRAWS_WHILE_SHIFTING if shifting or starting else _REDRAWS
 
     def _fit_parameters(self, draws: Floats) -> None:
         items, members, rounds = (self.chain.arrays[name] for name in ("items", "members", "rounds"))
-        single = slice(len(self.chain.arrays["loci"]), -DIRECTIONS)
-        order = np.argsort(self._parameters)
-        column = order[
-            np.searchsorted(self._parameters, members["index"][items["first"][single]], sorter=order)
-        ]
-        items["centre"][single], items["spread"][single] = (
-            draws.mean(axis=0)[column],
-            draws.std(axis=0)[column],
-        )
+        single = items["element"] >= 0
+        for field, values in (("centre", draws.mean(axis=0)), ("spread", draws.std(axis=0))):
+            by_input = np.bincount(self._parameters, values, len(self.chain.inputs))
+            items[field][single] = by_input[items["element"][single]]
         if self._joint.sum() > 1 and _FIRST_REVIEW < self._seen <= _LAST_RESTART:
             directions = slow_directions(draws[:, self._joint])
             rounds["stop"][-DIRECTIONS:] = rounds["first"][-DIRECTIONS:] + (

@@ -21,7 +21,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_wf import checks
-from pymc_wf.piecewise import Piecewise
+from pymc_wf.piecewise import Piecewise, merge_changes
 
 # Evaluates a small graph once, without waiting for a compiler.
 INTERPRETED = Mode(linker="py", optimizer=None)
@@ -109,28 +109,26 @@ def _epochs(name: str, value: Any, check: Any) -> tuple[_Argument, _Argument]:
         no_changes = _Argument(pt.constant(np.empty(0)), (0,), np.empty(0))
         return no_changes, _Argument(plain.tensor[..., None], (*plain.shape, 1), plain.known)
     values = _argument(value.values, check)
-    if not values.shape:
-        raise ValueError(f"{name}.values is a single number; give one value for each epoch.")
-    return _argument(value.changes, lambda v: checks.changes(name, v, values.shape[-1])), values
+    return _argument(value.changes, lambda v: checks.changes(name, v, values.shape)), values
 
 
 def _merge(*changes: TensorVariable) -> tuple[TensorVariable, list[Any]]:
-    """All change times in order, and for each list the index of its own epoch in each merged one."""
+    """`merge_changes`, for tensors."""
     if all(isinstance(c, pt.TensorConstant) for c in changes):
-        merged = np.unique(np.concatenate([c.data for c in changes]))
-        return pt.constant(merged), [np.searchsorted(c.data, [*merged, np.inf]) for c in changes]
+        known, epochs = merge_changes(*(c.data for c in changes))
+        return pt.constant(known), epochs
     merged = pt.sort(pt.concatenate(changes))
     ends = pt.concatenate([merged, [np.inf]])
     return merged, [pt.sum(c < ends[:, None], axis=-1) for c in changes]
 
 
 def _eta(h: Any, eta: Any) -> _Argument:
+    if not _holds_tensor([h, eta]):
+        return _argument(checks.dominance(h, eta), checks.eta)
     checks.one_dominance(h, eta)
     if h is None:
-        return _argument([1.0] if eta is None else eta, checks.eta)
+        return _argument(eta, checks.eta)
     given = _argument(h, lambda v: checks.finite("h", v))
-    if isinstance(given.tensor, pt.TensorConstant) and np.all(given.known == 0.5):
-        return _argument(np.ones((*given.shape, 1)), checks.eta)
     coefficients = pt.stack([2 * given.tensor, 2 - 4 * given.tensor], axis=-1)
     return _Argument(coefficients, (*given.shape, 2), given.known)
 

@@ -16,7 +16,7 @@ _BOUNDARIES = ((0, 1e-300, 1e-200, 0.004), (1, 1 - 2.0**-52, 1 - 2.0**-50, 0.08)
 def check_boundaries(model: Model, inputs: Floats, names: list[str | None]) -> None:
     """`names` has the variable that each term belongs to, or None for one that may forbid what it likes."""
     first, last = model.term_spans.T
-    sizes = [len(path.rho) * len(path.anchors) for path in model.paths]
+    sizes = [path.size for path in model.paths]
 
     def terms(x: float) -> Floats:
         return model.function(np.append(np.full(sum(sizes), x), inputs[sum(sizes) :]))[0][: len(names)]

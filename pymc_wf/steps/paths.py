@@ -49,8 +49,7 @@ class PathView:
         checks.path_span(self.times)
         self.rho = checks.rho(current(self.inputs.rho)).reshape(self.loci, -1)
         self.theta = checks.theta(current(self.inputs.theta)).reshape(self.loci, 2)
-        rates = self.theta * self.rho.max(axis=1, keepdims=True)
-        checks.require("rho·theta", rates, rates <= checks.MAX_THETA, f"the limit is {checks.MAX_THETA:g}.")
+        checks.scaled_theta(self.theta, self.rho)
         self.changes, self.grid = current(self.inputs.changes), current(self.inputs.grid)
         checks.require(
             "changes", self.changes, np.diff(self.changes, prepend=-np.inf) >= 0, "give them in order."

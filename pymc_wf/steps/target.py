@@ -54,7 +54,6 @@ class Target:
         laws = graphs[len(names) :]
         outputs = [part for _, part in parts] + laws
         self.term_names = [name for name, part in parts for _ in range(np.size(graph[part]))]
-        self._term_spans = graph.spans(outputs, self._anchor_labels(paths))[: len(self.term_names)]
         self._loci = [
             Loci(
                 path.anchors, path.changes, path.rho, path.theta, np.shape(graph[selection])[-1],
@@ -62,6 +61,7 @@ class Target:
             )
             for path, logits, selection in zip(paths, self.logits, laws[2::3], strict=True)
         ]  # fmt: skip
+        self._term_spans = graph.spans(outputs, self._anchor_labels())[: len(self.term_names)]
         self.parameters = []
         for at in [*(self.variables[value.name] for value in owned), *filter(None, self.logits)]:
             labels = self._vector.labels(at)
@@ -86,12 +86,12 @@ class Target:
                 )
         return tensors
 
-    def _anchor_labels(self, paths: list[PathView]) -> Ints:
-        sizes = [path.loci * len(path.anchors) for path in paths]
-        labels = self._vector.labels(slice(0, sum(sizes)))
-        for path, logits, first in zip(paths, self.logits, np.cumsum([0, *sizes]), strict=False):
-            if logits:
-                labels[logits] = first + len(path.anchors) * np.arange(path.loci)
+    def _anchor_labels(self) -> Ints:
+        starts = np.cumsum([0, *(path.size for path in self._loci)])
+        labels = self._vector.labels(slice(0, starts[-1]))
+        for path, first in zip(self._loci, starts, strict=False):
+            if path.logits:
+                labels[path.logits] = first + np.arange(0, path.size, len(path.anchors))
         return labels
 
     def is_current(self) -> bool:

@@ -14,7 +14,7 @@ import pymc_wf as wf
 from pymc_wf import augmented
 from pymc_wf.chain import sweep
 from pymc_wf.chain.guide import choose_waypoints, fit_guide
-from pymc_wf.chain.steps import SHIFTS, TURNS, WAYS
+from pymc_wf.chain.steps import SHIFTS, SIMULATES, TURNS, WAYS
 from pymc_wf.process import THETA_FLOOR, flatten
 from pymc_wf.simulate import sample_paths
 from pymc_wf.stationary import sample_stationary
@@ -179,6 +179,7 @@ MOVES = {
     "walk": (ROUNDS, 0),
     "turn": (ROUNDS, TURNS),
     "walk and shift": (ROUNDS, SHIFTS),
+    "walk and simulate": (ROUNDS, SIMULATES),
     "all": (sweep.EVERY_MOVE, TURNS | SHIFTS),
 }
 FAMILIES = [Birth, Drawn, Stationary, Tangled]
