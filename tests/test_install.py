@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from pymc_wf.neutral.bessel import strength
+
 PACKAGE = Path(__file__).parent.parent / "pymc_wf"
 CALLER = """
 from pymc_wf.jit import jit
@@ -60,6 +62,11 @@ def test_an_install_folder_that_cannot_be_written(installed, tmp_path):
     assert [outcome(launch(installed, **home)) for _ in range(2)] == [(2, True), (2, False)]
     nowhere = dict.fromkeys(home, str(installed / "__pycache__" / "home"))
     assert outcome(launch(installed, **nowhere))[0] == 2
+
+
+def test_an_inner_kernel_refuses_a_call_from_python():
+    with pytest.raises(TypeError, match="only other kernels can call"):
+        strength(0.1)
 
 
 def imports(file):

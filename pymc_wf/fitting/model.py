@@ -8,12 +8,14 @@ import pymc as pm
 import pytensor.tensor as pt
 
 import pymc_wf as wf
+from pymc_wf.dists.arguments import current
 from pymc_wf.fitting.design import Design
 from pymc_wf.fitting.options import Options
 from pymc_wf.piecewise import Piecewise
 from pymc_wf.population import direction
 
 FREQUENCY, COUNTS, TRAJECTORY, GRID = (f"frequency{end}" for end in ("", "_counts", "_trajectory", "_grid"))
+TOTAL = "s_total"
 
 
 def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
@@ -67,15 +69,8 @@ def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
 
 def model_of(design: Design) -> pm.Model:
     samples, population, unit = design.samples, design.population, design.unit
-    # Over the series, this much s moves the frequency's log odds by about 1.
-    scales = {"s": population.generation(unit) / design.span, "onset": design.span / 4}
     with pm.Model(coords=design.coords) as model:
-        parameters = {
-            name: prior.register(
-                name, "epoch" if name == "s" and len(design.epochs) else None, scales.get(name)
-            )
-            for name, prior in design.priors.items()
-        }
+        parameters = _parameters(design)
         dates = _inferred_dates(design) if design.options.date_ranges else samples.dates
         arguments = design.process(parameters)
         if design.options.born:
@@ -96,6 +91,31 @@ def model_of(design: Design) -> pm.Model:
             wf.WrightFisherPath(FREQUENCY, counts=samples.count, grid=grid, **arguments)
             model.set_dim(GRID, len(grid), design.grid)
     return model
+
+
+def _parameters(design: Design) -> dict[str, Any]:
+    found = {
+        name: prior.register(name, scale=design.span / 4 if name == "onset" else None)
+        for name, prior in design.priors.items()
+        if name != "s"
+    }
+    if _samples_total(design):
+        generations = _selected_generations(design, found["onset"])
+        return found | {"s": design.priors["s"].register_product("s", TOTAL, generations)}
+    # Over the series, this much s moves the frequency's log odds by about 1.
+    scale = design.population.generation(design.unit) / design.span
+    return found | {"s": design.priors["s"].register("s", "epoch" if len(design.epochs) else None, scale)}
+
+
+def _samples_total(design: Design) -> bool:
+    """With an unknown onset the counts fix s times its duration: a curved ridge, on which NUTS crawls."""
+    return "onset" in design.priors and design.priors["s"].unbounded
+
+
+def _selected_generations(design: Design, onset: Any) -> Any:
+    """About how long selection acts; a little more, so that it is never 0."""
+    lasting = pt.clip(direction(design.unit) * (design.samples.dates[-1] - onset), 0, design.span)
+    return (lasting + design.span / 100) / design.population.generation(design.unit)
 
 
 def _inferred_dates(design: Design) -> Any:
@@ -125,6 +145,9 @@ def initial_values(design: Design) -> dict[str, np.ndarray]:
     """Where chains begin: near neutrality and a young allele, where the likelihood is cheapest."""
     shape = (len(design.epochs) + 1,) if len(design.epochs) else ()
     values = design.priors["s"].start("s", 0, shape)
+    if _samples_total(design):
+        values |= design.priors["onset"].start("onset", onset := np.median(design.priors["onset"].sample))
+        values[TOTAL] = values.pop("s") * current(_selected_generations(design, onset))
     if design.options.born:
         samples = design.samples
         since_carrier = abs(samples.dates[design.after_birth[0]] - samples.dates[samples.carriers[0]])

@@ -56,15 +56,27 @@ class Prior:
     logarithmic: bool
     sample: np.ndarray  # a fixed sample of the parameter, for its typical values
 
+    @property
+    def unbounded(self) -> bool:
+        return not self.logarithmic and _default_transform(self.dist.owner.op, self.dist) is None
+
     def register(self, name: str, dims: str | None = None, scale: float | None = None) -> TensorVariable:
         """Add the parameter to the model in context. `scale` is the size of a moderate change in it."""
         model = pm.modelcontext(None)
         rv = change_dist_size(self.dist, () if dims is None else (len(model.coords[dims]),))
         if self.logarithmic:
             return pm.Deterministic(name, pt.exp(model.register_rv(rv, f"log_{name}", dims=dims)), dims=dims)
-        if scale is None or _default_transform(rv.owner.op, rv) is not None:
+        if scale is None or not self.unbounded:
             return model.register_rv(rv, name, dims=dims)
         return model.register_rv(rv, name, dims=dims, default_transform=Scaled(1 / scale))
+
+    def register_product(self, name: str, product: str, factor: TensorVariable) -> TensorVariable:
+        """The same prior, but the free variable is `product`: the parameter times a random `factor`."""
+
+        def scaled(factor: TensorVariable, size: Any) -> TensorVariable:
+            return change_dist_size(self.dist, ()) * factor
+
+        return pm.Deterministic(name, pm.CustomDist(product, factor, dist=scaled) / factor)
 
     def start(self, name: str, near: float, shape: tuple[int, ...] = ()) -> dict[str, np.ndarray]:
         """An initial value that the prior allows, as close to `near` as it goes."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import BLOCK_CELLS, Block, gather
-from pymc_wf.readers.sheet import FilePath, Sheet, read_fields, text_lines
+from pymc_wf.readers.sheet import FilePath, Sheet, read_fields, refuse_totals, text_lines
 from pymc_wf.readers.table import allele_counts
 
 
@@ -53,7 +53,7 @@ def diplolocus_blocks(path: FilePath, times: Sequence[float]) -> Iterator[Block]
 
 
 def _count_rows(path: FilePath, dates: int) -> Iterator[tuple[int, list[str]]]:
-    first = True
+    first, last = True, None
     for number, line in enumerate(text_lines(path), 1):
         row = [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)]
         if not any(row) or (first and row[0].startswith("#")):
@@ -71,5 +71,7 @@ def _count_rows(path: FilePath, dates: int) -> Iterator[tuple[int, list[str]]]:
                     f"{path}, line {number}: {row[1]!r} precedes {row[2]!r}; each count must precede its n."
                 )
         else:
-            yield number, row
+            yield (last := (number, row))
         first = False
+    if last:
+        refuse_totals(path, *last)

@@ -216,8 +216,7 @@ def _below_header(path: FilePath, rows: Rows, roles: Mapping[str, str | None]) -
     (header_line, header), body = rows[0], [row for row in rows[1:] if any(row[1])]
     if not body:
         raise ValueError(f"{path} has a header on line {header_line} and no rows below it.")
-    if label := next((cell for cell in body[-1][1][:2] if _key(cell) in ("total", "totals", "sum")), None):
-        raise ValueError(f"{path}, line {body[-1][0]}: {label!r} marks a row of totals; remove it.")
+    refuse_totals(path, *body[-1])
     width = len(header)
     for line, row in body:
         if any(row[width:]):
@@ -316,3 +315,8 @@ def column_names(columns: Mapping[str, str | None], roles: Collection[str]) -> d
         if option not in known and name is not None:
             raise ValueError(f"`{option}` does not apply to this file, whose columns are {', '.join(roles)}.")
     return {role: columns.get(f"{role}_column") for role in roles}
+
+
+def refuse_totals(path: FilePath, line: int, last_row: list[str]) -> None:
+    if label := next((cell for cell in last_row[:2] if _key(cell) in ("total", "totals", "sum")), None):
+        raise ValueError(f"{path}, line {line}: {label!r} marks a row of totals; remove it.")

@@ -66,27 +66,23 @@ def z_scores(seed):
     scale, known = design(rng, STARTS[seed % len(STARTS)])
     n = (log_uniform(rng, 1, 300, (LOCI, DATES)) * (rng.random((LOCI, DATES)) < 0.9)).astype(int)
     error_rate = rng.choice([0, 0, 0.01, 0.05], (LOCI, 1))
-    # A z-score needs many effective samples, and a strong σ that only a wide prior bounds gives few.
-    centre, width = rng.normal(0, scale, LOCI), min(scale, 3 * np.sqrt(scale))
-    truth = rng.normal(centre, width)
+    truth = rng.normal(0, scale, LOCI)
     x = pm.draw(wf.WrightFisherPath.dist(sigma=truth, **known), random_seed=seed)
     counts = rng.binomial(n, error_rate + (1 - 2 * error_rate) * x)
     known |= {"n": n, "error_rate": error_rate}
     with pm.Model():
-        wf.WrightFisherPath("x", sigma=pm.Normal("sigma", centre, width), counts=counts, **known)
+        wf.WrightFisherPath("x", sigma=pm.Normal("sigma", 0, scale, shape=LOCI), counts=counts, **known)
         for length in (600, 2000):
             draws = sample(length, tune=400, chains=1, random_seed=seed).posterior["sigma"].values
             if min(az.ess(draws[..., locus], method="mean") for locus in range(LOCI)) > ENOUGH:
                 break
     with pm.Model() as model:
         y = wf.WrightFisherCounts("y", sigma=pm.Flat("sigma", shape=LOCI), observed=counts, **known)
-    grid, logp = np.linspace(-5, 5, 51), model.compile_logp([y], sum=False)
-    densities = log_posterior(
-        lambda z: logp({"sigma": centre + width * z})[0], grid, (truth - centre) / width
-    )
+    grid, logp = np.linspace(-4.5, 4.5, 91), model.compile_logp([y], sum=False)
+    densities = log_posterior(lambda z: logp({"sigma": scale * z})[0], grid, truth / scale)
     for locus in range(LOCI):
         mean, sd = grid_moments(grid, densities[:, locus])
-        scaled = ((draws[..., locus] - centre[locus]) / width - mean) / sd
+        scaled = (draws[..., locus] / scale - mean) / sd
         sizes = [float(az.ess(values, method="mean")) for values in (scaled, scaled**2)]
         yield (
             scaled.mean() * np.sqrt(sizes[0]),

@@ -91,6 +91,16 @@ def test_dates_move_within_their_ranges():
     assert found == pytest.approx(likelihood(DATA.assign(time=[2000, 600, 900, 0]), {"s": 0.01}), abs=1e-5)
 
 
+def test_an_unknown_onset_leaves_s_its_prior():
+    model = wf.build_model(DATA, onset="unknown", s_prior="Normal(0.01, 0.05)", **OPTIONS)
+    s, onset = pm.draw([model["s"], model["onset"]], 2000, random_seed=1, mode=INTERPRETED)
+    assert stats.kstest(s[onset < 1000], stats.norm(0.01, 0.05).cdf).pvalue > 0.001
+    generations = (600 + 20) / 4
+    logp = model.compile_logp([model["s_total"]], mode=INTERPRETED)
+    point = {"s_total": 0.03 * generations, "onset_interval__": np.log(600 / 1400)}
+    assert logp(point) == pytest.approx(stats.norm.logpdf(0.03, 0.01, 0.05) - np.log(generations))
+
+
 def test_default_priors():
     model = wf.build_model(DATA, **OPTIONS | BORN)
     s, birth, age = pm.draw([model["s"], model["birth"], model["age"]], 500, random_seed=1, mode=INTERPRETED)

@@ -78,6 +78,15 @@ class Tangled(Family):
         return {"x0": 1 / (1 + exp(-0.3 * a - 0.3 * b))}
 
 
+class Onset(Family):
+    """σ acts in the second epoch alone, so that a simulation keeps the first."""
+
+    mean, sd, strengths, rho, n = -40, 50, [0.0, 1.0], [1.0, 0.7], 5
+
+    def start(self, a, b, exp):
+        return {"x0": 1 / (1 + exp(-b))}
+
+
 def draw_table(rng, family, a, b):
     """The knots of one locus for each of `a` and `b`."""
     selection = (family.mean + family.sd * a)[:, None, None] * np.outer(family.strengths, family.eta)
@@ -167,7 +176,7 @@ class Ensemble:
         moved = (np.abs(change) > 1e-9).mean(axis=1)
         assert moved.max() > 0.3
         change = change[moved > 0.02]
-        # About 600 such comparisons are made, so 4.5 errors are passed by chance in 1 run of 250.
+        # About 900 such comparisons are made, so 4.5 errors are passed by chance in 1 run of 160.
         assert np.abs(change.mean(axis=1) / change.std(axis=1)).max() * np.sqrt(self.loci) < 4.5
 
 
@@ -182,7 +191,7 @@ MOVES = {
     "walk and simulate": (ROUNDS, SIMULATES),
     "all": (sweep.EVERY_MOVE, TURNS | SHIFTS),
 }
-FAMILIES = [Birth, Drawn, Stationary, Tangled]
+FAMILIES = [Birth, Drawn, Stationary, Tangled, Onset]
 SIZES = [
     *(pytest.param((family, 1000), id=family.__name__) for family in FAMILIES),
     *(pytest.param((f, 10_000), id=f"{f.__name__}-large", marks=pytest.mark.calibration) for f in FAMILIES),
@@ -197,4 +206,5 @@ def ensemble(request):
 
 @pytest.mark.parametrize("move", MOVES)
 def test_move_preserves_the_target(ensemble, move):
-    ensemble.assert_preserved(*MOVES[move], repeats=8)
+    # Large samples accept few simulations.
+    ensemble.assert_preserved(*MOVES[move], repeats=24 if "simulate" in move else 8)

@@ -1,5 +1,6 @@
 """Extreme but valid models give the right answer, checked against the marginal likelihood."""
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
@@ -21,6 +22,7 @@ def check_sigma(prior, density, grid, theta, draws=1000, **data):
     assert np.isfinite(posterior["x"]).all()
     fits = wf.Diffusion(grid, theta=theta).log_likelihood(**data)
     assert_moments(posterior["sigma"], *grid_moments(grid, fits + density(grid)))
+    return posterior["sigma"].values
 
 
 def normal(sd):
@@ -37,6 +39,11 @@ def normal(sd):
 def test_wide_priors_on_sigma(prior, density):
     data = {name: ASIP[name] for name in ("times", "n", "counts")}
     check_sigma(prior, density, np.linspace(-40, 80, 121), (0.1, 0.1), t0=-0.5, **data)
+
+
+def test_an_allele_lost_between_samples_mixes_under_a_wide_prior():
+    data = {"times": [0, 0.004, 0.008], "n": 16, "counts": [5, 0, 0]}
+    assert az.ess(check_sigma(*normal(500), (0, 0), draws=400, x0=wf.BetaStart(1, 1), **data)) > 200
 
 
 @slow

@@ -33,6 +33,8 @@ def test_diplolocus_counts(save):
     assert list(wf.read_diplolocus(path, [300, 20], locus="second")["n"]) == [0, 4]
     with pytest.raises(ValueError, match=r"line 2: 5 fields.*3 dates"):
         wf.read_diplolocus(path, [300, 20, 0])
+    with pytest.raises(ValueError, match="line 3: 'Total' marks a row of totals"):
+        wf.read_diplolocus(save("first\t1\t8\nsecond\t2\t4\nTotal\t3\t12\n\n"), [300])
 
 
 def test_growth_becomes_steps_with_the_same_drift(save, caplog):
