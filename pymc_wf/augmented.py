@@ -20,6 +20,7 @@ import numpy as np
 
 from pymc_wf.jit import jit, jit_inner, jit_leaf
 from pymc_wf.neutral.kernel import log_kernel
+from pymc_wf.neutral.special import log_beta
 from pymc_wf.process import THETA_FLOOR, Floats, Ints, Process, to_angle, to_frequency
 from pymc_wf.selection import bounds, evaluate, potential, tilt
 from pymc_wf.stationary import log_normaliser
@@ -108,11 +109,6 @@ def summarise(table: Floats, first_key: float, anchor_of_row: Ints, logits: Floa
     return values
 
 
-@jit_inner
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-
-
 @jit
 def draw_ghost(rng: np.random.Generator, theta1: float, theta2: float) -> float:
     shape = theta1 if rng.random() < 0.5 else max(theta1, 1.0)
@@ -127,9 +123,9 @@ def _log_ghost(x: float, theta1: float, theta2: float) -> float:
     terms = -math.inf
     for shape in (theta1, max(theta1, 1.0)):
         for j in range(1, _GHOST_SCALES + 1):
-            term = 10.0**j * math.log1p(-x) - _log_beta(shape, theta2 + 10.0**j)
+            term = 10.0**j * math.log1p(-x) - log_beta(shape, theta2 + 10.0**j)
             terms = np.logaddexp(terms, term + ((shape - theta1) * math.log(x) if shape > theta1 else 0.0))
-    return terms + _log_beta(theta1, theta2) - math.log(2.0 * _GHOST_SCALES)
+    return terms + log_beta(theta1, theta2) - math.log(2.0 * _GHOST_SCALES)
 
 
 @jit

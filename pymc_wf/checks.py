@@ -224,7 +224,7 @@ def pool_size(value: Any) -> Ints:
 
 
 def stationary(theta: Floats) -> None:
-    remedy = "without mutation both ways there is no stationary law: give x0 as a number or a distribution."
+    remedy = "without mutation both ways there is no stationary law: give two positive rates, or another x0."
     require("theta", theta, theta > 0, remedy)
 
 

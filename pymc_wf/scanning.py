@@ -13,8 +13,10 @@ from scipy import special
 from threadpoolctl import threadpool_limits
 
 from pymc_wf import checks
+from pymc_wf.coefficients import check_coefficients
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.marginal.loci import Samples, Search, fit_loci
+from pymc_wf.piecewise import Piecewise
 from pymc_wf.population import Population
 from pymc_wf.process import Floats, Process
 from pymc_wf.readers.blocks import Block
@@ -127,16 +129,11 @@ def _process(population: Population, time_unit: str, h: float, history: Any, ons
     """One locus's diffusion at σ = 1."""
     _number("Ne", population.Ne)
     checks.require("h", h, population.ploidy == 2 or h == 0.5, "haploids have no dominance: leave it out.")
-    size_changes, sizes = np.empty(0), np.ones(1)
-    if history is not None:
-        rho = population.to_rho(history)
-        size_changes, sizes = rho.changes, rho.values
-    begins = -np.inf if onset is None else population.to_time(_number("onset", onset), time_unit)
-    changes = np.union1d(size_changes, [] if onset is None else [begins])
-    ends = np.append(changes, np.inf)
-    selection = np.outer(ends > begins, [2 * h, 2 - 4 * h])
-    theta = checks.theta(population.theta)
-    return Process(changes, sizes[None, np.searchsorted(size_changes, ends)], theta[None], selection[None])
+    sigma = (
+        1 if onset is None else Piecewise([population.to_time(_number("onset", onset), time_unit)], [0, 1])
+    )
+    rho = 1 if history is None else population.to_rho(history)
+    return check_coefficients(sigma, population.theta, h, None, rho).process((1,))
 
 
 def _replicates_and_pools(table: pd.DataFrame, pool_size: int | str | None) -> tuple[Any, Any]:

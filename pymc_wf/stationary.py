@@ -16,6 +16,7 @@ import numpy as np
 
 from pymc_wf import checks
 from pymc_wf.jit import jit_inner, jit_leaf
+from pymc_wf.neutral.special import log_beta
 from pymc_wf.process import Floats
 from pymc_wf.selection import tilt
 
@@ -168,8 +169,7 @@ def log_normaliser(selection: Floats, theta1: float, theta2: float) -> float:
             for i in range(_ORDER if right > left else 0):
                 value = _log_shape(selection, origin, near, far, left + (right - left) * _NODES[i])
                 mass += (right - left) * _WEIGHTS[i] * math.exp(value - top)
-    log_beta = math.lgamma(theta1) + math.lgamma(theta2) - math.lgamma(theta1 + theta2)
-    return level + math.log(total) - log_beta
+    return level + math.log(total) - log_beta(theta1, theta2)
 
 
 @jit_inner
@@ -244,8 +244,7 @@ def _fill(rng: np.random.Generator, selection: Floats, theta: Floats, cells: Flo
 
 def check_law(selection: Floats, theta: Floats) -> None:
     """Refuse parameters, on the last axes, whose stationary law does not exist or is out of range."""
-    remedy = "without mutation both ways there is no stationary law: give two positive rates."
-    checks.require("theta", theta, theta > 0, remedy)
+    checks.stationary(theta)
     strength = np.max(np.abs(selection).sum(axis=-1) + theta.sum(axis=-1) + 1, initial=0)
     if not strength <= MAX_STRENGTH:
         raise ValueError(

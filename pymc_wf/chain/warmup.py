@@ -9,6 +9,7 @@ from pymc_wf.chain.dials import FULL_GAIN_BATCHES
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.guide import choose_waypoints, fit_guide
 from pymc_wf.chain.schedule import DIRECTIONS, joint_elements
+from pymc_wf.chain.steps import SIMULATES, TURNS
 from pymc_wf.process import Floats
 
 _FIRST_REVIEW = 50
@@ -102,6 +103,9 @@ class Warmup:
         for field, values in (("centre", draws.mean(axis=0)), ("spread", draws.std(axis=0))):
             by_input = np.bincount(self._parameters, values, len(self.chain.inputs))
             items[field][single] = by_input[items["element"][single]]
+        # A shorter step would not make a simulation any likelier to fit the counts.
+        steps, spread = self.chain.arrays["steps"], np.maximum(items["spread"][single], 1e-30)
+        steps["lowest"][single, SIMULATES], steps["lowest"][single, SIMULATES | TURNS] = np.log(spread), 0.0
         if self._joint.sum() > 1 and _FIRST_REVIEW < self._seen <= _LAST_RESTART:
             directions = slow_directions(draws[:, self._joint])
             rounds["stop"][-DIRECTIONS:] = rounds["first"][-DIRECTIONS:] + (

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import BLOCK_CELLS, Block, gather
-from pymc_wf.readers.sheet import FilePath, Sheet, read_fields, refuse_totals, text_lines
+from pymc_wf.readers.layout import read_fields, refuse_totals, text_lines
+from pymc_wf.readers.sheet import FilePath, Sheet
 from pymc_wf.readers.table import allele_counts
 
 

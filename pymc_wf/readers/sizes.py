@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.population import TIME_UNITS, Population, direction, duration_unit, history_unit
-from pymc_wf.readers.sheet import FilePath, read_fields, read_sheet
+from pymc_wf.readers.layout import read_fields, read_sheet
+from pymc_wf.readers.sheet import FilePath
 
 log = logging.getLogger("pymc_wf")
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import BLOCK_CELLS, Block, describe_samples, gather, match_samples
-from pymc_wf.readers.sheet import FilePath, Sheet, text_lines
+from pymc_wf.readers.layout import text_lines
+from pymc_wf.readers.sheet import FilePath, Sheet
 from pymc_wf.readers.table import read_samples
 
 log = logging.getLogger("pymc_wf")

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.sheet import MISSING, FilePath, Sheet, column_names, read_sheet
+from pymc_wf.readers.layout import column_names, read_sheet
+from pymc_wf.readers.sheet import MISSING, FilePath, Sheet
 
 log = logging.getLogger("pymc_wf")
 

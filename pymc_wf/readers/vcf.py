@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import BLOCK_CELLS, Block, gather, match_samples
-from pymc_wf.readers.sheet import FilePath, text_lines
+from pymc_wf.readers.layout import text_lines
+from pymc_wf.readers.sheet import FilePath
 from pymc_wf.readers.table import CALLS_WITHOUT_HETEROZYGOTE, PSEUDO_HAPLOID_QUESTION, read_samples
 
 log = logging.getLogger("pymc_wf")
