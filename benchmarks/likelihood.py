@@ -80,8 +80,9 @@ def main() -> None:
         taken = f"{1e3 * batch(loci, times, n) / loci:.2f} ms a locus"
         row(f"values of {loci:,} six-date loci", taken, other="0.34 ms a locus")
     for dates in (100, 1000, 10_000):
-        taken = f"{1e3 * batch(1, np.linspace(0, 0.1, dates), np.full(dates, 2)):.1f} ms"
-        row(f"value of one locus with {dates:,} dates, n = 2", taken)
+        for label, span in (("0.001 apart", dates / 1000), ("crowded into 0.1", 0.1)):
+            taken = f"{1e3 * batch(1, np.linspace(0, span, dates), np.full(dates, 2)):.1f} ms"
+            row(f"value of one locus with {dates:,} dates {label}, n = 2", taken)
     for loci, target in ((10_000, ""), (100_000, "60 s")):
         row(f"scan of {loci:,} loci with the horses' six dates", f"{scan(loci, times, n):.1f} s", target)
     taken = f"{scan(100_000, times / 4, np.full(6, 100)):.1f} s"

@@ -38,13 +38,15 @@ def data_model():
 
 
 @pytest.mark.parametrize("stock", [False, True])
-def test_a_seed_gives_the_same_draws_on_any_number_of_cores(stock):
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores(stock, capfd):
     def run(**options):
         with path_model(THESIS, grid=[0.3, 1.1]) as model:
             return short(step=stock_steps(model) if stock else None, **options)
 
     alone = run()
+    capfd.readouterr()
     assert_same(alone, run(cores=2, mp_ctx="spawn" if stock else "fork"))
+    assert "compiling" not in capfd.readouterr().err  # the workers reuse the kernels
     assert (alone.posterior["x"][0] != alone.posterior["x"][1]).any()
 
 
