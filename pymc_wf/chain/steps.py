@@ -17,7 +17,8 @@ LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more
 # Moving the path is dearer, but a step without that is mostly undone by the next, as the path holds it back.
 _PATH_BONUS = 1.5
 _TRIALS, _TRIALS_WHILE_TUNING = 0.12, 0.4  # the share of the steps that go any way
-_WORTH_A_TRIAL = 0.2  # the share of the best way's worth, for a simulation after warm-up
+# A simulation worth less than this share of the best way gets fewer of its trials, and in warm-up only.
+_WORTH_A_TRIAL, _FUTILE_TRIALS = 0.2, 0.4
 
 
 @jit_inner
@@ -31,8 +32,8 @@ def _choose_way(state: State, index: int) -> int:
     if state.rng.random() >= (_TRIALS_WHILE_TUNING if status.tuning else _TRIALS):
         return best
     way = int(state.rng.random() * WAYS) & allowed
-    futile = way & SIMULATES and not status.tuning and dials[way].worth < _WORTH_A_TRIAL * most
-    return way & TURNS if futile else way
+    futile = way & SIMULATES and dials[way].worth < _WORTH_A_TRIAL * most
+    return way & TURNS if futile and state.rng.random() >= _FUTILE_TRIALS * status.tuning else way
 
 
 @jit_inner

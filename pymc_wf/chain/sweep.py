@@ -57,7 +57,8 @@ def advance(state: State, sweeps: int, moves: int) -> int:
                 largest, worst = work, locus
         if not (largest <= MAX_SKELETON and total <= MAX_SKELETONS):
             return -1 - worst
-        if moves & REFRESH:
+        # The parameters' moves renew part of the skeleton too, so with them it is refreshed half as often.
+        if moves & REFRESH and not (sweep & 1 and moves & PARAMETERS and len(state.members)):
             for locus in range(len(state.loci)):
                 refresh(state, locus)
         if moves & BLOCKS:

@@ -15,12 +15,12 @@ from pymc_wf.process import Floats
 _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
-_SLOW = 70.0  # the mixing time, in sweeps, beyond which shifts repay their cost
-_REDRAWS, _REDRAWS_WHILE_SHIFTING = 0.15, 0.3
+_SLOW = 85.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_REDRAWS = 0.15
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
-_DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
-_WARMUP_SHARE, _TIMES_PER_REVIEW = 0.15, 16
+_DRAWS_PER_TIME = 1.2  # the mixing time to aim for, in draws
+_WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
 _MOST_WORK = 3e5  # knots and terms handled for one draw, unless one sweep is more
 
 
@@ -34,7 +34,9 @@ def mixing_time(draws: Floats) -> float:
     power = np.abs(fft.rfft(ranks, 2 * len(draws), axis=0)) ** 2
     covariance = fft.irfft(power, axis=0)[: len(draws) // 2 * 2]
     pairs = (covariance[::2] + covariance[1::2]) / covariance[0]
-    times = 2 * np.minimum.accumulate(np.maximum(pairs, 0), axis=0).sum(axis=0) - 1  # Geyer (1992)
+    kept = np.minimum.accumulate(np.maximum(pairs, 0), axis=0)  # Geyer (1992)
+    # Taking out the mean has lowered every lag's covariance, by about τ over the number of draws.
+    times = (2 * kept.sum(axis=0) - 1) * np.minimum(1 + 4 * (kept > 0).sum(axis=0) / len(draws), 1.5)
     # Thinning turns a time τ into coth(1/τ).
     return float(1 / np.arctanh(1 / max(np.quantile(times, 0.9, method="higher"), 1.05)))
 
@@ -95,7 +97,7 @@ class Warmup:
                 chain.advance(4 * _FIRST_REVIEW)
         fit_guide(chain.model, chain.arrays)
         chain.arrays["status"]["shifting"] = shifting or starting
-        chain.arrays["status"]["redraws"] = _REDRAWS_WHILE_SHIFTING if shifting or starting else _REDRAWS
+        chain.arrays["status"]["redraws"] = _REDRAWS
 
     def _fit_parameters(self, draws: Floats) -> None:
         items, members, rounds = (self.chain.arrays[name] for name in ("items", "members", "rounds"))
