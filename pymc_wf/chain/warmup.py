@@ -15,8 +15,8 @@ from pymc_wf.process import Floats
 _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
-_SLOW = 85.0  # the mixing time, in sweeps, beyond which shifts repay their cost
-_REDRAWS = 0.15
+_SLOW = 110.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_REDRAWS, _MOST_REDRAWS = 0.15, 0.35  # shares of the sweeps; the most if all is guided, and shifts are needed
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.2  # the mixing time to aim for, in draws
@@ -96,8 +96,9 @@ class Warmup:
                 chain.regrid(grids)
                 chain.advance(4 * _FIRST_REVIEW)
         fit_guide(chain.model, chain.arrays)
-        chain.arrays["status"]["shifting"] = shifting or starting
-        chain.arrays["status"]["redraws"] = _REDRAWS
+        status, guided = chain.arrays["status"], chain.arrays["cells"]["guided"].mean()
+        status["shifting"] = shifting or starting
+        status["redraws"] = max(_REDRAWS, _MOST_REDRAWS * guided * (shifting or starting))
 
     def _fit_parameters(self, draws: Floats) -> None:
         items, members, rounds = (self.chain.arrays[name] for name in ("items", "members", "rounds"))
