@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
-from pymc.backends import NDArray
 
 import pymc_wf as wf
 from pymc_wf.compat import group_dataset, set_group
@@ -78,7 +77,6 @@ def sample_design(design: Design, random_seed: int | None, **settings: Any) -> A
         settings |= {
             "initvals": initial_values(design),
             "random_seed": rng,
-            "trace": NDArray(),  # or each chain would compile one of its own
             "compute_convergence_checks": False,
         }
         idata = _sample(**settings)

@@ -61,6 +61,10 @@ def test_asip_matches_quadrature_in_diffusion_units(asip):
     assert_mean(asip["posterior"]["birth"], np.average(birth, weights=weight * root))
 
 
+def test_the_chains_are_separate(asip):
+    assert len(np.unique(asip["posterior"]["s"].values.mean(axis=1))) == 4
+
+
 def test_a_reopened_result_has_dates_and_assumptions(asip):
     posterior = asip["posterior"]
     assert posterior["date"].values.tolist() == [20000, 13100, 3700, 2800, 1100, 500]
