@@ -15,7 +15,8 @@ from pymc_wf.process import Floats
 _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
-_SLOW = 110.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_SLOW = 100.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_SHIFT_GAIN = 4.0  # a guess at how far they cut it
 _REDRAWS, _MOST_REDRAWS = 0.15, 0.35  # shares of the sweeps; the most if all is guided, and shifts are needed
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
@@ -90,6 +91,8 @@ class Warmup:
         """Bring in the shifts if the cheaper moves mix slowly, and fit their guide."""
         chain, shifting = self.chain, self.chain.arrays["status"]["shifting"][0]
         starting = not shifting and self._seen > _FIRST_REVIEW and self.mixing_time > _SLOW
+        if starting:  # or the next stretch would be as long as if there were no shifts
+            self.mixing_time /= _SHIFT_GAIN
         if starting or (shifting and self._seen <= _LAST_RESTART):
             grids = choose_waypoints(chain.model, chain.arrays, chain.grids)
             if any(new is not old for new, old in zip(grids, chain.grids, strict=True)):
