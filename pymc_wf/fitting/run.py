@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
+from pymc.backends import NDArray
 
 import pymc_wf as wf
 from pymc_wf.compat import group_dataset, set_group
@@ -22,6 +23,14 @@ log = logging.getLogger("pymc_wf")
 
 PRIOR_DRAWS = 2000
 FIRST_DRAWS, MOST_DRAWS = 500, 5000  # a chain, when the user gives no number
+
+
+class _Trace(NDArray):
+    """PyMC copies this for each chain, which then has arrays of its own but need not compile anything."""
+
+    def __copy__(self) -> NDArray:
+        shared = ("model", "vars", "fn", "var_shapes", "var_dtypes")
+        return NDArray(**{name: getattr(self, name) for name in shared})
 
 
 def fit(
@@ -77,6 +86,7 @@ def sample_design(design: Design, random_seed: int | None, **settings: Any) -> A
         settings |= {
             "initvals": initial_values(design),
             "random_seed": rng,
+            "trace": _Trace(),
             "compute_convergence_checks": False,
         }
         idata = _sample(**settings)
