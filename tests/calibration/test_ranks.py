@@ -92,6 +92,7 @@ def plot(name, ranks):
     plt.close(figure)
 
 
+@pytest.mark.filterwarnings("ignore:Numba will use object mode to run beta_binomial_rv")  # in PyMC 6
 @pytest.mark.parametrize(
     "family", [birth, single_mutation, standing, dominance, epochs, replicates, custom_emission]
 )
