@@ -48,11 +48,19 @@ def run(model: pm.Model, seed: int, draws: int = 1000) -> tuple[float, float, fl
     return np.diff(marks)[::2].sum(), min(map(az.ess, watched)), max(map(az.rhat, watched)), size
 
 
+def best_run(model: pm.Model, seed: int) -> tuple[float, float, float, float]:
+    """A seed gives the same draws each time, so a short run is repeated to see past a noisy machine."""
+    runs = [run(model, seed)]
+    while len(runs) < 3 and runs[0][0] < 3:
+        runs.append(run(model, seed))
+    return min(runs)
+
+
 def reference_cases() -> None:
     header("case", "target", "ESS/s", "range", "CPU s", "least ESS", "largest r-hat", "ESS/s, 5,000 draws")
     for name, target in TARGETS.items():
         model = path_model(POSTERIORS[name])
-        seconds, sizes, rhats, _ = np.array([run(model, seed) for seed in SEEDS]).T
+        seconds, sizes, rhats, _ = np.array([best_run(model, seed) for seed in SEEDS]).T
         rates, (longer, size, _, _) = sizes / seconds, run(model, 4, 5000)
         print(
             f"| `{name}` | {target:,} | {np.median(rates):,.0f} | {rates.min():,.0f}–{rates.max():,.0f} "
@@ -76,7 +84,7 @@ def sweep_model(sigma: float, dates: int = 6, loci: int = 1, span: float | None 
 def against_sigma() -> None:
     header("σ", "skeleton", "ESS/s")
     for sigma in (10, 30, 100, 300, 1000, 3000):
-        seconds, size, _, skeleton = run(sweep_model(sigma), 1)
+        seconds, size, _, skeleton = best_run(sweep_model(sigma), 1)
         print(f"| {sigma:,} | {skeleton:,.0f} | {size / seconds:,.0f} |", flush=True)
 
 

@@ -60,7 +60,8 @@ def _carry(state: State, locus: int, way: int, reach: float) -> float:
         return -math.inf
     start = time, cell, to_angle(x0) if new_start else state.pool[ANGLE, first]
     about.moved, log_ratio, source, target = True, 0.0, locus, len(state.loci) + locus
-    if way & SIMULATES:
+    # A start alone is moved more cheaply by the guide, if that follows the path to its end.
+    if way & SIMULATES and (new_law or about.last_guided != about.last_cell):
         return simulate(state, locus, start, 0 if new_start else changed)
     if way & SHIFTS and (about.pushable or not new_start) and can_shift(state, locus):
         aim_response(state, locus, start[2] - state.pool[ANGLE, first])

@@ -14,11 +14,12 @@ from pymc_wf.jit import jit_inner
 TURNS, SHIFTS, SIMULATES = 1, 2, 4  # the bits of a way, of which the last two exclude each other
 WAYS = 6
 LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more is better still
-# Moving the path is dearer, but a step without that is mostly undone by the next, as the path holds it back.
-_PATH_BONUS = 1.5
+# Weights on the worth of a step that stands still, shifts or simulates. The last two are dearer, the last
+# by far, but a step without them is mostly undone by the next, as the path holds it back.
+_WEIGHTS = (1.0, 1.5, 0.6)
 _TRIALS, _TRIALS_WHILE_TUNING = 0.12, 0.4  # the share of the steps that go any way
 # A simulation worth less than this share of the best way gets fewer of its trials, and in warm-up only.
-_WORTH_A_TRIAL, _FUTILE_TRIALS = 0.2, 0.4
+_WORTH_A_TRIAL, _FUTILE_TRIALS = 0.35, 0.4
 
 
 @jit_inner
@@ -26,7 +27,7 @@ def _choose_way(state: State, index: int) -> int:
     status, dials, best, most = state.status[0], state.steps[index], 0, 0.0
     allowed = SIMULATES | SHIFTS * status.shifting | TURNS * (state.items[index].spread > 0.0)
     for way in range(WAYS):
-        worth = dials[way].worth * (_PATH_BONUS if way & ~TURNS else 1.0)
+        worth = dials[way].worth * _WEIGHTS[way >> 1]
         if way & allowed == way and worth > most:
             best, most = way, worth
     if state.rng.random() >= (_TRIALS_WHILE_TUNING if status.tuning else _TRIALS):

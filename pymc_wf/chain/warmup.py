@@ -16,6 +16,7 @@ _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
 _SLOW = 100.0  # the mixing time, in sweeps, beyond which shifts repay their cost
+_SIMULATION_COST = 8.0  # in plain sweeps, for one in which every parameter simulates
 _SHIFT_GAIN = 4.0  # a guess at how far they cut it
 _REDRAWS, _MOST_REDRAWS = 0.15, 0.35  # shares of the sweeps; the most if all is guided, and shifts are needed
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
@@ -90,7 +91,10 @@ class Warmup:
     def _fit_paths(self) -> None:
         """Bring in the shifts if the cheaper moves mix slowly, and fit their guide."""
         chain, shifting = self.chain, self.chain.arrays["status"]["shifting"][0]
-        starting = not shifting and self._seen > _FIRST_REVIEW and self.mixing_time > _SLOW
+        simulating = chain.arrays["steps"]["worth"].argmax(axis=1) >= SIMULATES
+        share = simulating.sum() / max(len(self._parameters), 1)
+        slow = self.mixing_time * (1 + _SIMULATION_COST * share) > _SLOW
+        starting = not shifting and self._seen > _FIRST_REVIEW and slow
         if starting:  # or the next stretch would be as long as if there were no shifts
             self.mixing_time /= _SHIFT_GAIN
         if starting or (shifting and self._seen <= _LAST_RESTART):
