@@ -84,6 +84,8 @@ def test_stock_steps_briefly(name, kind, draws):
         "lactase",
     ],
 )
+# A frequency before the birth is 0 in every draw, and ArviZ 1 warns that it has no r-hat.
+@pytest.mark.filterwarnings("ignore:invalid value encountered in scalar divide:RuntimeWarning:arviz_stats")
 def test_default_settings_converge(name):
     with path_model(POSTERIORS[name]):
         posterior = pm.sample(random_seed=2, cores=1, progressbar=False).posterior
