@@ -101,10 +101,8 @@ def hitting_time_moment(
     selection, theta = selection * rho[..., None], theta * rho[..., None]
     shapes = {"target": target.shape, "sigma": selection.shape[:-1], "theta": theta.shape[:-1]}
     laws, shape = checks.broadcast(shapes), checks.broadcast({"x0": x0.shape, **shapes})
-    size, remedy = (
-        np.abs(selection).sum(axis=-1),
-        f"the limit for hitting times is {MAX_SIGMA:g}: check the units.",
-    )
+    size = np.abs(selection).sum(axis=-1)
+    remedy = f"the limit for hitting times is {MAX_SIGMA:g}: check the units."
     checks.require("rho·|sigma|", size, size <= MAX_SIGMA, remedy)
 
     # One solve serves all the starts that share a law and a target.

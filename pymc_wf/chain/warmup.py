@@ -16,8 +16,8 @@ _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
 _SLOW = 100.0  # the mixing time, in sweeps, beyond which shifts repay their cost
-_SIMULATION_COST = 8.0  # in plain sweeps, for one in which every parameter simulates
 _SHIFT_GAIN = 4.0  # a guess at how far they cut it
+_SIMULATION_COST = 8.0  # in plain sweeps, for one in which every parameter simulates
 _REDRAWS, _MOST_REDRAWS = 0.15, 0.35  # shares of the sweeps; the most if all is guided, and shifts are needed
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
@@ -95,6 +95,7 @@ class Warmup:
         share = simulating.sum() / max(len(self._parameters), 1)
         slow = self.mixing_time * (1 + _SIMULATION_COST * share) > _SLOW
         starting = not shifting and self._seen > _FIRST_REVIEW and slow
+        shifting |= starting
         if starting:  # or the next stretch would be as long as if there were no shifts
             self.mixing_time /= _SHIFT_GAIN
         if starting or (shifting and self._seen <= _LAST_RESTART):
@@ -104,8 +105,8 @@ class Warmup:
                 chain.advance(4 * _FIRST_REVIEW)
         fit_guide(chain.model, chain.arrays)
         status, guided = chain.arrays["status"], chain.arrays["cells"]["guided"].mean()
-        status["shifting"] = shifting or starting
-        status["redraws"] = max(_REDRAWS, _MOST_REDRAWS * guided * (shifting or starting))
+        status["shifting"] = shifting
+        status["redraws"] = max(_REDRAWS, _MOST_REDRAWS * guided * shifting)
 
     def _fit_parameters(self, draws: Floats) -> None:
         items, members, rounds = (self.chain.arrays[name] for name in ("items", "members", "rounds"))

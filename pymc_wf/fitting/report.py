@@ -183,9 +183,8 @@ def _setting(idata: Any) -> Iterator[str]:
     )
     fixed = [f"{name} = {attrs[name]:.10g}" for name in ("Ne", "h", "error_rate", "onset") if name in attrs]
     if "generation_time" in attrs:
-        fixed.append(
-            f"{attrs['generation_time']:g} year{'s' * int(attrs['generation_time'] != 1)} a generation"
-        )
+        years = attrs["generation_time"]
+        fixed.append(f"{years:g} {'year' if years == 1 else 'years'} a generation")
     towards, away = attrs["mutation_rate"]
     fixed.append(
         f"mutation {towards:g} towards the allele and {away:g} away" if towards or away else "no mutation"
