@@ -1,5 +1,21 @@
 import os
 
+import pytest
+
 # Tests run side by side, and a pool of BLAS threads for each only slows them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def dask_cluster():
+    """A local cluster on free ports. Without an address for its dashboard, Dask takes port 8787."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=2,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        yield cluster

@@ -93,11 +93,8 @@ def test_scan_gives_every_locus_a_row_of_text(capsys):
 
 
 @pytest.mark.slow
-def test_scan_on_a_dask_cluster():
-    distributed = pytest.importorskip("distributed")
-    settings = {"host": "127.0.0.1", "processes": False, "protocol": "tcp://", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=1, **settings) as cluster:
-        assert run(f"{SCAN} --scheduler {cluster.scheduler_address}") == 0
+def test_scan_on_a_dask_cluster(dask_cluster):
+    assert run(f"{SCAN} --scheduler {dask_cluster.scheduler_address}") == 0
     assert pd.read_csv("out.csv")["s_low"][0] > 0
 
 

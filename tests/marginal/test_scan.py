@@ -194,12 +194,10 @@ def test_a_process_pool():
         pd.testing.assert_frame_equal(scan([block], chunk_size=2, executor=executor), expected)
 
 
-def test_a_dask_cluster():
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_cluster(dask_cluster):
     block = simulate(np.linspace(-0.03, 0.03, 9))
     expected = scan([block], chunk_size=2)
-    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+    with dask_cluster.get_client() as client:
         pd.testing.assert_frame_equal(scan([block], chunk_size=2, executor=client.get_executor()), expected)
 
 
