@@ -172,9 +172,9 @@ def selected_point(rng: Generator, t: float, hint: float, u: float, epoch: Epoch
 def fill_forward(
     rng: Generator, times: Floats, angles: Floats, selection: Floats, theta1: float, theta2: float
 ) -> None:
-    """Overwrite all but the first of `angles` with the path onwards from it."""
+    """Overwrite all but the first of `angles` with the path onwards from it; `times` may rise or fall."""
     theta, memory, hint = scratch(), scratch(), FIRST_SPAN
     theta[0], theta[1] = theta1, theta2
     epoch = prepare_epoch(selection, theta, 1.0, memory)
     for i in range(1, len(times)):
-        angles[i], hint = selected_point(rng, times[i] - times[i - 1], hint, angles[i - 1], epoch)
+        angles[i], hint = selected_point(rng, abs(times[i] - times[i - 1]), hint, angles[i - 1], epoch)

@@ -29,7 +29,7 @@ SIGNATURES = {
     FORWARD: _REAL(_RNG, *[_REAL] * 4),
     BRIDGE: _REAL(_RNG, *[_REAL] * 6),
     FILL: types.none(_RNG, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
-    SELECTED: types.none(_RNG, _VECTOR, _VECTOR, _VECTOR, _REAL, _REAL),
+    SELECTED: types.none(_RNG, types.float64[:], types.float64[:], _VECTOR, _REAL, _REAL),
     NORMALISER: _REAL(_VECTOR, _REAL, _REAL),
 }
 
@@ -102,10 +102,11 @@ def fill_bridge(state: State, epoch: int, row: int, first: int, last: int) -> No
 
 
 @jit_inner
-def fill_selected(state: State, epoch: int, degree: int, first: int, last: int) -> None:
-    """Draw the angles after knot `first`, up to `last`, forward under the proposed selection."""
-    rates, selection = state.epochs[epoch], state.selection[PROPOSED, epoch][:degree]
-    times, angles = state.pool[TIME][first : last + 1], state.pool[ANGLE][first : last + 1]
+def fill_selected(state: State, side: int, epoch: int, degree: int, known: int, last: int) -> None:
+    """Simulate the angles from knot `known` to `last`, which may be the earlier, under the law of `side`."""
+    rates, selection = state.epochs[epoch], state.selection[side, epoch][:degree]
+    low, high, way = min(known, last), max(known, last) + 1, 1 if known < last else -1
+    times, angles = state.pool[TIME][low:high][::way], state.pool[ANGLE][low:high][::way]
     _selected(state.addresses[SELECTED], (state.rng, times, angles, selection, rates.theta1, rates.theta2))
 
 

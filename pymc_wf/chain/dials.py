@@ -51,7 +51,7 @@ def reward(dial: Any, jitter: float, earned: float) -> None:
         gain = min(1.0, FULL_GAIN_BATCHES / dial.batches)
         shift = dial.weighted / dial.rewards - dial.jitters / _BATCH if dial.rewards > 0.0 else -0.5
         dial.log_scale = min(max(dial.log_scale + 2.0 * gain * shift, dial.lowest), dial.highest)
-        dial.worth += 0.2 * gain * (dial.rewards / _BATCH - dial.worth)
+        dial.worth += max(0.2 * gain, 1.0 / dial.batches) * (dial.rewards / _BATCH - dial.worth)
         dial.rewards = dial.weighted = dial.jitters = 0.0
         dial.count = 0
 

@@ -17,9 +17,10 @@ from pymc_wf.process import to_frequency
 
 
 @jit_inner
-def start_shift(state: State, locus: int) -> float:
-    about = state.loci[locus]
-    return 0.0 if about.born else state.cells[about.first_cell].shift
+def start_shift(state: State, locus: int, knot: int) -> float:
+    """The shift of a run's first knot, which is its anchor's unless it is a birth."""
+    is_birth = state.loci[locus].born and state.pool[KIND, knot] != ANCHOR
+    return 0.0 if is_birth else state.cells[int(state.pool[CELL, knot])].shift
 
 
 @jit_inner
@@ -104,13 +105,13 @@ def _displace_cell(state: State, left: int, right: int, before: float, after: fl
 def displace(state: State, locus: int, run: int) -> float:
     """Write a run's shifted knots to the new rows, and return the log ratio of their neutral densities."""
     about, found, pool = state.loci[locus], state.runs[run], state.pool
-    left, before, log_ratio = found.first, start_shift(state, locus), 0.0
+    left, before, log_ratio = found.first, start_shift(state, locus, found.first), 0.0
     u = pool[NEW_ANGLE, left] = pool[ANGLE, left] + before
     pool[NEW_X, left] = to_frequency(u) if before else pool[X, left]
     if before and not 0.0 < u < math.pi:
         return -math.inf
-    if before and about.stationary:
-        rates = state.epochs[about.first_epoch]
+    if before and (about.stationary or about.born):
+        rates = state.epochs[epoch_at(state, left)]
         log_ratio = _log_base(pool[X, left], pool[NEW_X, left], rates.theta1, rates.theta2)
     elif before and about.logit_at >= 0:  # its prior is a term, and a density in logit
         log_ratio = _log_base(pool[X, left], pool[NEW_X, left], 0.0, 0.0)

@@ -14,6 +14,7 @@ from pymc_wf.chain.state import (
     ANGLE,
     CELL,
     CURRENT,
+    MIRRORED,
     PROPOSED,
     START,
     State,
@@ -29,10 +30,10 @@ from pymc_wf.selection import tilt
 
 
 @jit_inner
-def _lay_anchors(state: State, locus: int, start: Start, epoch: int) -> int:
-    """Fill a spare run with the knots that stay and the later anchors; return how many stay."""
+def lay_anchors(state: State, locus: int, start: Start, epoch: int, last_cell: int, side: int) -> int:
+    """Fill a spare run with the start, the knots before `epoch` and the later anchors; how many stay."""
     about, old, cells, run = state.loci[locus], state.runs[locus], state.cells, 2 * len(state.loci)
-    first = last = reserve(state, run, old.size + about.last_cell + 1 - about.first_cell)
+    first = last = reserve(state, run, old.size + about.last_cell + 2 - about.first_cell)
     pool, (time, cell, angle) = state.pool, start
     put_knot(pool, first, time, START, cell, angle, to_frequency(angle))
     for i in range(old.first + 1, old.first + old.size):
@@ -40,13 +41,32 @@ def _lay_anchors(state: State, locus: int, start: Start, epoch: int) -> int:
             last, cell = last + 1, int(pool[CELL, i]) + 1
             copy_knot(pool, i, last)
     kept = last + 1 - first
-    for j in range(about.first_cell, about.last_cell + 1):
-        cells[j].rate = state.laws[PROPOSED, cells[j].epoch].top if j >= cell else 0.0
+    for j in range(about.first_cell, last_cell + 1):
+        cells[j].rate = state.laws[side, cells[j].epoch].top if j >= cell else 0.0
         if j >= cell:
             last += 1
             put_knot(pool, last, cells[j].end, ANCHOR, j, 0.0, 0.0)
     state.runs[run].size = last + 1 - first
     return kept
+
+
+@jit_inner
+def draw_knots(state: State, locus: int, target: int, kept: int, spare: int, side: int) -> None:
+    """Fill `target` with those knots and a skeleton, all but the first `kept` under the law of `side`.
+
+    Under the mirrored law they are drawn backwards from the last one.
+    """
+    scatter(state, 2 * len(state.loci), target, spare, False)
+    run, pool, way = state.runs[target], state.pool, -1 if side == MIRRORED else 1
+    first, last = run.first + kept - 1, run.first + run.size - 1
+    known, end = (first, last) if way > 0 else (last, first)
+    for i in range(known + way, end + way, way):
+        if i == end or epoch_at(state, i) != epoch_at(state, i + 1):
+            fill_selected(state, side, epoch_at(state, max(known, i)), state.loci[locus].degree, known, i)
+            known = i
+    for i in range(first + 1, last + 1):
+        pool[X, i] = to_frequency(pool[ANGLE, i])
+    thin(state, target, first + 1, side)
 
 
 @jit_inner
@@ -58,17 +78,9 @@ def _log_stationary(state: State, side: int, epoch: int, x: float) -> float:
 def simulate(state: State, locus: int, start: Start, epoch: int) -> float:
     """Propose the locus's run from `start`, keeping the epochs before `epoch`; the log Hastings ratio."""
     about, target = state.loci[locus], len(state.loci) + locus
-    kept = _lay_anchors(state, locus, start, epoch)
-    scatter(state, 2 * len(state.loci), target, 0, False)
+    kept = lay_anchors(state, locus, start, epoch, about.last_cell, PROPOSED)
+    draw_knots(state, locus, target, kept, 0, PROPOSED)
     run, pool = state.runs[target], state.pool
-    left, last = run.first + kept - 1, run.first + run.size - 1
-    for i in range(left + 1, last + 1):
-        if i == last or epoch_at(state, i) != epoch_at(state, i + 1):
-            fill_selected(state, epoch_at(state, i), about.degree, left, i)
-            left = i
-    for i in range(run.first + kept, last + 1):
-        pool[X, i] = to_frequency(pool[ANGLE, i])
-    thin(state, target, run.first + kept, PROPOSED)
     if not about.stationary:
         return 0.0
     new = _log_stationary(state, PROPOSED, about.first_epoch, pool[X, run.first])

@@ -75,6 +75,9 @@ def _classify(cells: Any, loci: Any, inside: Any) -> None:
     found = np.concatenate([[-1], np.flatnonzero(cells["guided"]), [len(cells)]])
     loci["first_guided"] = found[np.searchsorted(found, first)]
     loci["last_guided"] = found[np.searchsorted(found, loci["last_cell"], side="right") - 1]
+    breaks = np.append(0, np.cumsum(cells["is_break"]))
+    unbroken = breaks[loci["first_guided"]] == breaks[first]
+    loci["rewinds"] = loci["born"] & (loci["first_guided"] <= loci["last_cell"]) & unbroken
 
 
 def _choose_keys(cells: Any, loci: Any, spacing: Floats) -> None:

@@ -23,7 +23,7 @@ from pymc_wf.chain.state import (
     TIME,
     State,
     X,
-    copy_knot,
+    append_knots,
     epoch_at,
     put_knot,
     reserve,
@@ -81,6 +81,46 @@ def _draw_anchors(state: State, locus: int, side: int, start: Start, cut: float,
 
 
 @jit_inner
+def cut_head(state: State, locus: int, side: int, run: int, cut: float) -> tuple[int, float, float]:
+    """The first knot that is not before a cut, the path's angle at the cut, and the head's log weight."""
+    pool, first = state.pool, state.runs[run].first
+    right, angle = first + state.runs[run].size, 0.0
+    if cut < math.inf:
+        right = first + 1
+        while pool[TIME, right] < cut:
+            right += 1
+        before, after = cut - pool[TIME, right - 1], pool[TIME, right] - cut
+        angle = bridge_point(
+            state, epoch_at(state, right), before, after, pool[ANGLE, right - 1], pool[ANGLE, right]
+        )
+    return right, angle, _log_head(state, locus, side, first, right, cut, angle)
+
+
+@jit_inner
+def join_head(
+    state: State,
+    locus: int,
+    side: int,
+    source: int,
+    right: int,
+    target: int,
+    start: Start,
+    cut: float,
+    angle: float,
+) -> float:
+    """Fill `target` with a new head and the knots of `source` from `right` on; the head's log weight."""
+    rest = state.runs[source].first + state.runs[source].size - right
+    scatter(state, _draw_anchors(state, locus, side, start, cut, angle), target, rest, True)
+    new, pool = state.runs[target], state.pool
+    new.size -= rest > 0  # the old knots resume in place of the cut
+    log_head = _log_head(state, locus, side, new.first, new.first + new.size, cut, angle)
+    for i in range(new.first + 1, new.first + new.size):
+        pool[KIND, i] = min(pool[KIND, i], SKELETON)
+    append_knots(state, target, source, right)
+    return log_head
+
+
+@jit_inner
 def regrow(
     state: State, locus: int, side: int, source: int, target: int, start: Start, reach: float
 ) -> float:
@@ -88,32 +128,14 @@ def regrow(
 
     The cut follows the later start by `reach` times the time that the change would take to diffuse.
     """
-    old, pool, end = state.runs[source], state.pool, state.cells[state.loci[locus].last_cell].end
-    first, stop = old.first, old.first + old.size
+    first, pool, end = state.runs[source].first, state.pool, state.cells[state.loci[locus].last_cell].end
     later = max(start[0], pool[TIME, first])
     cut = later + reach * (abs(start[0] - pool[TIME, first]) + (start[2] - pool[ANGLE, first]) ** 2)
-    right, angle = stop, 0.0
     if later >= end or (cut >= end and state.rng.random() < 0.2):
         cut = math.inf
     elif cut == later:
         return -math.inf
     else:
-        cut, right = min(cut, end), first + 1
-        while pool[TIME, right] < cut:
-            right += 1
-        before, after = cut - pool[TIME, right - 1], pool[TIME, right] - cut
-        angle = bridge_point(
-            state, epoch_at(state, right), before, after, pool[ANGLE, right - 1], pool[ANGLE, right]
-        )
-    log_ratio = -_log_head(state, locus, side, first, right, cut, angle)
-
-    scatter(state, _draw_anchors(state, locus, side, start, cut, angle), target, stop - right, True)
-    new, pool = state.runs[target], state.pool
-    joint = new.first + new.size - (right < stop)  # where the old knots resume, in place of the cut
-    log_ratio += _log_head(state, locus, side, new.first, joint, cut, angle)
-    for i in range(new.first + 1, joint):
-        pool[KIND, i] = min(pool[KIND, i], SKELETON)
-    for i in range(right, stop):
-        copy_knot(pool, i, joint + i - right)
-    new.size = joint + stop - right - new.first
-    return log_ratio
+        cut = min(cut, end)
+    right, angle, log_head = cut_head(state, locus, side, source, cut)
+    return join_head(state, locus, side, source, right, target, start, cut, angle) - log_head

@@ -4,9 +4,16 @@ import math
 
 from pymc_wf.augmented import skeleton_rate
 from pymc_wf.chain.calls import log_normaliser
-from pymc_wf.chain.state import ANCHOR, CELL, CURRENT, KIND, PROPOSED, SKELETON, State, X
+from pymc_wf.chain.state import ANCHOR, CELL, CURRENT, KIND, MIRRORED, PROPOSED, SKELETON, State, X
 from pymc_wf.jit import jit_inner
 from pymc_wf.selection import evaluate, tilt
+
+
+@jit_inner
+def _set_rate(state: State, side: int, epoch: int, degree: int) -> None:
+    rates, law = state.epochs[epoch], state.laws[side, epoch]
+    selection, rate = state.selection[side, epoch][:degree], state.rate[side, epoch][: 2 * degree + 1]
+    law.ceiling, law.top = skeleton_rate(selection, rates.theta1, rates.theta2, rate)
 
 
 @jit_inner
@@ -24,15 +31,24 @@ def read_law(state: State, locus: int, afresh: bool) -> int:
         if same:
             _copy_law(state, epoch, CURRENT, PROPOSED)
             continue
-        changed, rates, law = min(changed, epoch), state.epochs[epoch], state.laws[PROPOSED, epoch]
+        changed, law = min(changed, epoch), state.laws[PROPOSED, epoch]
         selection = state.selection[PROPOSED, epoch][:degree]
         for k in range(degree):
-            selection[k] = outputs[PROPOSED, at + k] * rates.rho
-        rate = state.rate[PROPOSED, epoch][: 2 * degree + 1]
-        law.ceiling, law.top = skeleton_rate(selection, rates.theta1, rates.theta2, rate)
+            selection[k] = outputs[PROPOSED, at + k] * state.epochs[epoch].rho
+        _set_rate(state, PROPOSED, epoch, degree)
         if about.stationary and epoch == about.first_epoch:
             law.normaliser = log_normaliser(state, epoch, selection) if law.top < math.inf else math.nan
     return changed
+
+
+@jit_inner
+def mirror_law(state: State, locus: int, side: int) -> None:
+    """Fill the mirrored side of the locus's laws, up to its first guided anchor, from `side`."""
+    about = state.loci[locus]
+    for epoch in range(about.first_epoch, state.cells[about.first_guided].epoch + 1):
+        for k in range(about.degree):
+            state.selection[MIRRORED, epoch, k] = -state.selection[side, epoch, k]
+        _set_rate(state, MIRRORED, epoch, about.degree)
 
 
 @jit_inner

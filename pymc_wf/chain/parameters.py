@@ -12,10 +12,11 @@ from pymc_wf.chain.displace import log_correction
 from pymc_wf.chain.forward import simulate
 from pymc_wf.chain.head import regrow
 from pymc_wf.chain.laws import adopt_law, read_law, read_start, show_anchors, workload
+from pymc_wf.chain.rewind import can_rewind, rewind
 from pymc_wf.chain.shift import aim_redraw, aim_response, can_shift, follow_tails
 from pymc_wf.chain.skeleton import prune, reweight
 from pymc_wf.chain.state import ANGLE, CURRENT, PROPOSED, SHIFT_MOVE, TIME, State, adopt_run
-from pymc_wf.chain.steps import SHIFTS, SIMULATES, decide, propose, screen
+from pymc_wf.chain.steps import REWINDS, SIMULATES, STILL, TURNS, decide, propose, screen
 from pymc_wf.jit import jit_inner
 from pymc_wf.process import to_angle
 
@@ -37,14 +38,14 @@ def _affordable(state: State, locus: int, old_start: float, new_start: float) ->
 def _shift(state: State, locus: int) -> float:
     """Carry out the shifts that the guide has aimed."""
     state.loci[locus].shifted = True
-    log_ratio = follow_tails(state, locus)
+    log_ratio = follow_tails(state, locus, True)
     if not log_ratio > -math.inf:
         return -math.inf
     return log_ratio + reweight(state, locus, locus, len(state.loci) + locus, True)
 
 
 @jit_inner
-def _carry(state: State, locus: int, way: int, reach: float) -> float:
+def _carry(state: State, locus: int, carry: int, reach: float) -> float:
     """Propose the locus's run for the model's proposed output, and return the log Hastings ratio."""
     about, outputs, first = state.loci[locus], state.outputs, state.runs[locus].first
     t0, x0 = outputs[PROPOSED, about.t0_at], outputs[PROPOSED, about.x0_at]
@@ -60,10 +61,11 @@ def _carry(state: State, locus: int, way: int, reach: float) -> float:
         return -math.inf
     start = time, cell, to_angle(x0) if new_start else state.pool[ANGLE, first]
     about.moved, log_ratio, source, target = True, 0.0, locus, len(state.loci) + locus
-    # A start alone is moved more cheaply by the guide, if that follows the path to its end.
-    if way & SIMULATES and (new_law or about.last_guided != about.last_cell):
+    if carry == SIMULATES:
         return simulate(state, locus, start, 0 if new_start else changed)
-    if way & SHIFTS and (about.pushable or not new_start) and can_shift(state, locus):
+    if carry == REWINDS and can_rewind(state, locus, start):
+        return rewind(state, locus, start)
+    if carry != STILL and (about.pushable or not new_start) and can_shift(state, locus):
         aim_response(state, locus, start[2] - state.pool[ANGLE, first])
         return _shift(state, locus)
     # When both change, the reverse of either order is the other one.
@@ -118,7 +120,7 @@ def _carry_loci(state: State, index: int) -> bool:
             item.log_ratio += _redraw(state, locus, item.step)
         else:
             reach = scale(state.reaches[turn.first + owner], item.reach_jitter)
-            item.log_ratio += _carry(state, locus, item.way, reach)
+            item.log_ratio += _carry(state, locus, item.way & ~TURNS, reach)
         if about.moved and item.log_ratio > -math.inf:
             shown |= _show(state, locus)
     return shown

@@ -23,11 +23,16 @@ def _widest(spans: Ints) -> tuple[int, int]:
     return spans[:, 0].min(), spans[:, 1].max()
 
 
+def _law_spans(parameter: Parameter, loci: Any) -> Ints:
+    sizes = (loci["last_epoch"] + 1 - loci["first_epoch"]) * loci["degree"]
+    places = zip(loci["selection_at"], sizes, strict=True)
+    return np.array([_widest(parameter.spans[at : at + size]) for at, size in places])
+
+
 def _locus_spans(parameter: Parameter, loci: Any) -> Ints:
     """The elements of a parameter that act on each locus."""
-    spans, sizes = parameter.spans, (loci["last_epoch"] + 1 - loci["first_epoch"]) * loci["degree"]
-    laws = [_widest(spans[at : at + size]) for at, size in zip(loci["selection_at"], sizes, strict=True)]
-    return _hull(np.array(laws), _hull(spans[loci["t0_at"]], spans[loci["x0_at"]]))
+    starts = _hull(parameter.spans[loci["t0_at"]], parameter.spans[loci["x0_at"]])
+    return _hull(_law_spans(parameter, loci), starts)
 
 
 def _conflicts(direct: Ints, by_locus: Ints, term_spans: Ints, loci: Any) -> Ints:
@@ -58,6 +63,15 @@ def _owners(conflicts: Ints, elements: Ints) -> Ints:
 def joint_elements(model: Model) -> list[int]:
     """The inputs that a direction moves."""
     return [i for p in model.parameters if p.joint for i in range(p.at.start, p.at.stop)]
+
+
+def open_ways(items: Any, loci: Any, shifting: bool, rewinding: bool) -> None:
+    """Let each item try the ways that can help it."""
+    law, start = items["moves_law"], items["moves_start"]
+    items["shifts"] = shifting & (law | start & loci["pushable"].any())
+    # A start alone is moved more cheaply by the guide, if that follows the path to its end.
+    items["simulates"] = law | start & (loci["last_guided"] != loci["last_cell"]).any()
+    items["rewinds"] = rewinding & law & loci["rewinds"].any()
 
 
 def schedule(model: Model, loci: Any) -> dict[str, Any]:
@@ -91,9 +105,16 @@ def schedule(model: Model, loci: Any) -> dict[str, Any]:
     stops = np.cumsum([len(item) for item in items])
     steps = new_dials(np.ones((len(items), WAYS)), 1e-30, 1e30)
     steps["highest"][:, np.arange(WAYS) & TURNS > 0] = np.log(LONGEST_TURN)
+    found = records(state.ITEM_RECORD, len(items), first=[0, *stops[:-1]], stop=stops, element=elements)
+    for p in model.parameters:
+        own = (p.at.start <= found["element"]) & (found["element"] < p.at.stop)
+        own[-DIRECTIONS:] = p.joint
+        found["moves_start"] |= own & p.moves_start
+        found["moves_law"] |= own & (_law_spans(p, loci)[:, 1] >= 0).any()
+    open_ways(found, loci, shifting=False, rewinding=False)
     return {
         "members": records(state.MEMBER_RECORD, stops[-1], weight=1.0, index=[i for m in items for i in m]),
-        "items": records(state.ITEM_RECORD, len(items), first=[0, *stops[:-1]], stop=stops, element=elements),
+        "items": found,
         "rounds": np.array(rounds, dtype=state.ROUND_RECORD),
         "owners": np.stack(owners),
         "steps": steps,

@@ -130,15 +130,15 @@ def _follow_tail(state: State, near: int, limit: int, way: int) -> float:
 
 
 @jit_inner
-def follow_tails(state: State, locus: int) -> float:
-    """Extend the guided anchors' shifts to both tails, and return the log Jacobian."""
+def follow_tails(state: State, locus: int, both: bool) -> float:
+    """Extend the guided anchors' shifts to the late tail or to `both`, and return the log Jacobian."""
     about, run, pool, log_jacobian = state.loci[locus], state.runs[locus], state.pool, 0.0
     # A start that is not born is tied to its first anchor, which ends the tail in its place.
     first, last = run.first + (not about.born), run.first + run.size - 1
     for i in range(run.first + 1, last + 1):
         if pool[KIND, i] == ANCHOR:
             j = int(pool[CELL, i])
-            if j == about.first_guided and j > about.first_cell and not state.cells[j].clear:
+            if both and j == about.first_guided and j > about.first_cell and not state.cells[j].clear:
                 log_jacobian += _follow_tail(state, i, first, -1)
             if j == about.last_guided and i < last:
                 log_jacobian += _follow_tail(state, i, last, 1)

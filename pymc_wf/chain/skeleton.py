@@ -74,7 +74,7 @@ def _choose_rates(state: State, locus: int, run: int, shifts: bool) -> float:
     """
     found, pool, laws = state.runs[run], state.pool, state.laws
     left, total, guess = found.first, 0.0, shifts or state.rng.random() > _BOUND_SHARE
-    before = to_frequency(pool[ANGLE, left] + start_shift(state, locus)) if shifts else pool[X, left]
+    before = to_frequency(pool[ANGLE, left] + start_shift(state, locus, left)) if shifts else pool[X, left]
     for i in range(found.first + 1, found.first + found.size):
         if pool[KIND, i] == ANCHOR:
             cell = state.cells[int(pool[CELL, i])]
@@ -102,7 +102,7 @@ def reweight(state: State, locus: int, source: int, target: int, shifts: bool) -
     scatter(state, source, target, 0, True)
     run, pool, rng = state.runs[target], state.pool, state.rng
     first, last = run.first, run.first + run.size - 1
-    if first == last:
+    if pool[KIND, last] != ANCHOR:  # not born by the last sample
         return 0.0
     log_ratio -= log_weight(state, locus, first, last, X, CURRENT, 1.0)
     if shifts:

@@ -21,7 +21,8 @@ from pymc_wf.process import Floats, Ints
 # The pool's rows. A frequency's row follows its angle's.
 TIME, KIND, CELL, ANGLE, X, NEW_ANGLE, NEW_X = range(7)
 START, ANCHOR, SKELETON, CANDIDATE = range(4)  # kinds of knot
-CURRENT, PROPOSED, SUMMED = range(3)  # the sides of a move, and sums over warm-up
+# The sides of a move; one of them with its selection reversed; and sums over warm-up.
+CURRENT, PROPOSED, MIRRORED, SUMMED = range(4)
 BLOCK_MOVE, SHIFT_MOVE, START_MOVE, PARAMETER_MOVE = range(4)  # rows of `tally`
 
 
@@ -32,11 +33,12 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
 
 # `t0_at`, `x0_at` and `selection_at` are positions in the model's output, and `logit_at` that of a drawn
 # x0 in its input, or -1. `degree` is D. A `pushable` start is a parameter that the guide can follow.
+# A locus `rewinds` if it is born, and has a guided anchor with no break before it.
 LOCUS_RECORD = _record(
     floats="saved_logit",
     ints="first_cell last_cell first_epoch last_epoch t0_at x0_at selection_at logit_at degree "
     "first_guided last_guided",
-    flags="born stationary pushable moved shifted",
+    flags="born stationary pushable rewinds moved shifted",
 )
 # `time` is the anchor's real time and `end` its drift time; θρ changes there if `is_break`. `input` is its
 # place in the model's input, -1 for a waypoint. `reach` is the first anchor that shares a term with it,
@@ -61,17 +63,17 @@ BLOCK_RECORD = _record(
     flags="accepted",
 )
 # An item moves the members `first` to `stop` of the model's input together. A parameter's own item has one
-# member, the input `element`; for any other that is -1.
+# member, the input `element`; for any other that is -1. Its flags say what it moves, and its open ways.
 MEMBER_RECORD = _record(floats="weight saved", ints="index")
 ITEM_RECORD = _record(
     floats="centre spread step step_jitter reach_jitter log_ratio chance",
     ints="first stop element way",
-    flags="accepted",
+    flags="moves_start moves_law shifts simulates rewinds accepted",
 )
 # The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.
 ROUND_RECORD = _record(ints="first stop row move")
-# `redraws` is the share of the sweeps that redraw the guide; parameters may shift the paths if `shifting`.
-STATUS_RECORD = _record(floats="redraws", ints="pool_used observed", flags="tuning shifting")
+# `redraws` is the share of the sweeps that redraw the guide.
+STATUS_RECORD = _record(floats="redraws", ints="pool_used observed", flags="tuning")
 
 
 def records(dtype: np.dtype, shape: Any, **fields: Any) -> Any:
@@ -99,7 +101,7 @@ class State(structref.StructRefProxy):
     selection: Floats  # (side, epoch, D): coefficients of σρη
     rate: Floats  # (side, epoch, 2D + 1): coefficients of c − φ
     pool: Floats
-    runs: Any  # each locus's current run, then each one's proposed run, then two spare ones
+    runs: Any  # each locus's current run, then each one's proposed run, then four spare ones
     inputs: Floats  # of the model function; the anchors' frequencies come first
     outputs: Floats  # (side, ·); the terms come first
     terms: Any
@@ -184,6 +186,15 @@ def put_knot(pool: Floats, i: int, time: float, kind: float, cell: float, angle:
 def copy_knot(pool: Floats, source: int, target: int) -> None:
     for row in range(NEW_ANGLE):
         pool[row, target] = pool[row, source]
+
+
+@jit_inner
+def append_knots(state: State, target: int, source: int, first: int) -> None:
+    """Add the knots of `source` from `first` on to a run that has room for them."""
+    to, stop = state.runs[target], state.runs[source].first + state.runs[source].size
+    for i in range(first, stop):
+        copy_knot(state.pool, i, to.first + to.size + i - first)
+    to.size += stop - first
 
 
 @jit_inner

@@ -1,40 +1,50 @@
 """The proposals of parameters, and their verdicts.
 
-There are six *ways* to propose. The value takes a random-walk step, or *turns* towards a new draw from a
-Student t fitted in warm-up; and the paths stand still, or *shift* with it, or are *simulated* afresh. Each
-item mostly uses the way that was worth most in warm-up.
+There are eight *ways* to propose. The value takes a random-walk step, or *turns* towards a new draw from a
+Student t fitted in warm-up; and the paths stand still, *shift* with it, are *simulated* afresh, or *rewind*.
+Each item mostly uses the way that was worth most in warm-up.
 """
 
 import math
+from typing import Any
 
 from pymc_wf.chain.dials import acceptance, draw_jitter, reward, scale, signed
 from pymc_wf.chain.state import SHIFT_MOVE, State
 from pymc_wf.jit import jit_inner
 
-TURNS, SHIFTS, SIMULATES = 1, 2, 4  # the bits of a way, of which the last two exclude each other
-WAYS = 6
+TURNS, WAYS = 1, 8
+STILL, SHIFTS, SIMULATES, REWINDS = range(0, WAYS, 2)  # a way is one of these, with or without the bit TURNS
 LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more is better still
-# Weights on the worth of a step that stands still, shifts or simulates. The last two are dearer, the last
-# by far, but a step without them is mostly undone by the next, as the path holds it back.
-_WEIGHTS = (1.0, 1.5, 0.6)
+# Weights on the worth of a step of each kind. All but the first are dear, a simulation by far, but a step
+# with the paths still is mostly undone by the next, as they hold it back.
+_WEIGHTS = (1.0, 1.5, 0.6, 0.75)
 _TRIALS, _TRIALS_WHILE_TUNING = 0.12, 0.4  # the share of the steps that go any way
-# A simulation worth less than this share of the best way gets fewer of its trials, and in warm-up only.
+# A simulation or rewind worth less than this share of the best way gets fewer trials, and in warm-up only.
 _WORTH_A_TRIAL, _FUTILE_TRIALS = 0.35, 0.4
 
 
 @jit_inner
+def _nearest_open(item: Any, way: int) -> int:
+    carry = way & ~TURNS
+    if carry == REWINDS and not item.rewinds:
+        carry = SHIFTS
+    if (carry == SHIFTS and not item.shifts) or (carry == SIMULATES and not item.simulates):
+        carry = STILL
+    return carry | way & TURNS * (item.spread > 0.0)
+
+
+@jit_inner
 def _choose_way(state: State, index: int) -> int:
-    status, dials, best, most = state.status[0], state.steps[index], 0, 0.0
-    allowed = SIMULATES | SHIFTS * status.shifting | TURNS * (state.items[index].spread > 0.0)
+    tuning, item, dials, best, most = state.status[0].tuning, state.items[index], state.steps[index], 0, 0.0
     for way in range(WAYS):
         worth = dials[way].worth * _WEIGHTS[way >> 1]
-        if way & allowed == way and worth > most:
+        if worth > most and _nearest_open(item, way) == way:
             best, most = way, worth
-    if state.rng.random() >= (_TRIALS_WHILE_TUNING if status.tuning else _TRIALS):
+    if state.rng.random() >= (_TRIALS_WHILE_TUNING if tuning else _TRIALS):
         return best
-    way = int(state.rng.random() * WAYS) & allowed
-    futile = way & SIMULATES and dials[way].worth < _WORTH_A_TRIAL * most
-    return way & TURNS if futile and state.rng.random() >= _FUTILE_TRIALS * status.tuning else way
+    way = _nearest_open(item, int(state.rng.random() * WAYS))
+    futile = way >= SIMULATES and dials[way].worth < _WORTH_A_TRIAL * most
+    return way & TURNS if futile and state.rng.random() >= _FUTILE_TRIALS * tuning else way
 
 
 @jit_inner

@@ -8,15 +8,16 @@ from scipy import fft, stats
 from pymc_wf.chain.dials import FULL_GAIN_BATCHES
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.guide import choose_waypoints, fit_guide
-from pymc_wf.chain.schedule import DIRECTIONS, joint_elements
+from pymc_wf.chain.schedule import DIRECTIONS, joint_elements, open_ways
 from pymc_wf.chain.steps import SIMULATES, TURNS
 from pymc_wf.process import Floats
 
 _FIRST_REVIEW = 50
 _LAST_RESTART = 400  # later reviews leave the dials time to settle
 _LONG = 200
-_SLOW = 100.0  # the mixing time, in sweeps, beyond which shifts repay their cost
-_SHIFT_GAIN = 4.0  # a guess at how far they cut it
+# The mixing times, in sweeps, beyond which shifts repay their cost, and rewinds are worth a trial.
+_SLOW, _SLOW_RISE = 100.0, 12.0
+_SHIFT_GAIN = 4.0  # a guess at how far shifts cut it
 _SIMULATION_COST = 8.0  # in plain sweeps, for one in which every parameter simulates
 _REDRAWS, _MOST_REDRAWS = 0.15, 0.35  # shares of the sweeps; the most if all is guided, and shifts are needed
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
@@ -61,6 +62,7 @@ class Warmup:
         self._history: list[Floats] = []
         self.stuck: list[int] = []  # the inputs that a long stretch of warm-up did not move
         self._seen, self._due = 0, _FIRST_REVIEW
+        self._shifting = self._rewinding = False
 
     def record(self) -> bool:
         """Note a draw, and say if a review is due."""
@@ -89,13 +91,14 @@ class Warmup:
                 dials["batches"] = np.minimum(dials["batches"], FULL_GAIN_BATCHES)
 
     def _fit_paths(self) -> None:
-        """Bring in the shifts if the cheaper moves mix slowly, and fit their guide."""
-        chain, shifting = self.chain, self.chain.arrays["status"]["shifting"][0]
-        simulating = chain.arrays["steps"]["worth"].argmax(axis=1) >= SIMULATES
+        """Bring in rewinds and shifts if the cheaper moves mix slowly, and fit their guide."""
+        chain, shifting = self.chain, self._shifting
+        simulating = np.isin(chain.arrays["steps"]["worth"].argmax(axis=1), [SIMULATES, SIMULATES | TURNS])
         share = simulating.sum() / max(len(self._parameters), 1)
         slow = self.mixing_time * (1 + _SIMULATION_COST * share) > _SLOW
+        self._rewinding |= self.mixing_time > _SLOW_RISE
         starting = not shifting and self._seen > _FIRST_REVIEW and slow
-        shifting |= starting
+        shifting = self._shifting = shifting or starting
         if starting:  # or the next stretch would be as long as if there were no shifts
             self.mixing_time /= _SHIFT_GAIN
         if starting or (shifting and self._seen <= _LAST_RESTART):
@@ -105,7 +108,7 @@ class Warmup:
                 chain.advance(4 * _FIRST_REVIEW)
         fit_guide(chain.model, chain.arrays)
         status, guided = chain.arrays["status"], chain.arrays["cells"]["guided"].mean()
-        status["shifting"] = shifting
+        open_ways(chain.arrays["items"], chain.arrays["loci"], shifting, self._rewinding)
         status["redraws"] = max(_REDRAWS, _MOST_REDRAWS * guided * shifting)
 
     def _fit_parameters(self, draws: Floats) -> None:

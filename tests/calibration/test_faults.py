@@ -29,6 +29,12 @@ FAULTS = {
         "total += -state.laws[side, epoch].ceiling *",
         "tests/path/test_posteriors.py::test_plain_sample[thesis]",
     ),
+    "a rewind that forgets the mirrored skeleton's rate": (
+        "chain/rewind.py",
+        "rate_at(state, MIRRORED, epoch, x))",
+        "rate_at(state, side, epoch, x))",
+        "tests/path/test_moves.py::test_move_preserves_the_target[Rise-walk and rewind]",
+    ),
     "a Gaussian in place of the short bridge": (
         "neutral/short.py",
         "    coin = now + rng.standard_exponential() / rate\n",

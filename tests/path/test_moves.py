@@ -14,7 +14,7 @@ import pymc_wf as wf
 from pymc_wf import augmented
 from pymc_wf.chain import sweep
 from pymc_wf.chain.guide import choose_waypoints, fit_guide
-from pymc_wf.chain.steps import SHIFTS, SIMULATES, TURNS, WAYS
+from pymc_wf.chain.steps import REWINDS, SHIFTS, SIMULATES, TURNS, WAYS
 from pymc_wf.process import THETA_FLOOR, flatten
 from pymc_wf.simulate import sample_paths
 from pymc_wf.stationary import sample_stationary
@@ -43,6 +43,24 @@ class Birth(Family):
 
     def start(self, a, b, exp):
         return {"t0": -0.04 + 0.07 * b}
+
+
+class Rise(Family):
+    """A birth well before the samples, with no break, so that it can be rewound."""
+
+    mean, sd, theta, eta, strengths = 45, 20, (1.2, 0.4), [1.4, -0.8], [1.0, 0.6]
+
+    def start(self, a, b, exp):
+        return {"t0": -0.07 + 0.04 * b}
+
+
+class Single(Family):
+    """A rise with no mutation, through a change of size. One variable moves both σ and t0."""
+
+    mean, sd, theta, rho = 80, 25, (0.0, 0.0), [0.7, 1.5]
+
+    def start(self, a, b, exp):
+        return {"t0": -0.02 + 0.015 * a + 0.015 * b, "x0": 0.02}
 
 
 class Drawn(Family):
@@ -132,6 +150,7 @@ class Ensemble:
             step = wf.BridgeGibbs(rng=6)
         self.target, self.chain = step._target, step._start(model.initial_point())
         self.tune()
+        assert self.chain.arrays["loci"]["rewinds"].mean() > 0.4 or not isinstance(family, Rise | Single)
 
     def tune(self):
         """Tune from another start than the exact draw, on which the moves must not depend."""
@@ -144,7 +163,8 @@ class Ensemble:
         chain.advance(40)
         fit_guide(chain.model, chain.arrays)
         chain.set_tuning(False)
-        chain.arrays["status"]["shifting"] = chain.arrays["status"]["redraws"] = 1
+        chain.arrays["status"]["redraws"] = 1
+        chain.arrays["items"][["shifts", "simulates", "rewinds"]] = True
         chain.arrays["items"]["spread"] = 1.0
         chain.arrays["steps"]["log_scale"] = np.log(0.7)
         chain.arrays["cells"]["ease"][::2] = 0.1
@@ -176,7 +196,7 @@ class Ensemble:
         moved = (np.abs(change) > 1e-9).mean(axis=1)
         assert moved.max() > 0.3
         change = change[moved > 0.02]
-        # About 900 such comparisons are made, so 4.5 errors are passed by chance in 1 run of 160.
+        # About 900 such comparisons are made at each size, so chance passes 4.5 errors in 1 run of 160.
         assert np.abs(change.mean(axis=1) / change.std(axis=1)).max() * np.sqrt(self.loci) < 4.5
 
 
@@ -189,9 +209,10 @@ MOVES = {
     "turn": (ROUNDS, TURNS),
     "walk and shift": (ROUNDS, SHIFTS),
     "walk and simulate": (ROUNDS, SIMULATES),
+    "walk and rewind": (ROUNDS, REWINDS),
     "all": (sweep.EVERY_MOVE, TURNS | SHIFTS),
 }
-FAMILIES = [Birth, Drawn, Stationary, Tangled, Onset]
+FAMILIES = [Birth, Rise, Single, Drawn, Stationary, Tangled, Onset]
 SIZES = [
     *(pytest.param((family, 1000), id=family.__name__) for family in FAMILIES),
     *(pytest.param((f, 10_000), id=f"{f.__name__}-large", marks=pytest.mark.calibration) for f in FAMILIES),
