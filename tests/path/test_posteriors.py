@@ -5,7 +5,8 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from tests.cases import POSTERIORS, assert_moments, path_model
+import pymc_wf as wf
+from tests.cases import POSTERIORS, arguments, assert_moments, first_carrier, grid_moments, path_model
 from tests.path.sampling import sample, stock_steps
 
 SLOW = {
@@ -44,7 +45,9 @@ def test_plain_sample(name):
         assert_posterior(name, sample(1000 if name == "lactase" else 1500))
 
 
-BESIDE = [name for name in POSTERIORS if name not in {"mc1r_large_population", "lactase", "close_dates"}]
+# Stock steps mix too slowly on the others to judge their error: on mc1r_demography, 560,000 draws hold
+# about 100 effective ones of the age.
+BESIDE = sorted(set(POSTERIORS) - {"mc1r_large_population", "lactase", "close_dates", "mc1r_demography"})
 
 
 @pytest.mark.slow
@@ -52,6 +55,21 @@ BESIDE = [name for name in POSTERIORS if name not in {"mc1r_large_population", "
 def test_stock_metropolis(name):
     with path_model(POSTERIORS[name]) as model:
         assert_posterior(name, sample(35_000, step=stock_steps(model)))
+
+
+@pytest.mark.slow
+def test_stock_metropolis_moves_a_birth_across_changes_of_size():
+    """mc1r_demography at a weaker, fixed σ, under which the birth moves freely."""
+    case, ages = POSTERIORS["mc1r_demography"], np.arange(0.002, 3, 0.004)
+    given = arguments(case, 12.0, first_carrier(case) - ages)
+    diffusion = wf.Diffusion(given["sigma"], theta=given["theta"], rho=given["rho"])
+    log_likelihood = diffusion.log_likelihood(case["times"], case["n"], case["counts"], t0=given["t0"])
+    with pm.Model() as model:
+        t0 = first_carrier(case) - pm.Exponential("age", 5)
+        wf.WrightFisherPath("x", **arguments(case, 12.0, t0), counts=case["counts"])
+        age = sample(35_000, step=stock_steps(model)).posterior["age"].values
+    assert az.ess(age) > 400
+    assert_moments(age, *grid_moments(ages, log_likelihood - 5 * ages))
 
 
 @pytest.mark.parametrize(
