@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from pymc_wf import checks
 from pymc_wf.coefficients import check_coefficients
 from pymc_wf.marginal.likelihood import check_span
-from pymc_wf.marginal.loci import Samples, Search, fit_loci
+from pymc_wf.marginal.loci import AT_EDGE, Samples, Search, fit_loci
 from pymc_wf.piecewise import Piecewise
 from pymc_wf.population import Population
 from pymc_wf.process import Floats, Process
@@ -23,6 +23,9 @@ from pymc_wf.readers.blocks import Block
 
 CHUNK_SAMPLES = 500_000
 LOCUS_COLUMNS = ("locus", "chrom", "pos", "allele", "other_allele")
+# Of the χ², for a maximum inside the range and at its edge. There the counts are the most extreme possible,
+# so L(s)/L(edge) is their probability, and their two-sided mid-p value: the tail of a χ² with two.
+FREEDOM = 1, 2
 
 Chunk = tuple[pd.DataFrame, Samples]
 
@@ -101,7 +104,7 @@ def scan_chunks(
     search = Search(
         _process(population, time_unit, _number("h", h), history, onset),
         error_rate=float(checks.error_rate(_number("error_rate", error_rate))),
-        drop=0.5 * special.chdtri(1, 1 - level),
+        drops=tuple(0.5 * special.chdtri(FREEDOM, 1 - level)),
         limit=population.to_sigma(limit),
         automatic=max_s is None,
     )
@@ -194,7 +197,9 @@ def _scan_chunk(search: Search, population: Population, loci: pd.DataFrame, samp
         s_low=population.to_s(fitted["low"]),
         s_high=population.to_s(fitted["high"]),
         log_likelihood_ratio=fitted["log_ratio"],
-        p_value=special.chdtrc(1, 2 * fitted["log_ratio"]),
+        p_value=special.chdtrc(
+            np.where(fitted["status"] == AT_EDGE, *FREEDOM[::-1]), 2 * fitted["log_ratio"]
+        ),
         status=fitted["status"],
     )
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.marginal.likelihood import BetaStart, make_batch
-from pymc_wf.marginal.profile import Profiles, profile
+from pymc_wf.marginal.profile import Drops, Profiles, profile
 from pymc_wf.marginal.shared import SharedDesign
 from pymc_wf.process import Floats, Ints, Process
 
 # Unless told otherwise, look no further than a change of about 64 in the log odds over the series.
 MAX_SWEEP = 128.0
+AT_EDGE = "maximum at the edge"
 MAX_PADDING = 4  # cells for each sample, when loci are laid on common dates
 
 
@@ -31,7 +32,7 @@ class Samples(NamedTuple):
 class Search:
     process: Process  # of one locus, at σ = 1
     error_rate: float
-    drop: float  # in the log-likelihood, at an interval's ends
+    drops: Drops
     limit: float  # on |σ|
     automatic: bool  # whether MAX_SWEEP may lower that limit
 
@@ -59,7 +60,7 @@ def fit_loci(search: Search, loci: int, samples: Samples) -> pd.DataFrame:
             results[names] = _fit_piece(search, piece, series, dates)
     fitted = pd.DataFrame(results, columns=[*Profiles._fields, "limit"])
     status[(status == "ok") & fitted["sigma"].isna()] = "unresolved"
-    status[fitted["sigma"].abs() == fitted.pop("limit")] = "maximum at the edge"
+    status[fitted["sigma"].abs() == fitted.pop("limit")] = AT_EDGE
     return fitted.assign(status=status)
 
 
@@ -112,4 +113,4 @@ def _fit_piece(search: Search, piece: pd.DataFrame, series: Ints, dates: Ints) -
     )
     noise = 4.0 / np.add.reduceat(n.sum(axis=1), starts) + span / sizes
     scales = np.minimum(4.0 ** np.round(0.5 * np.log2(8.0 * np.sqrt(noise) / span)), limits / 2)
-    return np.column_stack([*profile(log_likelihood, scales, limits, search.drop), limits])
+    return np.column_stack([*profile(log_likelihood, scales, limits, search.drops), limits])

@@ -21,6 +21,8 @@ ORDER = 8  # points in a polynomial
 MAX_POINTS = 96
 LOG_2 = math.log(2.0)
 
+Drops = tuple[float, float]  # to an interval's ends, from a maximum inside the range and at its edge
+
 
 class Profiles(NamedTuple):
     """One entry for each locus, NaN if it is unresolved."""
@@ -113,12 +115,12 @@ def _end(u: Floats, values: Floats, cut: float, side: int, wanted: Floats) -> fl
 
 
 @jit
-def _advance(u: Floats, values: Floats, edge: float, drop: float, found: Floats, requests: Floats) -> None:
+def _advance(u: Floats, values: Floats, edge: float, drops: Drops, found: Floats, requests: Floats) -> None:
     """Write one curve's results so far to `found`, and the points that it needs next to `requests`.
 
     A request is a point and the width of the gap that it would halve, or 2 for a step outwards.
     """
-    requests[:] = 0.0
+    requests[:], drop = 0.0, drops[0]
     count, floor = 0, values.max() - drop - FAR
     if u[0] > -edge and values[0] > floor:
         requests[count, 0], requests[count, 1], count = max(u[0] - 1.0, -edge), 2.0, count + 1
@@ -130,7 +132,7 @@ def _advance(u: Floats, values: Floats, edge: float, drop: float, found: Floats,
     found[0], found[3] = _peak(u, values, drop, wanted)
     for end in (0, len(u) - 1):
         if abs(u[end]) == edge and values[end] >= found[3] - 2.0 * PEAK_TOLERANCE:
-            found[0] = u[end]
+            found[0], drop = u[end], drops[1]
     found[1], found[2] = (
         _end(u, values, found[3] - drop, -1, wanted),
         _end(u, values, found[3] - drop, 1, wanted),
@@ -148,12 +150,12 @@ def _advance_all(
     values: Floats,
     sizes: Ints,
     edges: Floats,
-    drop: float,
+    drops: Drops,
     found: Floats,
     requests: Floats,
 ) -> None:
     for i in loci:
-        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edges[i], drop, found[i], requests[i])
+        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edges[i], drops, found[i], requests[i])
 
 
 @jit
@@ -167,7 +169,7 @@ def _insert(loci: Ints, new_u: Floats, new_values: Floats, u: Floats, values: Fl
 
 
 def profile(
-    log_likelihood: Callable[[Ints, float], Floats], scales: Floats, limits: Floats, drop: float
+    log_likelihood: Callable[[Ints, float], Floats], scales: Floats, limits: Floats, drops: Drops
 ) -> Profiles:
     """Search each locus over |σ| ≤ its limit, in steps that begin at about its scale.
 
@@ -187,7 +189,7 @@ def profile(
             neutral = new
         _insert(asking, points, new, u, values, sizes)
         failed[asking[~np.isfinite(new) | (sizes[asking] > MAX_POINTS - 4)]] = True
-        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edges, drop, found, requests)
+        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edges, drops, found, requests)
         requests[failed] = 0.0
         # The widest gaps go first, so that loci that want one point seldom ask for it in different rounds.
         served = requests[..., 1] > 0.5 * requests[..., 1].max()

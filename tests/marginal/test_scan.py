@@ -152,12 +152,21 @@ def test_a_maximum_just_inside_the_limit_is_not_at_the_edge():
     assert outside.status == "maximum at the edge" and outside.s == pytest.approx(0.97 * s)
 
 
+def test_an_allele_lost_at_once_has_the_mid_p_value_of_that_loss():
+    [row] = scan(pd.DataFrame({"locus": "a", "time": [0, 40], "n": 20, "count": [3, 0]})).itertuples()
+    rng = np.random.default_rng(0)
+    for s, expected in ((0, row.p_value), (row.s_high, 0.05)):
+        diffusion = wf.Diffusion(1000 * s, theta=(0, 0))
+        unseen = (1 - diffusion.sample_path(rng.beta(4, 18, 40_000), [0, 0.04], rng=rng)[:, 1]) ** 20
+        assert unseen.mean() == pytest.approx(expected, abs=4 * unseen.std() / 200)
+
+
 def test_the_search_finds_the_higher_of_two_peaks():
     def curve(sigma):
         return np.logaddexp(-(((sigma + 3) / 3) ** 2) / 2, 0.5 - ((sigma - 11) / 4) ** 2 / 2)
 
     found = profile(
-        lambda loci, sigma: np.full(len(loci), curve(sigma)), np.array([4.0]), np.array([500.0]), 1.9
+        lambda loci, sigma: np.full(len(loci), curve(sigma)), np.array([4.0]), np.array([500.0]), (1.9, 3.0)
     )
     grid = np.linspace(-30, 30, 600_001)
     inside = grid[curve(grid) > curve(grid).max() - 1.9]
