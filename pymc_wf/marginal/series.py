@@ -142,4 +142,4 @@ def _first_level(series: Series) -> int:
     # Too low a guess costs little, as each level takes twice the work of the last.
     nodes = 8.0 + math.sqrt(14.0 * sharpest + 10.0 * strongest)
     level = int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5) if nodes > 24.0 else 0
-    return level + min(len(order) // 800, 1 + (len(order) > 5000))  # the errors of many dates add up
+    return level + int(math.log10(max(len(order) / 80, 1.0)))  # the errors of many dates add up
