@@ -68,8 +68,8 @@ def scan(
     -------
     DataFrame with one row for each locus, in order: `s`, `s_low`, `s_high` (infinite if open),
     `log_likelihood_ratio` against s = 0, its chi-square `p_value`, and `status`. That is "ok", "maximum at
-    the edge", or the reason for no result: "no calls", "monomorphic", "one date", "invalid sample" or
-    "unresolved".
+    the edge" (where the chi-square has two degrees of freedom), or the reason for no result: "no calls",
+    "monomorphic", "one date", "invalid sample" or "unresolved".
     """
     pieces = list(scan_chunks(data, population, time_unit=time_unit, **options))
     if not pieces:

@@ -2,7 +2,7 @@
 
 Given a path, σ is pinned to within about √σ, however wide its posterior. Here the proposal is the model's
 own law of the knots, from the first epoch that the parameters change, so its density cancels and only the
-model's terms are left in the ratio.
+model's terms are left in the ratio. `rewind` draws its knots in the same way, backwards.
 """
 
 from pymc_wf.chain.bridges import scatter
@@ -52,7 +52,7 @@ def lay_anchors(state: State, locus: int, start: Start, epoch: int, last_cell: i
 
 @jit_inner
 def draw_knots(state: State, locus: int, target: int, kept: int, spare: int, side: int) -> None:
-    """Fill `target` with those knots and a skeleton, all but the first `kept` under the law of `side`.
+    """Fill `target` with the spare run's knots and a skeleton, drawn after the first `kept` under `side`.
 
     Under the mirrored law they are drawn backwards from the last one.
     """
