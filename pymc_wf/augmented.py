@@ -51,13 +51,14 @@ def skeleton_rate(selection: Floats, theta1: float, theta2: float, out: Floats) 
     return ceiling, ceiling - low
 
 
-def anchor_times(times: Floats, changes: Floats) -> Floats:
-    return np.union1d(times, changes[changes < times.max()])
+def anchor_times(times: Floats, changes: Floats, starts_at_sample: bool) -> Floats:
+    """A path that starts at its first sample has no earlier anchor: the moves take its first as its start."""
+    earliest = times.min() if starts_at_sample else -np.inf
+    return np.union1d(times, changes[(earliest < changes) & (changes < times.max())])
 
 
-def bare_table(times: Floats, changes: Floats, frequencies: Floats) -> Floats:
+def bare_table(anchors: Floats, times: Floats, frequencies: Floats) -> Floats:
     """The knots of paths through `frequencies` (L, T) with no skeleton, keyed 0 to L − 1."""
-    anchors = anchor_times(times, changes)
     distinct, rows = np.unique(times, return_index=True)
     table = np.zeros((len(frequencies), len(anchors), 4))
     table[..., KEY] = np.arange(len(frequencies))[:, None]

@@ -46,7 +46,7 @@ def chain(case, loci, sweeps, seed):
     """The tables of independent copies of a case."""
     times, rng = np.array(case["times"], float), np.random.default_rng(seed)
     sweeper = Sweeper(Samples(times, *(np.ones((loci, 1)) * case[name] for name in ("n", "counts"))))
-    table = bare_table(times, np.empty(0), np.full((loci, len(times)), 0.5))
+    table = bare_table(times, times, np.full((loci, len(times)), 0.5))
     for _ in range(sweeps):
         table = sweeper.sweep(rng, table, *parameters(loci, **case))
         yield table

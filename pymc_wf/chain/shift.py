@@ -88,13 +88,13 @@ def _clearance(u: float, upper: bool) -> float:
 
 @jit_inner
 def _next_key(state: State, knot: int, limit: int, way: int) -> int:
+    """The next key, or else `limit`. An anchor on the date of a birth is no key, as it cannot move."""
     pool = state.pool
-    knot += way
-    while knot != limit and not (
-        pool[KIND, knot] == ANCHOR and state.cells[int(pool[CELL, knot])].floor > 0.0
-    ):
-        knot += way
-    return knot
+    for i in range(knot + way, limit, way):
+        has_floor = pool[KIND, i] == ANCHOR and state.cells[int(pool[CELL, i])].floor > 0.0
+        if has_floor and pool[TIME, i] != pool[TIME, limit]:
+            return i
+    return limit
 
 
 @jit_inner

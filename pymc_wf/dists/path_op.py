@@ -27,7 +27,7 @@ from pytensor.graph.basic import Apply
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
-from pymc_wf.augmented import bare_table, log_density
+from pymc_wf.augmented import anchor_times, bare_table, log_density
 from pymc_wf.dists.arguments import Start
 from pymc_wf.dists.forward import draw_frequencies
 from pymc_wf.dists.python_op import PythonOp
@@ -165,7 +165,8 @@ def knots_logp(
     if not keys.any():
         if not np.all((value[:, :LOGIT] >= 0) & (value[:, :LOGIT] <= 1)):
             raise ValueError(REFUSAL)
-        table, keys = bare_table(times, process[0], value[:, :LOGIT]), np.arange(float(len(keys)))
+        anchors = anchor_times(times, process[0], not (born or stationary))
+        table, keys = bare_table(anchors, times, value[:, :LOGIT]), np.arange(float(len(keys)))
     logp = log_density(table, keys, flatten(*process), origin.flatten(), x0.flatten(), born, stationary)
     if np.isnan(logp).any():  # a key that no step of ours gave out
         raise ValueError(REFUSAL)

@@ -31,7 +31,7 @@ def start_chain(chain: Chain, target: Target, paths: list[PathView], point: Poin
             times, frequencies = path.anchors, np.sin(angles / 2) ** 2
             if logits:
                 _try_start(chain, logits, 2 * np.log(np.tan(angles[:, 0] / 2)))
-        chain.load(bare_table(times, path.changes, frequencies), 0.0, first, path.loci)
+        chain.load(bare_table(path.anchors, times, frequencies), 0.0, first, path.loci)
         first += path.loci
     for _ in range(_SEARCH):
         if np.isfinite(chain.terms).all():

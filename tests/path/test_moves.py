@@ -20,13 +20,13 @@ from pymc_wf.simulate import sample_paths
 from pymc_wf.stationary import sample_stationary
 
 TIMES = np.array([0.0, 0.04, 0.06, 0.14])
-CHANGES = np.array([0.05])
 
 
 class Family:
     """σ = mean + sd·a, and the start depends on b, for standard normal a and b."""
 
     mean, sd, theta, eta, rho, strengths, n = 30, 12, (0.3, 0.2), [1.0], [1.0, 1.0], [1.0, 1.0], 15
+    changes = np.array([0.05])
 
     def start(self, a, b, exp):
         raise NotImplementedError
@@ -63,10 +63,19 @@ class Single(Family):
         return {"t0": -0.02 + 0.015 * a + 0.015 * b, "x0": 0.02}
 
 
-class Drawn(Family):
-    """Strong selection with no mutation, so that many are fixed or lost."""
+class Tied(Family):
+    """A birth on the date of a sample, at a frequency that is low and uncertain."""
 
-    mean, sd, theta = 70, 20, (0.0, 0.0)
+    mean, sd, n = 150, 30, 8
+
+    def start(self, a, b, exp):
+        return {"t0": 0 * b, "x0": 1 / (1 + exp(3.5 - b))}
+
+
+class Drawn(Family):
+    """Strong selection with no mutation, so that many are fixed or lost. An epoch ends before the start."""
+
+    mean, sd, theta, changes, rho = 70, 20, (0.0, 0.0), np.array([-0.03]), [3.0, 1.0]
 
     def start(self, a, b, exp):
         return {"x0": pm.Beta.dist(2, 12)}
@@ -82,15 +91,14 @@ class Stationary(Family):
         return {"x0": "stationary"}
 
     def draw_start(self, rng, a, b, selection):
-        return np.zeros_like(a), sample_stationary(
-            rng, selection[:, 0].copy(), np.tile(self.theta, (len(a), 1))
-        )
+        x0 = sample_stationary(rng, selection[:, 0].copy(), np.tile(self.theta, (len(a), 1)))
+        return np.full_like(a, min(self.changes[0], 0)), x0
 
 
 class Tangled(Family):
-    """One variable moves both σ and x0, and the samples are large."""
+    """One variable moves both σ and x0, and the samples are large. An epoch ends before the start."""
 
-    mean, n = -10, 3000
+    mean, n, changes, rho = -10, 3000, np.array([-0.03]), [3.0, 1.0]
 
     def start(self, a, b, exp):
         return {"x0": 1 / (1 + exp(-0.3 * a - 0.3 * b))}
@@ -108,7 +116,7 @@ class Onset(Family):
 def draw_table(rng, family, a, b):
     """The knots of one locus for each of `a` and `b`."""
     selection = (family.mean + family.sd * a)[:, None, None] * np.outer(family.strengths, family.eta)
-    rho, anchors, tables = np.array(family.rho), np.union1d(TIMES, CHANGES), []
+    rho, anchors, tables = np.array(family.rho), np.union1d(TIMES, family.changes), []
     for locus, (t0, x0) in enumerate(zip(*family.draw_start(rng, a, b, selection), strict=True)):
         rates, tops = np.zeros((2, 2 * len(family.eta) + 1)), np.zeros(2)
         for e in (0, 1):
@@ -116,9 +124,9 @@ def draw_table(rng, family, a, b):
             _, tops[e] = augmented.skeleton_rate(selection[locus, e] * rho[e], *theta, rates[e])
         top, span = (tops / rho).max(), max(TIMES[-1] - t0, 0)
         times = np.sort(np.concatenate([anchors, t0 + span * rng.random(rng.poisson(top * span))]))
-        process = flatten(CHANGES, rho, np.array(family.theta), selection[locus])
+        process = flatten(family.changes, rho, np.array(family.theta), selection[locus])
         [x] = sample_paths(rng, process, np.array([t0]), np.array([x0]), times)
-        epoch, is_skeleton = np.searchsorted(CHANGES, times), ~np.isin(times, anchors)
+        epoch, is_skeleton = np.searchsorted(family.changes, times), ~np.isin(times, anchors)
         kept = rng.random(len(x)) * top < polynomial.polyval(x, rates[epoch].T, tensor=False) / rho[epoch]
         rows = np.column_stack([np.full(len(x), locus), times, 2 * np.arcsin(np.sqrt(x)), is_skeleton])
         tables.append(rows[kept | ~is_skeleton])
@@ -138,8 +146,8 @@ class Ensemble:
             a, b = pm.Normal("a", shape=loci), pm.Normal("b", shape=loci)
             wf.WrightFisherPath(
                 "x",
-                sigma=wf.Piecewise(CHANGES, (family.mean + family.sd * a)[:, None] * family.strengths),
-                rho=wf.Piecewise(CHANGES, family.rho),
+                sigma=wf.Piecewise(family.changes, (family.mean + family.sd * a)[:, None] * family.strengths),
+                rho=wf.Piecewise(family.changes, family.rho),
                 theta=family.theta,
                 eta=family.eta,
                 times=TIMES,
@@ -149,18 +157,20 @@ class Ensemble:
             )
             step = wf.BridgeGibbs(rng=6)
         self.target, self.chain = step._target, step._start(model.initial_point())
-        self.tune()
+        self.anchors = self.chain.model.paths[0].anchors
+        self.tune(isinstance(family, Tied))
         assert self.chain.arrays["loci"]["rewinds"].mean() > 0.4 or not isinstance(family, Rise | Single)
 
-    def tune(self):
+    def tune(self, vague_start):
         """Tune from another start than the exact draw, on which the moves must not depend."""
         chain = self.chain
-        noisy = np.interp(np.union1d(TIMES, CHANGES), TIMES, np.arange(4)).round().astype(int)
-        smooth = np.clip(self.observed[:, noisy], 0.02, 0.98)
-        self.load(augmented.bare_table(np.union1d(TIMES, CHANGES), CHANGES, smooth), 0, -1, smooth[:, 0])
+        smooth = np.clip(self.observed, 0.02, 0.98)
+        self.load(augmented.bare_table(self.anchors, TIMES, smooth), 0, -1, smooth[:, 0])
         chain.advance(25)
         chain.regrid(choose_waypoints(chain.model, chain.arrays, chain.grids))
         chain.advance(40)
+        if vague_start:  # so that it lies in a tail
+            chain.arrays["cells"]["squares"][chain.arrays["cells"]["time"] == 0] *= 2
         fit_guide(chain.model, chain.arrays)
         chain.set_tuning(False)
         chain.arrays["status"]["redraws"] = 1
@@ -177,7 +187,7 @@ class Ensemble:
 
     def statistics(self):
         a, b = (self.chain.inputs[self.target.variables[name]] for name in "ab")
-        x = self.chain.inputs[: self.chain.anchors].reshape(self.loci, -1)[:, [0, 1, 3, 4]]
+        x = self.chain.inputs[: self.chain.anchors].reshape(self.loci, -1)[:, np.isin(self.anchors, TIMES)]
         table = self.chain.export()
         locus = (table[:, 0] - table[0, 0]).astype(int)
         size, middle = (np.bincount(locus, table[:, 3] * w) for w in (1, np.sin(table[:, 2]) ** 2))
@@ -196,7 +206,7 @@ class Ensemble:
         moved = (np.abs(change) > 1e-9).mean(axis=1)
         assert moved.max() > 0.3
         change = change[moved > 0.02]
-        # About 900 such comparisons are made at each size, so chance passes 4.5 errors in 1 run of 160.
+        # About 1,000 such comparisons are made at each size, so chance passes 4.5 errors in 1 run of 150.
         assert np.abs(change.mean(axis=1) / change.std(axis=1)).max() * np.sqrt(self.loci) < 4.5
 
 
@@ -212,7 +222,7 @@ MOVES = {
     "walk and rewind": (ROUNDS, REWINDS),
     "all": (sweep.EVERY_MOVE, TURNS | SHIFTS),
 }
-FAMILIES = [Birth, Rise, Single, Drawn, Stationary, Tangled, Onset]
+FAMILIES = [Birth, Rise, Single, Tied, Drawn, Stationary, Tangled, Onset]
 SIZES = [
     *(pytest.param((family, 1000), id=family.__name__) for family in FAMILIES),
     *(pytest.param((f, 10_000), id=f"{f.__name__}-large", marks=pytest.mark.calibration) for f in FAMILIES),
