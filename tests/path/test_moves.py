@@ -185,10 +185,18 @@ class Ensemble:
             self.chain.inputs[logits] = np.log(x0 / (1 - x0))
         self.chain.load(table, 0.0, 0, self.loci)
 
+    def frequencies(self):
+        return self.chain.inputs[: self.chain.anchors].reshape(self.loci, -1)[:, np.isin(self.anchors, TIMES)]
+
+    def assert_starts_at_x0(self):
+        """A start that drifted from x0 would hardly change the statistics' means."""
+        [(t0, x0)] = self.chain.model.starts(self.chain.inputs)
+        sampled = (t0 == TIMES[0]) & ~self.chain.arrays["loci"]["stationary"]
+        np.testing.assert_allclose(self.frequencies()[sampled, 0], x0[sampled], rtol=1e-9)
+
     def statistics(self):
         a, b = (self.chain.inputs[self.target.variables[name]] for name in "ab")
-        x = self.chain.inputs[: self.chain.anchors].reshape(self.loci, -1)[:, np.isin(self.anchors, TIMES)]
-        table = self.chain.export()
+        x, table = self.frequencies(), self.chain.export()
         locus = (table[:, 0] - table[0, 0]).astype(int)
         size, middle = (np.bincount(locus, table[:, 3] * w) for w in (1, np.sin(table[:, 2]) ** 2))
         misfit = ((np.sqrt(x) - np.sqrt(self.observed)) ** 2).sum(axis=1)
@@ -202,6 +210,7 @@ class Ensemble:
         self.chain.arrays["steps"]["worth"] = np.arange(WAYS) == way
         before = self.statistics()
         self.chain.advance(repeats, moves)
+        self.assert_starts_at_x0()
         change = self.statistics() - before
         moved = (np.abs(change) > 1e-9).mean(axis=1)
         assert moved.max() > 0.3
