@@ -51,9 +51,9 @@ def skeleton_rate(selection: Floats, theta1: float, theta2: float, out: Floats) 
     return ceiling, ceiling - low
 
 
-def anchor_times(times: Floats, changes: Floats, starts_at_sample: bool) -> Floats:
+def anchor_times(times: Floats, changes: Floats, born: bool, stationary: bool) -> Floats:
     """A path that starts at its first sample has no earlier anchor: the moves take its first as its start."""
-    earliest = times.min() if starts_at_sample else -np.inf
+    earliest = -np.inf if born or stationary else times.min()
     return np.union1d(times, changes[(earliest < changes) & (changes < times.max())])
 
 

@@ -165,7 +165,7 @@ def knots_logp(
     if not keys.any():
         if not np.all((value[:, :LOGIT] >= 0) & (value[:, :LOGIT] <= 1)):
             raise ValueError(REFUSAL)
-        anchors = anchor_times(times, process[0], not (born or stationary))
+        anchors = anchor_times(times, process[0], born, stationary)
         table, keys = bare_table(anchors, times, value[:, :LOGIT]), np.arange(float(len(keys)))
     logp = log_density(table, keys, flatten(*process), origin.flatten(), x0.flatten(), born, stationary)
     if np.isnan(logp).any():  # a key that no step of ours gave out

@@ -54,8 +54,8 @@ class PathView:
         checks.require(
             "changes", self.changes, np.diff(self.changes, prepend=-np.inf) >= 0, "give them in order."
         )
-        at_sample = not self.kind.born and self.kind.start != "stationary"
-        self.anchors = augmented.anchor_times(self.times, self.changes, at_sample)
+        stationary = self.kind.start == "stationary"
+        self.anchors = augmented.anchor_times(self.times, self.changes, self.kind.born, stationary)
         self.anchor_of_row = np.searchsorted(self.anchors, self.times)
         self.trajectory = next(
             (v for v in model.free_RVs if is_trajectory(v) and v.owner.inputs[1] is rv), None

@@ -92,7 +92,7 @@ class Stationary(Family):
 
     def draw_start(self, rng, a, b, selection):
         x0 = sample_stationary(rng, selection[:, 0].copy(), np.tile(self.theta, (len(a), 1)))
-        return np.full_like(a, min(self.changes[0], 0)), x0
+        return np.zeros_like(a), x0
 
 
 class Tangled(Family):
