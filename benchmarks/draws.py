@@ -10,10 +10,11 @@ from functools import partial
 import numba
 import numpy as np
 
-from pymc_wf import Diffusion, mixture
+from pymc_wf import Diffusion
+from pymc_wf.exact import lineage_mixture
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.draws import fill_bridge
 from pymc_wf.neutral.kernel import log_kernel
-from pymc_wf.process import Floats
 
 THETA = (0.1, 0.1)
 # EWF 2.0 (JaroSant/EWF@7b884c1) on one core of an AMD EPYC, from the same start.
@@ -25,7 +26,7 @@ def seconds(run: Callable[..., object], size: int) -> float:
     run(size=size // 10)
     best = np.inf
     for _ in range(3):
-        mixture._table.cache_clear()
+        lineage_mixture._table.cache_clear()
         began = time.process_time()
         run(size=size)
         best = min(best, time.process_time() - began)

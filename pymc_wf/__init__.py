@@ -11,24 +11,26 @@ __version__ = "0.2.0"
 _EXPORTS = {
     "BetaStart": "pymc_wf.marginal.likelihood",
     "BridgeGibbs": "pymc_wf.steps.bridge",
-    "Diffusion": "pymc_wf.diffusion",
-    "MultiAlleleDiffusion": "pymc_wf.multiallele",
-    "Piecewise": "pymc_wf.piecewise",
-    "Population": "pymc_wf.population",
+    "Diffusion": "pymc_wf.theory.diffusion",
+    "MultiAlleleDiffusion": "pymc_wf.theory.multiallele",
+    "Piecewise": "pymc_wf.model.epochs",
+    "Population": "pymc_wf.model.units",
     "RejectionGibbs": "pymc_wf.steps.rejection",
     "ResolutionError": "pymc_wf.marginal.likelihood",
     "WrightFisherCounts": "pymc_wf.dists.counts",
     "WrightFisherPath": "pymc_wf.dists.path",
-    "build_model": "pymc_wf.fitting.model",
-    "diagnose": "pymc_wf.fitting.report",
-    "fit": "pymc_wf.fitting.run",
-    "evidence": "pymc_wf.comparison",
+    "build_model": "pymc_wf.analysis.pymc_model",
+    "diagnose": "pymc_wf.analysis.report",
+    "fit": "pymc_wf.analysis.fit",
+    "evidence": "pymc_wf.analysis.evidence",
     "load_example": "pymc_wf.data",
-    "plot_prior_posterior": "pymc_wf.plots",
-    "plot_s_age": "pymc_wf.plots",
-    "plot_scan": "pymc_wf.plots",
-    "plot_trajectory": "pymc_wf.plots",
+    "plot_prior_posterior": "pymc_wf.analysis.plots",
+    "plot_s_age": "pymc_wf.analysis.plots",
+    "plot_scan": "pymc_wf.analysis.plots",
+    "plot_trajectory": "pymc_wf.analysis.plots",
     "read_diplolocus": "pymc_wf.readers.programs",
+    "read_eigenstrat": "pymc_wf.readers.eigenstrat",
+    "read_plink": "pymc_wf.readers.plink",
     "read_sizes": "pymc_wf.readers.sizes",
     "read_sr_samples": "pymc_wf.readers.programs",
     "read_sr_sizes": "pymc_wf.readers.sizes",
@@ -36,10 +38,10 @@ _EXPORTS = {
     "read_table": "pymc_wf.readers.table",
     "read_vcf": "pymc_wf.readers.vcf",
     "sample_frequencies": "pymc_wf.dists.frequencies",
-    "scan": "pymc_wf.scanning",
-    "scan_chunks": "pymc_wf.scanning",
-    "report": "pymc_wf.fitting.report",
-    "summarize": "pymc_wf.fitting.report",
+    "scan": "pymc_wf.scanning.scan",
+    "scan_chunks": "pymc_wf.scanning.scan",
+    "report": "pymc_wf.analysis.report",
+    "summarize": "pymc_wf.analysis.report",
 }
 
 __all__ = [*_EXPORTS, "continuous"]
@@ -47,7 +49,7 @@ __all__ = [*_EXPORTS, "continuous"]
 
 def __getattr__(name: str) -> Any:
     if name == "continuous":
-        return import_module("pymc_wf.continuous")
+        return import_module("pymc_wf.theory.continuous")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'pymc_wf' has no attribute {name!r}")
     if name == "WrightFisherPath":

@@ -6,9 +6,9 @@ from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from pymc_wf import equilibrium
-from pymc_wf.continuous import PathSummary, summarise
-from pymc_wf.diffusion import Diffusion
+from pymc_wf.theory import stationary_law
+from pymc_wf.theory.continuous import PathSummary, summarise
+from pymc_wf.theory.diffusion import Diffusion
 
 
 def euler_paths(sigma, eta, theta, rho, times, size, seed):
@@ -50,7 +50,7 @@ def test_standardised_error_is_standard_normal_and_information_is_fishers():
     # At the true σ the score is a martingale whose variance is the information, at any duration.
     z = (path.score - 4 * path.information) / np.sqrt(path.information.mean())
     assert stats.kstest(z, "norm").pvalue > 1e-3
-    expected = 17.5 * equilibrium.fisher_information(4 * eta, theta, rho, eta)
+    expected = 17.5 * stationary_law.fisher_information(4 * eta, theta, rho, eta)
     assert abs(path.information.mean() - expected) < 4 * stats.sem(path.information)
 
 

@@ -7,7 +7,7 @@ from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose
 from scipy import linalg
 
-from pymc_wf.hitting import hitting_time_moment
+from pymc_wf.theory.hitting_times import hitting_time_moment
 
 
 def moment(selection, theta, x0, target, order=1, rho=1.0):

@@ -13,25 +13,27 @@ from pymc_wf.neutral.bessel import strength
 
 PACKAGE = Path(__file__).parent.parent / "pymc_wf"
 CALLER = """
-from pymc_wf.jit import jit
-from pymc_wf.callee import value
+from pymc_wf._numba import jit
+from pymc_wf.parts import value
 
 @jit
 def doubled():
     return 2 * value()
 """
-CALLEE = "from pymc_wf.jit import jit_inner\n\n@jit_inner\ndef value():\n    return {}\n"
+CALLEE = "from pymc_wf._numba import jit_inner\n\n@jit_inner\ndef value():\n    return {}\n"
 
 
 @pytest.fixture
 def installed(tmp_path):
-    """A package with our decorators, and two small kernels in different files."""
+    """A package with our decorators, and a kernel that calls one re-exported by a package."""
     folder = tmp_path / "pymc_wf"
     folder.mkdir()
-    for name in ("__init__.py", "jit.py"):
-        shutil.copy(PACKAGE / name, folder)
+    shutil.copy(PACKAGE / "__init__.py", folder)
+    shutil.copytree(PACKAGE / "_numba", folder / "_numba")
     (folder / "caller.py").write_text(CALLER)
-    (folder / "callee.py").write_text(CALLEE.format(1))
+    (folder / "parts").mkdir()
+    (folder / "parts/__init__.py").write_text("from pymc_wf.parts.callee import value")
+    (folder / "parts/callee.py").write_text(CALLEE.format(1))
     return folder
 
 
@@ -52,7 +54,7 @@ def outcome(process):
 def test_two_processes_compile_at_once_and_an_upgrade_is_noticed(installed):
     assert [outcome(process)[0] for process in [launch(installed), launch(installed)]] == [2, 2]
     assert outcome(launch(installed)) == (2, False)
-    (installed / "callee.py").write_text(CALLEE.format(5))
+    (installed / "parts/callee.py").write_text(CALLEE.format(5))
     assert outcome(launch(installed)) == (10, True)
 
 
@@ -77,12 +79,29 @@ def imports(file):
             yield from (f"{alias.name}." for alias in node.names)
 
 
+# Each package may import those before it.
+LAYERS = ["_numba", "model", "neutral", "exact", "marginal", "theory", "augmented", "chain", "dists", "steps"]
+LAYERS += ["data", "readers", "study", "scanning", "analysis", "cli"]
+WITH_PYMC = {"dists", "steps", "analysis", "study"}
+
+
+def source_files():
+    return [(file, file.relative_to(PACKAGE).parts[0]) for file in PACKAGE.glob("*/**/*.py")]
+
+
 def test_imports_run_one_way():
-    top = ("pymc_wf.fitting.", "pymc_wf.cli.", "pymc_wf.plots.", "pymc_wf.comparison.")
-    above_dists = ("pymc_wf.steps.", *top)
-    above_numerical = ("pymc.", "pytensor.", "pymc_wf.dists.", "pymc_wf.compat.", *above_dists)
-    layers = {"steps": top, "dists": above_dists, "compat": ("pymc_wf.",)}
-    layers |= dict.fromkeys(("fitting", "cli", "plots", "comparison"), ())
-    for file in PACKAGE.rglob("*.py"):
-        forbidden = layers.get(file.relative_to(PACKAGE).parts[0].removesuffix(".py"), above_numerical)
-        assert not [name for name in imports(file) if name.startswith(forbidden)], file
+    assert [file.name for file in PACKAGE.glob("*.py")] == ["__init__.py"]
+    for file, layer in source_files():
+        forbidden = [f"pymc_wf.{later}." for later in LAYERS[LAYERS.index(layer) + 1 :]]
+        if layer not in WITH_PYMC:
+            forbidden += ["pymc.", "pytensor.", "pymc_wf.dists.", "pymc_wf.steps."]
+        assert not [name for name in imports(file) if name.startswith(tuple(forbidden))], file
+
+
+def test_borrowed_internals_are_in_two_modules():
+    for file, _ in source_files():
+        for name in imports(file):
+            if name.startswith(("numba.core.", "numba.np.", "numba.experimental.", "llvmlite.")):
+                assert file == PACKAGE / "_numba/internals.py", name
+            if name.startswith(("pymc.", "pytensor.")) and "._" in name:
+                assert file == PACKAGE / "dists/pymc_internals.py", name

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from scipy.sparse.linalg import expm_multiply
 
 import pymc_wf as wf
-from pymc_wf.multiallele import MultiAlleleDiffusion
+from pymc_wf.theory.multiallele import MultiAlleleDiffusion
 
 MIXED = np.array([[2.0, 6, -1], [6, 0, 3], [-1, 3, -4]])
 

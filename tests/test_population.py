@@ -4,7 +4,7 @@ import pytensor.tensor as pt
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.population import TIME_UNITS
+from pymc_wf.model.dates import TIME_UNITS
 
 
 @pytest.mark.parametrize(("ploidy", "theta", "span", "copy"), [(2, 4e-5, 0.05, 5e-4), (1, 2e-5, 0.1, 1e-3)])

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from pymc_wf import rejection
-from pymc_wf.augmented import ANGLE, IS_SKELETON, KEY, TIME, bare_table, log_density
-from pymc_wf.process import flatten
-from pymc_wf.rejection import Samples, Sweeper
+from pymc_wf.augmented import rejection
+from pymc_wf.augmented.density import ANGLE, IS_SKELETON, KEY, TIME, bare_table, log_density
+from pymc_wf.augmented.rejection import Samples, Sweeper
+from pymc_wf.model.process import flatten
 
 # `means` are the posterior mean frequencies, and `gains` the changes in the log-likelihood from adding 1 to
 # sigma and 0.01 to t0. They come from the backward equation by Chebyshev collocation, at degrees 80 and 110.

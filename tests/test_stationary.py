@@ -7,9 +7,9 @@ from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
-from pymc_wf import equilibrium
-from pymc_wf.process import THETA_FLOOR
-from pymc_wf.stationary import log_normaliser, sample_stationary
+from pymc_wf.exact.stationary import log_normaliser, sample_stationary
+from pymc_wf.model.process import THETA_FLOOR
+from pymc_wf.theory import stationary_law
 
 
 def kummer(sigma, theta1, theta2):
@@ -104,7 +104,7 @@ def test_draws_follow_closed_forms(selection, theta, cdf):
 )
 def test_draws_weigh_separate_modes_correctly(selection, theta):
     x = draw(selection, theta, 200_000)[:, None] ** [1, 2, 5]
-    expected = equilibrium.moment(np.array(selection, float), np.array(theta, float), 1, [1, 2, 5])
+    expected = stationary_law.moment(np.array(selection, float), np.array(theta, float), 1, [1, 2, 5])
     assert np.all(np.abs(x.mean(axis=0) - expected) < 4 * x.std(axis=0) / np.sqrt(len(x)))
 
 
@@ -123,14 +123,14 @@ def test_density_is_normalised_and_scales_with_size():
         lambda y: np.exp(10 * y**2 - 12 * y), 2 * selection, 2 * theta
     )
     expected = np.log(tilt * stats.beta(0.6, 1.6).pdf(x))
-    assert_allclose(equilibrium.logpdf(selection, theta, 2, x), expected, atol=1e-9)
-    assert_array_equal(equilibrium.logpdf(selection, theta, 2, [0, 1]), [np.inf, -np.inf])
+    assert_allclose(stationary_law.logpdf(selection, theta, 2, x), expected, atol=1e-9)
+    assert_array_equal(stationary_law.logpdf(selection, theta, 2, [0, 1]), [np.inf, -np.inf])
 
 
 def test_moments_broadcast_and_match_quadrature():
     selection, theta, order = np.array([[4.0, 0], [-3, 9]]), np.array([0.2, 1.5]), np.array([[0], [1], [2.5]])
     expected = [[expectation(lambda x, n=n: x**n, row, theta) for row in selection] for n in order[:, 0]]
-    assert_allclose(equilibrium.moment(selection, theta, 1, order), expected, rtol=1e-8)
+    assert_allclose(stationary_law.moment(selection, theta, 1, order), expected, rtol=1e-8)
 
 
 def test_neutral_fisher_matrix_has_a_closed_form():
@@ -138,7 +138,7 @@ def test_neutral_fisher_matrix_has_a_closed_form():
     cross = [a * b / ((a + b) * (a + b + 1)), b / (a + b), -a / (a + b)]
     expected = np.array([cross, [cross[1], b / (a - 1), -1], [cross[2], -1, a / (b - 1)]]) / 4
     assert_allclose(
-        equilibrium.fisher_matrix(np.zeros(1), np.array([a, b]), 1, np.ones(1)), expected, rtol=1e-12
+        stationary_law.fisher_matrix(np.zeros(1), np.array([a, b]), 1, np.ones(1)), expected, rtol=1e-12
     )
 
 
@@ -151,22 +151,22 @@ def test_fisher_matrix_with_dominance_and_size_matches_its_definition():
         return weight * np.append(np.outer(gradient, gradient) * rho / (x * (1 - x)), 1)
 
     integrals = integrate.quad_vec(integrand, 0, 1, epsrel=1e-10)[0]
-    found = equilibrium.fisher_matrix(5 * eta, theta, np.full(2, rho), eta)
+    found = stationary_law.fisher_matrix(5 * eta, theta, np.full(2, rho), eta)
     assert_allclose(found, [integrals[:9].reshape(3, 3) / integrals[9]] * 2, rtol=1e-7)
 
 
 def test_only_sigma_has_finite_information_at_low_mutation_rates():
     arguments = (np.zeros(1), np.array([1e-8, 1e-8]), 1, np.ones(1))
-    assert_allclose(equilibrium.fisher_information(*arguments), 1e-8 / 8 / (1 + 2e-8), rtol=1e-12)
+    assert_allclose(stationary_law.fisher_information(*arguments), 1e-8 / 8 / (1 + 2e-8), rtol=1e-12)
     with pytest.raises(ValueError, match=r"theta\[0\] is 1e-08.*fisher_information"):
-        equilibrium.fisher_matrix(*arguments)
+        stationary_law.fisher_matrix(*arguments)
 
 
 def test_bad_input_is_named():
     law = (np.ones(1), np.ones(2), 1)
     with pytest.raises(ValueError, match="order is -1"):
-        equilibrium.moment(*law, -1)
+        stationary_law.moment(*law, -1)
     with pytest.raises(ValueError, match=r"x is 1\.5"):
-        equilibrium.logpdf(*law, 1.5)
+        stationary_law.logpdf(*law, 1.5)
     with pytest.raises(ValueError, match="no stationary law"):
-        equilibrium.logpdf(np.ones(1), np.array([1.0, 0]), 1, 0.5)
+        stationary_law.logpdf(np.ones(1), np.array([1.0, 0]), 1, 0.5)

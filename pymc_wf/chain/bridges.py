@@ -7,6 +7,7 @@ whole span, under the first rates, is the caller's.
 
 import math
 
+from pymc_wf._numba import jit_inner
 from pymc_wf.chain.calls import bridge_point, fill_bridge, log_kernel
 from pymc_wf.chain.state import (
     ANCHOR,
@@ -22,8 +23,7 @@ from pymc_wf.chain.state import (
     epoch_at,
     reserve,
 )
-from pymc_wf.jit import jit_inner
-from pymc_wf.process import to_frequency
+from pymc_wf.model.process import to_frequency
 
 
 @jit_inner

@@ -6,64 +6,27 @@ them into every function that leads to one.
 """
 
 import math
-from typing import Any
 
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from pymc_wf._numba import jit, jit_inner
+from pymc_wf._numba.internals import GENERATOR, caller
 from pymc_wf.chain.state import ANGLE, PROPOSED, TIME, State
-from pymc_wf.jit import jit, jit_inner
-from pymc_wf.process import Floats
+from pymc_wf.model.process import Floats
 
 MODEL, KERNEL, FORWARD, BRIDGE, FILL, SELECTED, NORMALISER = range(7)  # positions in `state.addresses`
 
-_REAL, _VECTOR, _RNG = (
-    types.float64,
-    types.float64[::1],
-    types.NumPyRandomGeneratorType("NumPyRandomGeneratorType"),
-)
+_REAL, _VECTOR = types.float64, types.float64[::1]
 SIGNATURES = {
     MODEL: types.UniTuple(types.float64[:], 1)(_VECTOR),
     KERNEL: _REAL(*[_REAL] * 5),
-    FORWARD: _REAL(_RNG, *[_REAL] * 4),
-    BRIDGE: _REAL(_RNG, *[_REAL] * 6),
-    FILL: types.none(_RNG, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
-    SELECTED: types.none(_RNG, types.float64[:], types.float64[:], _VECTOR, _REAL, _REAL),
+    FORWARD: _REAL(GENERATOR, *[_REAL] * 4),
+    BRIDGE: _REAL(GENERATOR, *[_REAL] * 6),
+    FILL: types.none(GENERATOR, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
+    SELECTED: types.none(GENERATOR, types.float64[:], types.float64[:], _VECTOR, _REAL, _REAL),
     NORMALISER: _REAL(_VECTOR, _REAL, _REAL),
 }
-
-
-def address_of(dispatcher: Any, position: int) -> int:
-    """Compile a numba function for its place in `state.addresses`; the caller must keep it alive."""
-    signature = SIGNATURES[position]
-    _, arguments = dispatcher.fold_argument_types(signature.args, {})  # *args become a tuple, laid out alike
-    dispatcher.compile(arguments)
-    compiled = dispatcher.overloads[arguments]
-    if not compiled.typing_context.can_convert(compiled.signature.return_type, signature.return_type):
-        raise TypeError(
-            f"{dispatcher} returns {compiled.signature.return_type}, not {signature.return_type}."
-        )
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-
-
-def _caller(position: int) -> Any:
-    """A function (address, arguments) that follows numba's own convention, so exceptions pass through."""
-    result, arguments = SIGNATURES[position].return_type, SIGNATURES[position].args
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention = context.call_conv
-        function = builder.inttoptr(values[0], convention.get_function_type(result, arguments).as_pointer())
-        unpacked = cgutils.unpack_tuple(builder, values[1])
-        status, value = convention.call_function(builder, function, result, arguments, unpacked)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return value
-
-    return intrinsic(lambda context, address, values: (result(types.int64, types.Tuple(arguments)), generate))
-
-
-_model, _kernel, _forward, _bridge, _fill, _selected, _normaliser = map(_caller, SIGNATURES)
+_model, _kernel, _forward, _bridge, _fill, _selected, _normaliser = map(caller, SIGNATURES.values())
 
 
 @jit

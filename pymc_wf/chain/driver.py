@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from pymc_wf import augmented
+from pymc_wf._numba.internals import address_of, compile_for
+from pymc_wf.augmented import density
 from pymc_wf.chain import calls, table
 from pymc_wf.chain.geometry import geometry
 from pymc_wf.chain.model import Model
 from pymc_wf.chain.schedule import schedule
 from pymc_wf.chain.state import CURRENT, FIELDS, new_state
 from pymc_wf.chain.sweep import EVERY_MOVE, advance
+from pymc_wf.exact.selected_step import fill_forward
+from pymc_wf.exact.stationary import log_normaliser
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.draws import bridge_point, fill_bridge, forward_point
 from pymc_wf.neutral.kernel import log_kernel
-from pymc_wf.process import Floats
-from pymc_wf.selected import fill_forward
-from pymc_wf.stationary import log_normaliser
 
 
 class Chain:
@@ -29,14 +30,16 @@ class Chain:
         self.anchors = len(self.arrays["cells"])
         self.arrays |= schedule(model, self.arrays["loci"])
         self.arrays |= {"rng": rng, "inputs": self.inputs, "tally": self.tally}
-        self.arrays["addresses"] = np.array([calls.address_of(f, i) for i, f in enumerate(functions)])
+        self.arrays["addresses"] = np.array(
+            [address_of(f, calls.SIGNATURES[i]) for i, f in enumerate(functions)]
+        )
         self._state = new_state(tuple(self.arrays[name] for name in FIELDS))
 
     def compile(self) -> None:
         """Compile or fetch the kernels now, so that worker processes find them ready."""
         self.load(np.empty((0, 4)), 0.0, 0, 0)
         advance(self._state, 0, 0)
-        table.export.compile((self._state._numba_type_,))  # type: ignore[attr-defined]
+        compile_for(table.export, self._state)
 
     def load(self, knots: Floats, first_key: float, first_locus: int, loci: int) -> None:
         table.load(self._state, knots, first_key, first_locus, loci)
@@ -51,7 +54,7 @@ class Chain:
         self.arrays |= geometry(self.model, grids)
         self._state = new_state(tuple(self.arrays[name] for name in FIELDS))
         self.set_tuning(tuning)
-        self.load(knots, knots[0, augmented.KEY], 0, len(self.arrays["loci"]))
+        self.load(knots, knots[0, density.KEY], 0, len(self.arrays["loci"]))
 
     @property
     def terms(self) -> Floats:
@@ -74,7 +77,7 @@ class Chain:
         span = self.arrays["cells"]["time"][about["last_cell"]] - outputs[about["t0_at"]]
         return (
             f"A WrightFisherPath's skeleton has about σ²·T/32 points. With |σ| = {sigma:.4g} and "
-            f"T = {span:.4g} it passes the limit of {augmented.MAX_SKELETON:,.0f} for a locus, or of "
-            f"{augmented.MAX_SKELETONS:,.0f} in all. Check that times are in units of 2·Ne generations, not "
+            f"T = {span:.4g} it passes the limit of {density.MAX_SKELETON:,.0f} for a locus, or of "
+            f"{density.MAX_SKELETONS:,.0f} in all. Check that times are in units of 2·Ne generations, not "
             "years, and that the priors on sigma and t0 are not unbounded."
         )

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pymc_wf.chain import state
-from pymc_wf.chain.dials import new_dials
+from pymc_wf.chain.adapt.step_sizes import new_dials
 from pymc_wf.chain.model import Loci, Model, reach
 from pymc_wf.chain.state import records
-from pymc_wf.process import THETA_FLOOR, Floats
+from pymc_wf.model.process import Floats, epoch_theta
 
 _REGIONS = 6  # stretches of a locus that tune their tiles' length apart
 
@@ -28,7 +28,7 @@ def _epochs(path: Loci, times: Floats, ends: Floats) -> Any:
     epochs = records(state.EPOCH_RECORD, path.rho.shape, begin=-np.inf, rho=path.rho)
     epochs["end"] = ends[:, np.minimum(np.searchsorted(times, [*path.changes, np.inf]), len(times) - 1)]
     epochs["begin"][:, 1:] = epochs["end"][:, :-1]
-    epochs["theta1"], epochs["theta2"] = np.maximum(path.theta.T[..., None] * path.rho, THETA_FLOOR)
+    epochs["theta1"], epochs["theta2"] = epoch_theta(path.theta.T[..., None], path.rho)
     return epochs
 
 

@@ -2,11 +2,11 @@
 
 import math
 
-from pymc_wf.augmented import skeleton_rate
+from pymc_wf._numba import jit_inner
+from pymc_wf.augmented.density import skeleton_rate
 from pymc_wf.chain.calls import log_normaliser
 from pymc_wf.chain.state import ANCHOR, CELL, CURRENT, KIND, MIRRORED, PROPOSED, SKELETON, State, X
-from pymc_wf.jit import jit_inner
-from pymc_wf.selection import evaluate, tilt
+from pymc_wf.model.selection import evaluate, tilt
 
 
 @jit_inner

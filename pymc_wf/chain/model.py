@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.process import Floats, Ints
+from pymc_wf.model.process import Floats, Ints
 
 NO_SPAN = (2**62, -1)
 

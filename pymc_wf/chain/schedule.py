@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from pymc_wf.chain import state
-from pymc_wf.chain.dials import new_dials
+from pymc_wf.chain.adapt.step_sizes import new_dials
 from pymc_wf.chain.model import NO_SPAN, Model, Parameter, reach
-from pymc_wf.chain.settle import assign_rounds
+from pymc_wf.chain.moves.block_acceptance import assign_rounds
+from pymc_wf.chain.moves.parameter_proposals import LONGEST_TURN, TURNS, WAYS
 from pymc_wf.chain.state import records
-from pymc_wf.chain.steps import LONGEST_TURN, TURNS, WAYS
-from pymc_wf.process import Ints
+from pymc_wf.model.process import Ints
 
 DIRECTIONS = 3  # joint moves of the parameters, along directions found in warm-up
 

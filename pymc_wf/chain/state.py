@@ -10,13 +10,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.core.imputils import impl_ret_borrowed, lower_getattr
-from numba.core.runtime.nrtdynmod import _meminfo_struct_type
-from numba.experimental import structref
 
-from pymc_wf.jit import jit, jit_inner
-from pymc_wf.process import Floats, Ints
+from pymc_wf._numba import jit, jit_inner
+from pymc_wf._numba.internals import Structure, check_structure, define_structure
+from pymc_wf.model.process import Floats, Ints
 
 # The pool's rows. A frequency's row follows its angle's.
 TIME, KIND, CELL, ANGLE, X, NEW_ANGLE, NEW_X = range(7)
@@ -83,12 +80,11 @@ def records(dtype: np.dtype, shape: Any, **fields: Any) -> Any:
     return found
 
 
-@structref.register
 class StateType(types.StructRef):
     pass
 
 
-class State(structref.StructRefProxy):
+class State(Structure):
     """Only compiled code can read these fields; Python shares the arrays, all but `pool`."""
 
     rng: np.random.Generator
@@ -118,31 +114,14 @@ class State(structref.StructRefProxy):
 
 
 FIELDS = list(State.__annotations__)
-structref.define_proxy(State, StateType, FIELDS)
-
-
-def _define_field(name: str) -> None:
-    """numba's own getter insists on reference counting, which the moves do without."""
-
-    @lower_getattr(StateType, name)
-    def get(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        meminfo = context.make_helper(builder, kind, value).meminfo
-        data = cgutils.gep_inbounds(
-            builder, builder.bitcast(meminfo, _meminfo_struct_type.as_pointer()), 0, 3
-        )
-        model = context.data_model_manager[kind.get_data_type()]
-        payload = builder.bitcast(builder.load(data), model.get_value_type().as_pointer())
-        field = builder.load(cgutils.gep_inbounds(builder, payload, 0, FIELDS.index(name)))
-        return impl_ret_borrowed(context, builder, kind.field_dict[name], field)
-
-
-for _name in FIELDS:
-    _define_field(_name)
+define_structure(State, StateType)
 
 
 @jit
 def new_state(fields: tuple[Any, ...]) -> State:
-    return State(*fields)
+    state = State(*fields)
+    check_structure(state)
+    return state
 
 
 @jit

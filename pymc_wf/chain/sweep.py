@@ -1,9 +1,11 @@
 """The chain's loop."""
 
-from pymc_wf.augmented import MAX_SKELETON, MAX_SKELETONS
+from pymc_wf._numba import jit_inner, jit_leaf
+from pymc_wf.augmented.density import MAX_SKELETON, MAX_SKELETONS
 from pymc_wf.chain.laws import workload
-from pymc_wf.chain.parameters import update_round
-from pymc_wf.chain.skeleton import refresh
+from pymc_wf.chain.moves.blocks import update_blocks
+from pymc_wf.chain.moves.parameters import update_round
+from pymc_wf.chain.moves.skeleton import refresh
 from pymc_wf.chain.state import (
     ANCHOR,
     ANGLE,
@@ -18,8 +20,6 @@ from pymc_wf.chain.state import (
     TIME,
     State,
 )
-from pymc_wf.chain.tiling import update_blocks
-from pymc_wf.jit import jit_inner, jit_leaf
 
 # Bits that choose the moves.
 BLOCKS, SHIFTS, STARTS, PARAMETERS, REFRESH = (

@@ -1,8 +1,9 @@
-"""Between the chain's runs and the table of knots of :mod:`pymc_wf.augmented`, which is in real time."""
+"""Between the chain's runs and the table of :mod:`pymc_wf.augmented.density`, which is in real time."""
 
 import numpy as np
 
-from pymc_wf import augmented
+from pymc_wf._numba import jit, jit_inner, jit_leaf
+from pymc_wf.augmented import density
 from pymc_wf.chain.calls import bridge_point, evaluate_model
 from pymc_wf.chain.laws import adopt_law, read_law, read_start, show_anchors
 from pymc_wf.chain.state import (
@@ -19,8 +20,7 @@ from pymc_wf.chain.state import (
     put_knot,
     reserve,
 )
-from pymc_wf.jit import jit, jit_inner, jit_leaf
-from pymc_wf.process import Floats, to_angle, to_frequency
+from pymc_wf.model.process import Floats, to_angle, to_frequency
 
 
 @jit_inner
@@ -30,12 +30,12 @@ def _load_locus(state: State, locus: int, rows: Floats) -> None:
     adopt_law(state, locus)
     start, cell = read_start(state, locus)
     t0 = state.outputs[CURRENT, about.t0_at]
-    origin = rows[0, augmented.ANGLE] if about.stationary else to_angle(state.outputs[CURRENT, about.x0_at])
+    origin = rows[0, density.ANGLE] if about.stationary else to_angle(state.outputs[CURRENT, about.x0_at])
     first = out = reserve(state, locus, len(rows) + about.last_cell + 2 - about.first_cell)
     pool = state.pool
     put_knot(pool, first, start, START, cell, origin, to_frequency(origin))
     for i in range(len(rows)):
-        real, angle = rows[i, augmented.TIME], rows[i, augmented.ANGLE]
+        real, angle = rows[i, density.TIME], rows[i, density.ANGLE]
         if real < t0:
             continue
         own = cell
@@ -48,7 +48,7 @@ def _load_locus(state: State, locus: int, rows: Floats) -> None:
             out += 1
             put_knot(pool, out, cells[j].end, ANCHOR, j, between, to_frequency(between))
         kind, angle = (
-            SKELETON if rows[i, augmented.IS_SKELETON] else ANCHOR,
+            SKELETON if rows[i, density.IS_SKELETON] else ANCHOR,
             angle if time > start else origin,
         )
         out, cell = out + 1, own + (kind == ANCHOR)
@@ -63,8 +63,8 @@ def load(state: State, table: Floats, first_key: float, first_locus: int, loci: 
     evaluate_model(state)
     for i in range(loci):
         first, stop = (
-            augmented.first_row(table, first_key + i),
-            augmented.first_row(table, first_key + i + 1.0),
+            density.first_row(table, first_key + i),
+            density.first_row(table, first_key + i + 1.0),
         )
         _load_locus(state, first_locus + i, table[first:stop])
     evaluate_model(state)
@@ -81,14 +81,14 @@ def _export_locus(state: State, locus: int, table: Floats, out: int, key: float)
     for j in range(about.first_cell, alive):
         if cells[j].input >= 0:
             rates = state.epochs[cells[j].epoch]
-            ghost = augmented.draw_ghost(state.rng, rates.theta1, rates.theta2)
-            augmented.put_row(table, out, key, cells[j].time, ghost, False)
+            ghost = density.draw_ghost(state.rng, rates.theta1, rates.theta2)
+            density.put_row(table, out, key, cells[j].time, ghost, False)
             out += 1
     for i in range(run.first + 1, run.first + run.size):
         near, is_skeleton = cells[int(pool[CELL, i])], pool[KIND, i] == SKELETON
         if pool[CELL, i] >= alive and (is_skeleton or near.input >= 0):
             time = max(time, near.time - (near.end - pool[TIME, i]) * state.epochs[near.epoch].rho)
-            augmented.put_row(table, out, key, time, pool[ANGLE, i], is_skeleton)
+            density.put_row(table, out, key, time, pool[ANGLE, i], is_skeleton)
             out += 1
     return out
 
@@ -96,7 +96,7 @@ def _export_locus(state: State, locus: int, table: Floats, out: int, key: float)
 @jit
 def export(state: State) -> Floats:
     """The table of all loci, with fresh ghosts, under consecutive keys from a random one."""
-    size, first_key = 0, augmented.draw_key(state.rng)
+    size, first_key = 0, density.draw_key(state.rng)
     for locus in range(len(state.loci)):
         run = state.runs[locus]
         size += run.size - 1 + int(state.pool[CELL, run.first]) - state.loci[locus].first_cell

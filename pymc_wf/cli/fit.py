@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pymc_wf.cli.files import model_options, read_data, writing
-from pymc_wf.fitting.options import Options
-from pymc_wf.fitting.report import report, summarize
-from pymc_wf.fitting.samples import one_locus
+from pymc_wf.analysis.report import report, summarize
+from pymc_wf.cli.files import model_options, writing
+from pymc_wf.cli.reading import read_data
 from pymc_wf.readers.blocks import Block, gather
+from pymc_wf.study.options import Options
+from pymc_wf.study.samples import one_locus
 
 log = logging.getLogger("pymc_wf")
 
@@ -25,9 +26,9 @@ def run(arguments: Namespace) -> None:
         # These take seconds to import, which a mistake in the file or the options should not wait for.
         from matplotlib.figure import Figure
 
-        from pymc_wf.fitting.design import Design
-        from pymc_wf.fitting.run import sample_design
-        from pymc_wf.plots import plot_trajectory
+        from pymc_wf.analysis.fit import sample_design
+        from pymc_wf.analysis.plots import plot_trajectory
+        from pymc_wf.study.design import Design
 
         logging.getLogger("pymc").setLevel(logging.WARNING)
         settings = {name: getattr(arguments, name) for name in ("draws", "tune", "chains", "cores")}

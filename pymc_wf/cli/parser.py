@@ -4,20 +4,7 @@ import argparse
 from typing import Any, NoReturn
 
 from pymc_wf import __version__
-
-FORMATS = ("table", "vcf", "sync", "sr", "diplolocus")
-COLUMNS = (
-    "locus",
-    "time",
-    "time_oldest",
-    "time_youngest",
-    "n",
-    "count",
-    "other",
-    "genotype",
-    "replicate",
-    "id",
-)
+from pymc_wf.cli.reading_options import add_reading_options
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,7 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
         command.add_argument("file", metavar="FILE", help="a CSV, TSV or xlsx table, a VCF or a sync file")
         _add_model(command.add_argument_group("model"), fit=name == "fit")
         (_add_fit if name == "fit" else _add_scan)(command)
-        _add_reading(command.add_argument_group("reading the file"))
+        add_reading_options(command.add_argument_group("reading the file"))
         command.add_argument("--overwrite", action="store_true", help="replace existing results")
         command.add_argument("--no-progress", action="store_true", help="show no progress bar")
         command.add_argument("--traceback", action="store_true", help="show where an error arose")
@@ -128,18 +115,3 @@ def _add_scan(command: argparse.ArgumentParser) -> None:
     add = group.add_mutually_exclusive_group().add_argument
     add("--cores", metavar="N", type=int, default=1, help="processes to use (default 1)")
     add("--scheduler", metavar="ADDRESS", help="of a running Dask scheduler")
-
-
-def _add_reading(group: Any) -> None:
-    add = group.add_argument
-    add("--format", choices=FORMATS, help="default: by the file's ending, else table")
-    add("--samples", metavar="TABLE", help="dates of a VCF's samples or a sync file's pools")
-    add("--times", metavar="DATE", type=float, nargs="+", help="dates of a diplo-locus table's columns")
-    for role in COLUMNS:
-        add(f"--{role.replace('_', '-')}-column", metavar="NAME", help=f"the column that holds `{role}`")
-    add("--allele", help="the allele to count in genotypes such as AG")
-    add("--pseudo-haploid", metavar="ID", nargs="*", help="0/0 and 1/1 are one chromosome (in these samples)")
-    add("--diploid-calls", action="store_true", help="they are two, though none is heterozygous")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', where the numbers leave it open")
-    add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
-    add("--encoding", metavar="NAME", help="of a table that is not UTF-8")

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.cli.files import as_text, model_options, read_data, writing
-from pymc_wf.fitting.options import Options, stated_population
-from pymc_wf.fitting.samples import check_direction, in_window
+from pymc_wf.cli.files import as_text, model_options, writing
+from pymc_wf.cli.reading import read_data
 from pymc_wf.readers.blocks import Block
+from pymc_wf.study.options import Options, stated_population
+from pymc_wf.study.samples import check_direction, in_window
 
 log = logging.getLogger("pymc_wf")
 
@@ -39,7 +40,7 @@ def run(arguments: Namespace) -> None:
         f"1, 1+hs, 1+s with h = {h:g}" if options.ploidy == 2 else "1, 1+s", options.Ne,
     )  # fmt: skip
     with writing([Path(arguments.out)], arguments) as [partial], _executor(arguments) as executor:
-        from pymc_wf.scanning import scan_chunks
+        from pymc_wf.scanning.scan import scan_chunks
 
         same = ("time_unit", "history", "onset", "error_rate", "pool_size")
         chunks = scan_chunks(

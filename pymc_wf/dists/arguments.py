@@ -1,7 +1,7 @@
 """The checked description of a Wright-Fisher model, shared by the distributions.
 
 Whatever is known when the model is built (numbers and ``pm.Data``) is checked here by
-:mod:`pymc_wf.checks`; for expressions of random variables only the shapes can be.
+:mod:`pymc_wf.model.checks`; for expressions of random variables only the shapes can be.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_wf import checks
-from pymc_wf.piecewise import Piecewise, merge_changes
+from pymc_wf.model import checks
+from pymc_wf.model.epochs import Piecewise, merge_changes
 
 # Evaluates a small graph once, without waiting for a compiler.
 INTERPRETED = Mode(linker="py", optimizer=None)

@@ -8,11 +8,11 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BetaRV, UniformRV
 
-from pymc_wf import checks
 from pymc_wf.dists.arguments import Description, current, describe, is_random, shape_of
 from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, pack
+from pymc_wf.model import checks
 
 
 class WrightFisherCounts(pm.Distribution):

@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
-from pymc.distributions.shape_utils import _change_dist_size
-from pymc.logprob.abstract import _logprob
+from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.pytensorf import normalize_rng_param
 from pytensor.gradient import grad_undefined
 from pytensor.graph.basic import Apply
@@ -18,14 +16,19 @@ from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.rewriting.basic import register_specialize
 
-from pymc_wf.compat import draw_seed
 from pymc_wf.dists.arguments import current
+from pymc_wf.dists.pymc_internals import (
+    draw_seed,
+    register_logp,
+    register_resize,
+    register_support_point,
+)
 from pymc_wf.dists.python_op import PythonOp
 from pymc_wf.marginal.draws import sample_counts
 from pymc_wf.marginal.likelihood import Batch, integers
 from pymc_wf.marginal.reach import log_density
 from pymc_wf.marginal.series import Layout
-from pymc_wf.process import Floats, Ints
+from pymc_wf.model.process import Floats, Ints
 
 
 class CountsInputs(NamedTuple):
@@ -127,20 +130,20 @@ def _share_with_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] | Non
     return None
 
 
-@_logprob.register(CountsRV)
+@register_logp(CountsRV)
 def _counts_logp(op: CountsRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
     [counts], given = values, CountsInputs(*inputs)
     density = CountsLogp(counts_logp, max(counts.ndim, given.vectors.ndim), op.kind, False)
     return density(given.vectors, given.n, given.pool_size, counts)[..., 0]
 
 
-@_support_point.register(CountsRV)
+@register_support_point(CountsRV)
 def _counts_support_point(op: CountsRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
     given = CountsInputs(*inputs)
     return pt.broadcast_to(given.n // 2, (*op.kind.batch, given.times.shape[0]))
 
 
-@_change_dist_size.register(CountsRV)
+@register_resize(CountsRV)
 def _resize_counts(op: CountsRV, rv: TensorVariable, new_size: Any, expand: bool) -> TensorVariable:
     given = CountsInputs(*rv.owner.inputs)
     batch = tuple(int(current(size)) for size in new_size) + (op.kind.batch if expand else ())

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pytensor.tensor import TensorVariable
 
-from pymc_wf import checks
-from pymc_wf.compat import draw_seed
+from pymc_wf.dists.pymc_internals import draw_seed
 from pymc_wf.dists.python_op import PythonOp
-from pymc_wf.process import Floats, flatten
-from pymc_wf.simulate import sample_paths
-from pymc_wf.stationary import sample_stationary
+from pymc_wf.exact.paths import sample_paths
+from pymc_wf.exact.stationary import sample_stationary
+from pymc_wf.model import checks
+from pymc_wf.model.process import Floats, flatten
 
 
 def simulate(

@@ -7,11 +7,11 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from pymc_wf import checks
-from pymc_wf.compat import group_dataset
 from pymc_wf.dists.arguments import INTERPRETED, current, is_random
 from pymc_wf.dists.counts_op import CountsInputs, CountsRV, to_batch
-from pymc_wf.marginal.masses import sample_series
+from pymc_wf.dists.pymc_internals import group_dataset
+from pymc_wf.marginal.smoothing import sample_series
+from pymc_wf.model import checks
 
 
 def sample_frequencies(

@@ -12,11 +12,11 @@ from pymc.distributions.shape_utils import convert_dims
 from pymc.printing import str_for_dist
 from pytensor.tensor import TensorVariable
 
-from pymc_wf import checks
 from pymc_wf.dists.arguments import Description, current, describe, is_random
 from pymc_wf.dists.emission import counts_distribution
 from pymc_wf.dists.path_op import PathInputs, PathKind, PathRV
 from pymc_wf.dists.trajectory import TrajectoryRV
+from pymc_wf.model import checks
 
 # The models that hold a path, for choosing steps when pm.sample is given a model that is not in context.
 MODELS: weakref.WeakSet[pm.Model] = weakref.WeakSet()

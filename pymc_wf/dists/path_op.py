@@ -1,7 +1,7 @@
 """The Op behind WrightFisherPath: its forward draws, its value variable and its log density.
 
 A skeleton varies in length, so it cannot be part of a PyMC point. The step writes the table of knots
-(see :mod:`pymc_wf.augmented`) to the Op's `store`, a shared variable, and the value variable holds
+(see :mod:`pymc_wf.augmented.density`) to the Op's `store`, a shared variable, and the value variable holds
 
     [frequency or ghost value of each row, logit of a drawn x0, key]
 
@@ -16,22 +16,27 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point, support_point
-from pymc.distributions.shape_utils import _change_dist_size, change_dist_size
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import _logprob
-from pymc.logprob.transform_value import TransformedValue, TransformedValueRV, transformed_value_logprob
+from pymc.distributions.distribution import SymbolicRandomVariable, support_point
+from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param
 from pytensor.graph.basic import Apply
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
-from pymc_wf.augmented import anchor_times, bare_table, log_density
+from pymc_wf.augmented.density import anchor_times, bare_table, log_density
 from pymc_wf.dists.arguments import Start
 from pymc_wf.dists.forward import draw_frequencies
+from pymc_wf.dists.pymc_internals import (
+    refuse_optimisers,
+    register_logp,
+    register_resize,
+    register_support_point,
+    register_transform,
+    stored_value,
+)
 from pymc_wf.dists.python_op import PythonOp
-from pymc_wf.process import Floats, flatten
+from pymc_wf.model.process import Floats, flatten
 
 LOGIT, KEY = -2, -1  # positions in the value variable
 SUPPORT_POINT = 0.5
@@ -110,11 +115,6 @@ def is_path(var: Any) -> bool:
     return var.owner is not None and isinstance(var.owner.op, PathRV)
 
 
-def stored_value(value: TensorVariable) -> TensorVariable | None:
-    """The value variable behind what a logp is given, or None if the transform has been removed."""
-    return value.owner.inputs[1] if value.owner and isinstance(value.owner.op, TransformedValue) else None
-
-
 def starting_frequency(kind: PathKind, x0: TensorVariable, logit: TensorVariable) -> tuple[Any, Any]:
     """x0, and the log density of `logit` if x0 is drawn and so is held there."""
     if kind.start != "drawn":
@@ -173,7 +173,7 @@ def knots_logp(
     return logp.reshape(origin.shape)
 
 
-@_logprob.register(PathRV)
+@register_logp(PathRV)
 def _path_logp(op: PathRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
     [x], given, kind = values, PathInputs(*inputs), op.kind
     value = stored_value(x)
@@ -191,20 +191,15 @@ def _path_logp(op: PathRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVa
     return pt.specify_shape(logp, kind.batch) + start_logp if kind.batch else logp + start_logp
 
 
-@_logprob.register(TransformedValueRV)
-def _refuse_optimisers(op: Any, values: Any, *rvs: Any, use_jacobian: bool = True, **kwargs: Any) -> Any:
-    # find_MAP swallows errors raised while it runs, and is known only by asking for no Jacobian.
-    if not use_jacobian and is_path(rvs[0]):
-        raise NotImplementedError(REFUSAL)
-    return transformed_value_logprob(op, values, *rvs, use_jacobian=use_jacobian, **kwargs)
+refuse_optimisers(is_path, REFUSAL)
 
 
-@_default_transform.register(PathRV)
+@register_transform(PathRV)
 def _path_transform(op: PathRV, rv: TensorVariable) -> Transform:
     return Augmented(op.kind)
 
 
-@_support_point.register(PathRV)
+@register_support_point(PathRV)
 def _path_support_point(op: PathRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
     given = PathInputs(*inputs)
     x = pt.full((*op.kind.batch, given.times.shape[0]), SUPPORT_POINT, dtype="float64")
@@ -213,7 +208,7 @@ def _path_support_point(op: PathRV, rv: TensorVariable, *inputs: Any) -> TensorV
     return x
 
 
-@_change_dist_size.register(PathRV)
+@register_resize(PathRV)
 def _resize_path(op: PathRV, rv: TensorVariable, new_size: Any, expand: bool) -> TensorVariable:
     given, old = PathInputs(*rv.owner.inputs), op.kind
     batch = tuple(int(pt.as_tensor(size).eval(mode="FAST_COMPILE")) for size in new_size) + (

@@ -12,7 +12,7 @@ from pytensor.gradient import grad_not_implemented
 from pytensor.graph.basic import Apply
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from pymc_wf.compat import PullbackOp
+from pymc_wf.dists.pymc_internals import PullbackOp
 
 _STAMP = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 

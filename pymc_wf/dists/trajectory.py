@@ -2,24 +2,28 @@
 
 Drawn forward, it is the path node's third output. In MCMC it is a free variable of density 1 that the
 path's step writes; its value variable holds each grid time's brackets and a seed, from which
-:func:`pymc_wf.trajectory.draw_trajectory` makes the frequencies when the draw is recorded.
+:func:`pymc_wf.augmented.trajectory.draw_trajectory` makes the frequencies when the draw is recorded.
 """
 
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import _logprob
+from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.transforms import Transform
 from pytensor.graph.basic import Apply
 from pytensor.tensor import TensorVariable
 
-from pymc_wf.dists.path_op import REFUSAL, PathInputs, stored_value
+from pymc_wf.augmented.trajectory import draw_trajectory
+from pymc_wf.dists.path_op import REFUSAL, PathInputs
+from pymc_wf.dists.pymc_internals import (
+    register_logp,
+    register_support_point,
+    register_transform,
+    stored_value,
+)
 from pymc_wf.dists.python_op import PythonOp
-from pymc_wf.process import Floats, flatten
-from pymc_wf.trajectory import draw_trajectory
+from pymc_wf.model.process import Floats, flatten
 
 
 class TrajectoryRV(SymbolicRandomVariable):
@@ -93,7 +97,7 @@ def no_density(value: Floats) -> Floats:
     return np.zeros(value.shape[:-1])
 
 
-@_logprob.register(TrajectoryRV)
+@register_logp(TrajectoryRV)
 def _trajectory_logp(op: TrajectoryRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
     value = stored_value(values[0])
     if value is None:
@@ -102,11 +106,11 @@ def _trajectory_logp(op: TrajectoryRV, values: Any, *inputs: Any, **kwargs: Any)
     return pt.specify_shape(PythonOp(no_density, len(op.batch), no_gradient=REFUSAL)(value), op.batch)
 
 
-@_default_transform.register(TrajectoryRV)
+@register_transform(TrajectoryRV)
 def _trajectory_transform(op: TrajectoryRV, rv: TensorVariable) -> Transform:
     return Bracketed(op.batch)
 
 
-@_support_point.register(TrajectoryRV)
+@register_support_point(TrajectoryRV)
 def _trajectory_support_point(op: TrajectoryRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
     return pt.zeros((*op.batch, inputs[2].shape[0]))

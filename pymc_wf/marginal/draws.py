@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pymc_wf import checks
+from pymc_wf.exact.paths import sample_paths
+from pymc_wf.exact.stationary import sample_stationary
 from pymc_wf.marginal.likelihood import Batch
 from pymc_wf.marginal.series import BETA, STATIONARY
-from pymc_wf.process import Ints, flatten
-from pymc_wf.simulate import sample_paths
-from pymc_wf.stationary import sample_stationary
+from pymc_wf.model import checks
+from pymc_wf.model.process import Ints, flatten
 
 MAX_TRIES = 2**20  # for one series to segregate
 MAX_CELLS = 2**20  # drawn at once

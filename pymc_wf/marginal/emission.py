@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from pymc_wf.jit import jit, jit_inner
+from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.grid import Points
-from pymc_wf.process import Floats
+from pymc_wf.model.process import Floats
 
 # The rows of an emission: its log, and that log's derivatives in the error rate and in x.
 LOG, BY_ERROR, BY_X = range(3)

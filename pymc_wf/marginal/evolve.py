@@ -17,11 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf.interrupt import heed_interrupt
-from pymc_wf.jit import jit, jit_inner
+from pymc_wf._numba import heed_interrupt, jit, jit_inner
 from pymc_wf.marginal.grid import FIRST, REACH, SECOND, Points, first_difference, mirror, second_difference
-from pymc_wf.process import Floats
-from pymc_wf.selection import evaluate
+from pymc_wf.model.process import Floats
+from pymc_wf.model.selection import evaluate
 
 MAX_LOSS = 8.0
 # Rounding in the recurrence grows as the square of the terms, so RΔ is capped for one step.

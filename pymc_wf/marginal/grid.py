@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf.jit import jit, jit_inner
-from pymc_wf.process import Floats, Ints
+from pymc_wf._numba import jit, jit_inner
+from pymc_wf.model.process import Floats, Ints
 
 REACH = 8
 WIDTH = 2 * REACH + 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_wf.marginal.refine import log_likelihoods
 from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, Parameters, Series, make_series, pack
-from pymc_wf.process import THETA_FLOOR, Floats, Ints, Process
+from pymc_wf.model.process import THETA_FLOOR, Floats, Ints, Process
 
 
 class ResolutionError(ArithmeticError):

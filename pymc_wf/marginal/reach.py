@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_wf.marginal.likelihood import Batch, ResolutionError, evaluate, unresolved
-from pymc_wf.process import Floats
+from pymc_wf.model.process import Floats
 
 NEGLIGIBLE = 40.0  # log units: a ratio below 1e-16
 # A sampler may stray this often in a burst, and thereafter once in FORGIVEN evaluations.

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.jit import jit, jit_leaf
-from pymc_wf.marginal.adjoint import forward
+from pymc_wf._numba import jit, jit_leaf
+from pymc_wf.marginal.backward import Sweep, backward, work
+from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import node_count
 from pymc_wf.marginal.series import BETA, POINT, Layout, Series, make_series, unpack
-from pymc_wf.marginal.sweep import Sweep, backward, work
-from pymc_wf.process import Floats, Ints
-from pymc_wf.selection import evaluate
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.selection import evaluate
 
 TOLERANCE = 3e-7
 APPROACH = 3e-4

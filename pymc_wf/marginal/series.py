@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_wf.jit import jit
-from pymc_wf.process import Floats, Ints
-from pymc_wf.selection import evaluate
+from pymc_wf._numba import jit
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.selection import evaluate
 
 # How the frequency starts: at the point `start[0]`, from Beta(*start), or from the stationary law.
 POINT, BETA, STATIONARY = range(3)

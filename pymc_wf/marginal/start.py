@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf.jit import jit, jit_inner
+from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.grid import Points, interpolation, place, zero_points
 from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Parameters, Series
-from pymc_wf.process import Floats, to_angle
-from pymc_wf.selection import tilt
+from pymc_wf.model.process import Floats, to_angle
+from pymc_wf.model.selection import tilt
 
 STEP = 0.4  # in s
 TAIL = 46  # points beyond each end's node: the last is at e^(−18)·δ

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 from scipy import special
 
+from pymc_wf.marginal.backward import WARY
 from pymc_wf.marginal.grid import WIDTH, Points, interpolate, interpolation, make_nodes, node_count
 from pymc_wf.marginal.likelihood import Batch, ResolutionError, make_batch
-from pymc_wf.marginal.masses import posterior_masses
 from pymc_wf.marginal.refine import TOLERANCE, affordable, agree
-from pymc_wf.marginal.sweep import WARY
+from pymc_wf.marginal.smoothing import posterior_masses
+from pymc_wf.model.process import Floats, Process, epoch_theta, to_angle
+from pymc_wf.model.selection import bounds, potential, tilt
 from pymc_wf.neutral import kernel as neutral
-from pymc_wf.process import THETA_FLOOR, Floats, Process, to_angle
-from pymc_wf.selection import bounds, potential, tilt
 
 TERMS = 14  # of the Laguerre series
 SMALLEST = 1e-290  # a smaller mass may have lost digits to underflow
@@ -97,7 +97,7 @@ def _straight(selection: Floats, theta: Floats, t: float, x: float, y: Floats) -
 def _from_one_start(process: Process, t: float, x: float, y: Floats) -> Floats:
     first, last = np.searchsorted(process.changes, 0.0, side="right"), np.searchsorted(process.changes, t)
     rho = process.rho[0, last]
-    shapes = np.maximum(rho * process.theta[0], THETA_FLOOR)
+    shapes = epoch_theta(process.theta[0], rho)
     if (
         first == last
         and (found := _straight(rho * process.selection[0, last], shapes, t / rho, x, y)) is not None

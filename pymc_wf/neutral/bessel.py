@@ -14,7 +14,7 @@ import math
 import numpy as np
 from scipy.special import zeta
 
-from pymc_wf.jit import jit_inner
+from pymc_wf._numba import jit_inner
 from pymc_wf.neutral.special import log_beta, log_scaled_bessel
 
 G_SLOPE = 1.0 / math.pi**3  # g is increasing and convex on [0, π]; this is g′(π)

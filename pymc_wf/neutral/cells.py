@@ -14,11 +14,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_inner
-from pymc_wf.neutral.scratch import SIZE, scratch
+from pymc_wf._numba import SCRATCH_SIZE, jit_inner, scratch
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.series import first_terms
 from pymc_wf.neutral.variates import TRIES
-from pymc_wf.process import Floats
 
 NODES = 16  # evenly spaced in the angle, from 0 to π
 LAST = NODES - 1
@@ -185,7 +184,7 @@ def cell_point(
     theta = theta1 + theta2
     # The terms are largest at a boundary, where they fall off like a Gamma(θ) density in n²t/2.
     needed = math.sqrt((84.0 + 5.0 * max(theta1, theta2)) / min(before, after)) + 2.0
-    if not (needed < SIZE and theta < 60.0):
+    if not (needed < SCRATCH_SIZE and theta < 60.0):
         return -1.0
     low, high = (scratch(), scratch(), scratch(), scratch()), (scratch(), scratch(), scratch(), scratch())
     terms, weights, bounds, tops, masses = int(needed), scratch(), scratch(), scratch(), scratch()

@@ -14,10 +14,9 @@ import math
 
 from numpy import ceil, floor
 
-from pymc_wf.jit import jit_inner
-from pymc_wf.neutral.scratch import scratch
+from pymc_wf._numba import jit_inner, scratch
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.special import STIRLING_FROM, log_beta, log_gamma_weight, positive_root
-from pymc_wf.process import Floats
 
 NODES = 32  # taken through the recurrence side by side
 WIDTH = 7.2  # the standard deviations of m that are summed, on each side

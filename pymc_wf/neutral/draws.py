@@ -8,12 +8,11 @@ import math
 
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_leaf
-from pymc_wf.neutral.scratch import scratch
+from pymc_wf._numba import jit_leaf, scratch
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.short import TIE, plan_step, short_bridge, try_step
 from pymc_wf.neutral.tangents import long_point
 from pymc_wf.neutral.variates import TRIES
-from pymc_wf.process import Floats
 
 CHEAP_SPAN = 0.08  # the kernel is dear over shorter spans, so cuts keep this far from the ends
 UNFILLED = -1.0

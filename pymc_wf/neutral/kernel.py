@@ -7,7 +7,7 @@ does not cancel, and otherwise a contour integral of the positive series.
 
 import math
 
-from pymc_wf.jit import jit_leaf
+from pymc_wf._numba import jit_leaf
 from pymc_wf.neutral.bessel import expansion_error, log_kernel_expansion
 from pymc_wf.neutral.contour import log_kernel_contour
 from pymc_wf.neutral.series import SHORTEST, eigen_series, trusted

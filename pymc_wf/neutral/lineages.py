@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_inner, jit_leaf
+from pymc_wf._numba import jit_inner, jit_leaf
 from pymc_wf.neutral.contour import log_lineages_contour
 from pymc_wf.neutral.series import trusted
 from pymc_wf.neutral.variates import TRIES

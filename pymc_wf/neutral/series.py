@@ -8,7 +8,7 @@ Rₙ − Rₙ₋₁, and whole numbers are added to θ last. Both keep a θ of 1
 
 import math
 
-from pymc_wf.jit import jit_inner
+from pymc_wf._numba import jit_inner
 
 SHORTEST = 2e-5  # below this the other methods are quicker
 CANCELLATION = 2e5  # a sum is trusted when Σ|terms| is at most this many times larger

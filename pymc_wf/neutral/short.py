@@ -9,11 +9,10 @@ import math
 
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_inner
+from pymc_wf._numba import jit_inner, scratch
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.bessel import G_SLOPE, g, log_end_factor, strength
-from pymc_wf.neutral.scratch import scratch
 from pymc_wf.neutral.variates import TRIES, bessel_count, mixed_gamma, poisson
-from pymc_wf.process import Floats
 
 # A Brownian bridge from u to v over T passes b with probability exp{−2(b − u)(b − v)/T}.
 REACH = 19.0

@@ -2,7 +2,7 @@
 
 import math
 
-from pymc_wf.jit import jit_inner
+from pymc_wf._numba import jit_inner
 
 HALF_LOG_2PI = 0.5 * math.log(2.0 * math.pi)
 STIRLING_FROM = 12.0  # from here, five terms of Stirling's series are within 3e-15

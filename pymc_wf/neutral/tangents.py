@@ -13,16 +13,15 @@ import math
 
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_inner
+from pymc_wf._numba import SCRATCH_SIZE, jit_inner, scratch
+from pymc_wf.model.process import Floats
 from pymc_wf.neutral.cells import cell_point
 from pymc_wf.neutral.kernel import log_kernel
-from pymc_wf.neutral.scratch import SIZE, scratch
 from pymc_wf.neutral.series import ROUNDING, SHORTEST, eigen_series, trusted
 from pymc_wf.neutral.variates import TRIES
-from pymc_wf.process import Floats
 
 END_FACTOR = 2.0  # bounds the mean of (1 − cut)⁻ᵐ, given cut = ½ / (2/t + 3 + θ)
-MOST_NODES = SIZE - 5
+MOST_NODES = SCRATCH_SIZE - 5
 
 # Each end is a span, an angle, and the frequencies of both alleles; then come θ₁ and θ₂.
 End = tuple[float, float, float, float]

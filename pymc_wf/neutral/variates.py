@@ -8,7 +8,7 @@ import math
 from numpy import floor
 from numpy.random import Generator
 
-from pymc_wf.jit import jit_inner
+from pymc_wf._numba import jit_inner
 from pymc_wf.neutral.special import log_gamma_weight, positive_root
 
 # Every rejection loop of the neutral draws accepts at least one proposal in a hundred, so only an

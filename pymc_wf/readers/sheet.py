@@ -8,7 +8,7 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from pymc_wf.population import TIME_UNITS
+from pymc_wf.model.dates import TIME_UNITS
 
 FilePath = str | PathLike[str]
 

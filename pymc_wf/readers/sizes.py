@@ -5,7 +5,8 @@ import logging
 import numpy as np
 import pandas as pd
 
-from pymc_wf.population import TIME_UNITS, Population, direction, duration_unit, history_unit
+from pymc_wf.model.dates import TIME_UNITS, direction, duration_unit
+from pymc_wf.model.units import Population, history_unit
 from pymc_wf.readers.layout import read_fields, read_sheet
 from pymc_wf.readers.sheet import FilePath
 

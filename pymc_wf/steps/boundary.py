@@ -7,7 +7,7 @@ silently rule out a birth after the sample, or the allele's loss.
 import numpy as np
 
 from pymc_wf.chain.model import Model
-from pymc_wf.process import Floats
+from pymc_wf.model.process import Floats
 
 # For each boundary: two frequencies next to it, and the θ below which a path near it often rounds to it.
 _BOUNDARIES = ((0, 1e-300, 1e-200, 0.004), (1, 1 - 2.0**-52, 1 - 2.0**-50, 0.08))

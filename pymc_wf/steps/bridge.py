@@ -13,18 +13,18 @@ from pytensor.graph.traversal import ancestors
 from rich.progress import TextColumn
 from rich.table import Column
 
-from pymc_wf import augmented
+from pymc_wf.augmented import density
+from pymc_wf.chain.adapt.warmup import Warmup
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.state import BLOCK_MOVE, PARAMETER_MOVE, START_MOVE
-from pymc_wf.chain.warmup import Warmup
-from pymc_wf.compat import ChainStep
 from pymc_wf.dists.path import MODELS
 from pymc_wf.dists.path_op import is_path
+from pymc_wf.dists.pymc_internals import ChainStep
 from pymc_wf.dists.trajectory import is_trajectory
 from pymc_wf.steps.boundary import check_boundaries
+from pymc_wf.steps.logp.target import Target
 from pymc_wf.steps.paths import PathView
 from pymc_wf.steps.start import start_chain
-from pymc_wf.steps.target import Target
 
 _RATES = {
     BLOCK_MOVE: "accept_path",
@@ -149,7 +149,7 @@ class BridgeGibbs(ChainStep):
         chain.advance(self._sweeps)
 
         point, table = dict(point), chain.export()
-        key = table.item(augmented.KEY)
+        key = table.item(density.KEY)
         for name, at, shape, dtype in self._owned:
             point[name] = chain.inputs[at].astype(dtype).reshape(shape)
         for path, logits in zip(self._paths, self._target.logits, strict=True):

@@ -9,12 +9,14 @@ from pytensor.scalar import Cast
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle
 
-from pymc_wf import augmented, checks
+from pymc_wf.augmented import density
+from pymc_wf.augmented.trajectory import find_brackets
 from pymc_wf.dists.arguments import current
 from pymc_wf.dists.path_op import KEY, LOGIT, PathInputs, PathKind
+from pymc_wf.dists.pymc_internals import set_unchecked
 from pymc_wf.dists.trajectory import is_trajectory, pack
-from pymc_wf.process import Floats, Ints
-from pymc_wf.trajectory import find_brackets
+from pymc_wf.model import checks
+from pymc_wf.model.process import Floats, Ints
 
 
 def _uncast(var: Any) -> Any:
@@ -55,7 +57,7 @@ class PathView:
             "changes", self.changes, np.diff(self.changes, prepend=-np.inf) >= 0, "give them in order."
         )
         stationary = self.kind.start == "stationary"
-        self.anchors = augmented.anchor_times(self.times, self.changes, self.kind.born, stationary)
+        self.anchors = density.anchor_times(self.times, self.changes, self.kind.born, stationary)
         self.anchor_of_row = np.searchsorted(self.anchors, self.times)
         self.trajectory = next(
             (v for v in model.free_RVs if is_trajectory(v) and v.owner.inputs[1] is rv), None
@@ -91,12 +93,12 @@ class PathView:
     def read(self, point: PointType) -> Floats | None:
         """The table that holds the point's knots, or None if no step has given it any."""
         table, key = self.rv.owner.op.store.get_value(borrow=True), self.first_key(point)
-        return table if len(table) and table[0, augmented.KEY] <= key <= table[-1, augmented.KEY] else None
+        return table if len(table) and table[0, density.KEY] <= key <= table[-1, density.KEY] else None
 
     def write(self, point: PointType, table: Floats, first_key: float, logits: Floats) -> None:
-        """Put in `point` the loci of `table` that begin at `first_key`, a key from `augmented.draw_key`."""
-        self.rv.owner.op.store.container.storage[0] = table
-        point[self.name] = augmented.summarise(table, first_key, self.anchor_of_row, logits).reshape(
+        """Put in `point` the loci of `table` that begin at `first_key`, a key from `density.draw_key`."""
+        set_unchecked(self.rv.owner.op.store, table)
+        point[self.name] = density.summarise(table, first_key, self.anchor_of_row, logits).reshape(
             self._shape
         )
         if self._trajectory_name:

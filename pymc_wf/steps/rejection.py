@@ -1,4 +1,4 @@
-"""RejectionGibbs: the thesis's own updates of a WrightFisherPath (see :mod:`pymc_wf.rejection`)."""
+"""RejectionGibbs: the thesis's own updates of a WrightFisherPath (see :mod:`pymc_wf.augmented.rejection`)."""
 
 from typing import Any, ClassVar
 
@@ -12,13 +12,14 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import as_tensor
 from pytensor.tensor.random.basic import BinomialRV
 
-from pymc_wf import augmented, checks
-from pymc_wf.compat import ChainStep
+from pymc_wf.augmented import density
+from pymc_wf.augmented.rejection import REMEDY, Samples, Sweeper
 from pymc_wf.dists.arguments import current, is_random
 from pymc_wf.dists.path_op import SUPPORT_POINT, is_path
+from pymc_wf.dists.pymc_internals import ChainStep
 from pymc_wf.dists.trajectory import is_trajectory
-from pymc_wf.process import Floats, flatten
-from pymc_wf.rejection import REMEDY, Samples, Sweeper
+from pymc_wf.model import checks
+from pymc_wf.model.process import Floats, flatten
 from pymc_wf.steps.paths import PathView
 
 
@@ -116,11 +117,11 @@ class _Path:
         if table is None:
             table = self._first_table(point, origin, x0)
         else:  # after another step, it may hold other paths too
-            locus = table[:, augmented.KEY] - view.first_key(point)
+            locus = table[:, density.KEY] - view.first_key(point)
             table = table[(locus >= 0) & (locus < view.loci)]
         process = flatten(view.changes, view.rho, view.theta, selection)
-        table, key = self.sweeper.sweep(rng, table, process, origin, x0), augmented.draw_key(rng)
-        table[:, augmented.KEY] += key
+        table, key = self.sweeper.sweep(rng, table, process, origin, x0), density.draw_key(rng)
+        table[:, density.KEY] += key
         view.write(point, table, key, view.no_logits)
         return len(table) - self.sweeper.samples.n.size
 
@@ -133,7 +134,7 @@ class _Path:
         if (x == SUPPORT_POINT).all():
             x = ((samples.counts + 0.5) / (samples.n + 1))[:, view.anchor_of_row]
         absorbed = ((x0 == 0) & (view.theta[:, 0] == 0)) | ((x0 == 1) & (view.theta[:, 1] == 0))
-        return augmented.bare_table(view.anchors, view.times, np.where(absorbed[:, None], x0[:, None], x))
+        return density.bare_table(view.anchors, view.times, np.where(absorbed[:, None], x0[:, None], x))
 
 
 def _unsupported(model: pm.Model, view: PathView) -> str | None:

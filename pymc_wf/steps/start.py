@@ -4,15 +4,15 @@ import numpy as np
 from pymc.blocking import PointType
 from pymc.exceptions import SamplingError
 
-from pymc_wf import checks
-from pymc_wf.augmented import bare_table
+from pymc_wf.augmented.density import bare_table
+from pymc_wf.chain.adapt.initial_state import smooth_paths, spread_parameters
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.start import smooth_paths, spread_parameters
 from pymc_wf.chain.sweep import BLOCKS, REFRESH
 from pymc_wf.dists.path_op import REFUSAL, SUPPORT_POINT
-from pymc_wf.process import Floats
+from pymc_wf.model import checks
+from pymc_wf.model.process import Floats
+from pymc_wf.steps.logp.target import Target
 from pymc_wf.steps.paths import PathView
-from pymc_wf.steps.target import Target
 
 _SEARCH = 300  # sweeps in which to find a path that the model allows
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.calibration
 ROOT = Path(__file__).parents[2]
 FAULTS = {
     "a lost factor of 2 in phi": (
-        "selection.py",
+        "model/selection.py",
         "square = 0.25 * slope",
         "square = 0.5 * slope",
         "tests/path/test_posteriors.py::test_plain_sample[thesis]",
@@ -24,13 +24,13 @@ FAULTS = {
         "tests/path/test_posteriors.py::test_plain_sample[thesis]",
     ),
     "no proposal ratio in the birth move": (
-        "chain/head.py",
+        "chain/moves/birth.py",
         "total += (rate - state.laws[side, epoch].ceiling) *",
         "total += -state.laws[side, epoch].ceiling *",
         "tests/path/test_posteriors.py::test_plain_sample[thesis]",
     ),
     "a rewind that forgets the mirrored skeleton's rate": (
-        "chain/rewind.py",
+        "chain/moves/resimulate_rise.py",
         "rate_at(state, MIRRORED, epoch, x))",
         "rate_at(state, side, epoch, x))",
         "tests/path/test_moves.py::test_move_preserves_the_target[Rise-walk and rewind]",

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pymc_wf.marginal.likelihood import BetaStart, log_likelihood, make_batch
-from pymc_wf.process import Process
+from pymc_wf.model.process import Process
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 LIKELIHOODS = json.loads((REFERENCE / "likelihoods.json").read_text())

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import stats
 
 import pymc_wf as wf
-from pymc_wf.marginal.masses import sample_series
+from pymc_wf.marginal.smoothing import sample_series
 from tests.marginal.batches import batch
 
 CASE = {"times": [0.0, 0.1, 0.2], "n": [6, 8, 6], "counts": [1, 3, 5], "theta": (0.3, 0.1), "eta": [0.4, 1.2]}

@@ -9,11 +9,11 @@ import pytest
 from scipy import special, stats
 
 from pymc_wf.marginal import reach
+from pymc_wf.marginal.backward import backward
 from pymc_wf.marginal.evolve import make_generator
 from pymc_wf.marginal.grid import REACH, first_difference, make_nodes, second_difference
 from pymc_wf.marginal.likelihood import ResolutionError, evaluate
 from pymc_wf.marginal.refine import refine
-from pymc_wf.marginal.sweep import backward
 from tests.marginal.batches import LIKELIHOODS, RANDOM_LIKELIHOODS, batch, random_case, value
 
 SMALL = {

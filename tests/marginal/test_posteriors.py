@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import pymc_wf as wf
-from pymc_wf.compat import group_dataset
+from pymc_wf.dists.pymc_internals import group_dataset
 from tests.cases import POSTERIORS
 from tests.marginal.models import assert_moments, assert_posterior, counts_model
 from tests.marginal.test_counts import QUIET

@@ -9,8 +9,8 @@ import pytest
 from scipy import optimize, stats
 
 import pymc_wf as wf
-from pymc_wf.marginal.profile import profile
 from pymc_wf.readers.blocks import Block
+from pymc_wf.scanning.profile import profile
 
 POPULATION = wf.Population(500)
 DATES = np.array([0, 8, 20, 31, 45, 60])

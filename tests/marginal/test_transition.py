@@ -6,8 +6,8 @@ from scipy import special, stats
 
 from pymc_wf.marginal import transition
 from pymc_wf.marginal.likelihood import ResolutionError
+from pymc_wf.model.process import Process, to_angle
 from pymc_wf.neutral.kernel import log_kernel as neutral_kernel
-from pymc_wf.process import Process, to_angle
 from tests.marginal.batches import process, value
 
 

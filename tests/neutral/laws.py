@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from pymc_wf.jit import jit
+from pymc_wf._numba import jit
 from pymc_wf.neutral.draws import bridge_point, fill_bridge, forward_point
 from pymc_wf.neutral.kernel import log_kernel
 

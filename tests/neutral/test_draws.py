@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from pymc_wf.jit import jit
+from pymc_wf._numba import jit
 from pymc_wf.neutral import variates
 from pymc_wf.neutral.draws import bridge_point, fill_bridge, forward_point
 from tests.neutral import cases

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pymc_wf.model.process import to_angle
 from pymc_wf.neutral.kernel import log_kernel
-from pymc_wf.process import to_angle
 from tests.neutral import cases
 from tests.neutral.laws import cells, points
 from tests.neutral.precise import precise_log_kernel

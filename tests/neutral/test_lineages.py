@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pymc_wf.diffusion import Diffusion
+from pymc_wf.theory.diffusion import Diffusion
 from tests.neutral import cases
 from tests.neutral.laws import chi_square
 from tests.neutral.precise import precise_log_lineages

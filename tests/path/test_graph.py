@@ -6,8 +6,8 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
-from pymc_wf.steps.graph import Graph
-from pymc_wf.steps.terms import split
+from pymc_wf.steps.logp.graph import Graph
+from pymc_wf.steps.logp.terms import split
 
 COUNTS = np.array([1, 0, 3, 2, 4, 1])
 LOCAL = {

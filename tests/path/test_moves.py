@@ -11,13 +11,13 @@ import pytest
 from numpy.polynomial import polynomial
 
 import pymc_wf as wf
-from pymc_wf import augmented
+from pymc_wf.augmented import density
 from pymc_wf.chain import sweep
-from pymc_wf.chain.guide import choose_waypoints, fit_guide
-from pymc_wf.chain.steps import REWINDS, SHIFTS, SIMULATES, TURNS, WAYS
-from pymc_wf.process import THETA_FLOOR, flatten
-from pymc_wf.simulate import sample_paths
-from pymc_wf.stationary import sample_stationary
+from pymc_wf.chain.adapt.gaussian_guide import choose_waypoints, fit_guide
+from pymc_wf.chain.moves.parameter_proposals import REWINDS, SHIFTS, SIMULATES, TURNS, WAYS
+from pymc_wf.exact.paths import sample_paths
+from pymc_wf.exact.stationary import sample_stationary
+from pymc_wf.model.process import THETA_FLOOR, flatten
 
 TIMES = np.array([0.0, 0.04, 0.06, 0.14])
 
@@ -121,7 +121,7 @@ def draw_table(rng, family, a, b):
         rates, tops = np.zeros((2, 2 * len(family.eta) + 1)), np.zeros(2)
         for e in (0, 1):
             theta = np.maximum(np.multiply(family.theta, rho[e]), THETA_FLOOR)
-            _, tops[e] = augmented.skeleton_rate(selection[locus, e] * rho[e], *theta, rates[e])
+            _, tops[e] = density.skeleton_rate(selection[locus, e] * rho[e], *theta, rates[e])
         top, span = (tops / rho).max(), max(TIMES[-1] - t0, 0)
         times = np.sort(np.concatenate([anchors, t0 + span * rng.random(rng.poisson(top * span))]))
         process = flatten(family.changes, rho, np.array(family.theta), selection[locus])
@@ -165,7 +165,7 @@ class Ensemble:
         """Tune from another start than the exact draw, on which the moves must not depend."""
         chain = self.chain
         smooth = np.clip(self.observed, 0.02, 0.98)
-        self.load(augmented.bare_table(self.anchors, TIMES, smooth), 0, -1, smooth[:, 0])
+        self.load(density.bare_table(self.anchors, TIMES, smooth), 0, -1, smooth[:, 0])
         chain.advance(25)
         chain.regrid(choose_waypoints(chain.model, chain.arrays, chain.grids))
         chain.advance(40)

@@ -1,0 +1,120 @@
+"""Every use of PyMC's private parts, and every difference between its two supported versions.
+
+Those are PyMC 5 (PyTensor 2, ArviZ 0) and PyMC 6 (PyTensor 3, ArviZ 1). The dispatchers are the hooks of
+PyMC's own guide to implementing a distribution, under names that say what they register.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.backends import NDArray
+from pymc.distributions.distribution import _support_point
+from pymc.distributions.shape_utils import _change_dist_size
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.abstract import _logprob
+from pymc.logprob.transform_value import TransformedValue, TransformedValueRV
+from pymc.step_methods.compound import BlockedStep
+from pytensor.graph.op import Op
+from pytensor.tensor import subtensor
+
+register_logp = _logprob.register
+register_support_point = _support_point.register
+register_resize = _change_dist_size.register
+register_transform = _default_transform.register
+
+PYTENSOR_3 = hasattr(Op, "pullback")
+
+inline_ofg_node = import_module(
+    "pytensor.compile.rewriting" if PYTENSOR_3 else "pytensor.tensor.rewriting.ofg"
+).inline_ofg_node
+ADVANCED_INDEXING = (subtensor.AdvancedSubtensor, *(() if PYTENSOR_3 else (subtensor.AdvancedSubtensor1,)))
+
+
+class PullbackOp(Op):
+    """An Op that gives its gradient as `pullback(inputs, outputs, cotangents)`."""
+
+    if not PYTENSOR_3:
+
+        def L_op(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+            return self.pullback(inputs, outputs, cotangents)
+
+
+class ChainStep(BlockedStep):
+    """A step whose `begin_chain` runs before each chain, once `rng` is that chain's generator."""
+
+    def begin_chain(self) -> None:
+        raise NotImplementedError
+
+    def set_rng(self, rng: np.random.Generator) -> None:  # PyMC 5
+        super().set_rng(rng)
+        self.begin_chain()
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:  # PyMC 6
+        super().setup_chain(rng, tune, draws)
+        self.begin_chain()
+
+
+class SharedTrace(NDArray):
+    """PyMC copies this for each chain, which then has arrays of its own but need not compile anything."""
+
+    def __copy__(self) -> NDArray:
+        shared = ("model", "vars", "fn", "var_shapes", "var_dtypes")
+        return NDArray(**{name: getattr(self, name) for name in shared})
+
+
+def is_unbounded(dist: Any) -> bool:
+    """Whether PyMC samples a distribution on its own scale."""
+    return _default_transform(dist.owner.op, dist) is None
+
+
+def stored_value(value: Any) -> Any:
+    """The value variable behind what a logp is given, or None if the transform has been removed."""
+    return value.owner.inputs[1] if value.owner and isinstance(value.owner.op, TransformedValue) else None
+
+
+def refuse_optimisers(applies: Callable[[Any], bool], message: str) -> None:
+    """Raise when ``find_MAP`` asks for the density of a variable that `applies`. Others pass untouched.
+
+    ``find_MAP`` swallows errors raised while it runs, and is known only by asking for no Jacobian.
+    """
+    theirs = _logprob.dispatch(TransformedValueRV)
+
+    @register_logp(TransformedValueRV)
+    def logp(op: Any, values: Any, *rvs: Any, **kwargs: Any) -> Any:
+        if not kwargs.get("use_jacobian", True) and applies(rvs[0]):
+            raise NotImplementedError(message)
+        return theirs(op, values, *rvs, **kwargs)
+
+
+def compiled_kernel(function: Any) -> Any:
+    """The numba dispatcher inside a PyTensor function that was compiled in numba mode."""
+    return function.vm.jit_fn
+
+
+def set_unchecked(shared: Any, value: np.ndarray) -> None:
+    """``set_value`` without its checks and copy, which would cost more than a sweep."""
+    shared.container.storage[0] = value
+
+
+def draw_seed(rng: Any) -> tuple[Any, Any]:
+    """The next state of a symbolic generator, and an integer seed drawn from it."""
+    if PYTENSOR_3:
+        return pt.random.integers(0, 2**62, rng=rng, return_next_rng=True)
+    return tuple(pt.random.integers(0, 2**62, rng=rng).owner.outputs)
+
+
+def group_dataset(idata: Any, group: str) -> Any:
+    """A group of ArviZ output, an InferenceData in PyMC 5 and a DataTree in 6, as a Dataset."""
+    return idata[group].to_dataset() if PYTENSOR_3 else idata[group]
+
+
+def set_group(idata: Any, group: str, dataset: Any) -> None:
+    if PYTENSOR_3:
+        idata[group] = dataset
+    elif group in idata:
+        setattr(idata, group, dataset)
+    else:
+        idata.add_groups({group: dataset})

@@ -1,0 +1,200 @@
+"""The maximum of many log-likelihoods in σ, and where each falls a given amount below it.
+
+Each curve is sampled in u = asinh(σ/scale)/log 2: at whole numbers, outwards from 0 until it has fallen
+far, and then by halving the gaps that matter until a local polynomial is trusted across them. Every
+point thus lies on one lattice, so that many loci ask for the same σ and can share the work.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_wf._numba import jit
+from pymc_wf.model.process import Floats, Ints
+
+FAR = 4.0  # log units below an interval's end at which the walk outwards stops
+PEAK_TOLERANCE = 1e-6
+END_TOLERANCE = 1e-4
+ORDER = 8  # points in a polynomial
+MAX_POINTS = 96
+LOG_2 = math.log(2.0)
+
+Drops = tuple[float, float]  # to an interval's ends, from a maximum inside the range and at its edge
+
+
+class Profiles(NamedTuple):
+    """One entry for each locus, NaN if it is unresolved."""
+
+    sigma: Floats  # ±limit for a maximum at the edge
+    low: Floats  # −inf if the interval is open
+    high: Floats
+    log_ratio: Floats  # of the maximum to σ = 0
+
+
+@jit
+def _at(nodes: Floats, terms: Floats, u: float) -> float:
+    value = 0.0
+    for k in range(len(nodes) - 1, -1, -1):
+        value = value * (u - nodes[k]) + terms[k]
+    return value
+
+
+@jit
+def _fit(u: Floats, values: Floats, gap: int) -> tuple[Floats, Floats, float]:
+    """Newton's polynomial through the points nearest to a gap, and its last two terms' size there."""
+    size, middle = min(ORDER, len(u)), 0.5 * (u[gap] + u[gap + 1])
+    nodes, terms, left, right = np.empty(size), np.empty(size), gap, gap + 1
+    for k in range(size):
+        if right == len(u) or (left >= 0 and middle - u[left] <= u[right] - middle):
+            nodes[k], terms[k], left = u[left], values[left], left - 1
+        else:
+            nodes[k], terms[k], right = u[right], values[right], right + 1
+    error, product = 0.0, 1.0
+    for k in range(1, size):
+        for j in range(size - 1, k - 1, -1):
+            terms[j] = (terms[j] - terms[j - 1]) / (nodes[j] - nodes[j - k])
+        product *= middle - nodes[k - 1]
+        if k >= size - 2:
+            error += abs(terms[k] * product)
+    return nodes, terms, error if size > 4 else 1e6
+
+
+@jit
+def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: float) -> tuple[float, float]:
+    """The place and height of the maximum on a gap, with an arch of height `bulge` added."""
+    best, top, low, high, arch = left, -math.inf, left, right, 4.0 * bulge / (right - left) ** 2
+    for _ in range(3 if bulge else 12):
+        step = (high - low) / 6.0
+        for k in range(7):
+            u = low + k * step
+            value = _at(nodes, terms, u) + arch * (u - left) * (right - u)
+            if value > top:
+                best, top = u, value
+        low, high = max(low, best - step), min(high, best + step)
+    return best, top
+
+
+@jit
+def _peak(u: Floats, values: Floats, drop: float, wanted: Floats) -> tuple[float, float]:
+    """The place and height of the maximum. Gaps that could hide a higher one are marked in `wanted`."""
+    place, top, ceilings = u[np.argmax(values)], values.max(), np.full(len(wanted), -math.inf)
+    for gap in range(len(wanted)):
+        if max(values[gap], values[gap + 1]) >= values.max() - drop:
+            nodes, terms, error = _fit(u, values, gap)
+            doubt = 3.0 * error if error > PEAK_TOLERANCE else 0.0
+            summit, height = _summit(nodes, terms, u[gap], u[gap + 1], doubt)
+            if doubt:
+                ceilings[gap] = height
+            elif height > top:
+                place, top = summit, height
+    for gap in range(len(wanted)):
+        wanted[gap] = ceilings[gap] > top + 1e-9
+    return place, top
+
+
+@jit
+def _end(u: Floats, values: Floats, cut: float, side: int, wanted: Floats) -> float:
+    """The outermost point on one side (±1) at which the curve crosses `cut`."""
+    inner = len(u) - 1 if side > 0 else 0
+    if values[inner] >= cut:
+        return side * math.inf
+    if values.max() < cut:
+        return math.nan
+    while values[inner] < cut:
+        inner -= side
+    gap, inside, outside = min(inner, inner + side), u[inner], u[inner + side]
+    nodes, terms, error = _fit(u, values, gap)
+    if error > END_TOLERANCE:
+        wanted[gap] = 1.0
+    for _ in range(30):
+        middle = 0.5 * (inside + outside)
+        inside, outside = (middle, outside) if _at(nodes, terms, middle) >= cut else (inside, middle)
+    return inside
+
+
+@jit
+def _advance(u: Floats, values: Floats, edge: float, drops: Drops, found: Floats, requests: Floats) -> None:
+    """Write one curve's results so far to `found`, and the points that it needs next to `requests`.
+
+    A request is a point and the width of the gap that it would halve, or 2 for a step outwards.
+    """
+    requests[:], drop = 0.0, drops[0]
+    count, floor = 0, values.max() - drop - FAR
+    if u[0] > -edge and values[0] > floor:
+        requests[count, 0], requests[count, 1], count = max(u[0] - 1.0, -edge), 2.0, count + 1
+    if u[-1] < edge and values[-1] > floor:
+        requests[count, 0], requests[count, 1], count = min(u[-1] + 1.0, edge), 2.0, count + 1
+    if count:
+        return
+    wanted = np.zeros(len(u) - 1)
+    found[0], found[3] = _peak(u, values, drop, wanted)
+    for end in (0, len(u) - 1):
+        if abs(u[end]) == edge and values[end] >= found[3] - 2.0 * PEAK_TOLERANCE:
+            found[0], drop = u[end], drops[1]
+    found[1], found[2] = (
+        _end(u, values, found[3] - drop, -1, wanted),
+        _end(u, values, found[3] - drop, 1, wanted),
+    )
+    for gap in range(len(wanted)):
+        if wanted[gap] and count < len(requests):
+            requests[count, 0], requests[count, 1] = 0.5 * (u[gap] + u[gap + 1]), u[gap + 1] - u[gap]
+            count += 1
+
+
+@jit
+def _advance_all(
+    loci: Ints,
+    u: Floats,
+    values: Floats,
+    sizes: Ints,
+    edges: Floats,
+    drops: Drops,
+    found: Floats,
+    requests: Floats,
+) -> None:
+    for i in loci:
+        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edges[i], drops, found[i], requests[i])
+
+
+@jit
+def _insert(loci: Ints, new_u: Floats, new_values: Floats, u: Floats, values: Floats, sizes: Ints) -> None:
+    for row, i in enumerate(loci):
+        k = sizes[i]
+        while k and u[i, k - 1] > new_u[row]:
+            u[i, k], values[i, k], k = u[i, k - 1], values[i, k - 1], k - 1
+        u[i, k], values[i, k] = new_u[row], new_values[row]
+        sizes[i] += 1
+
+
+def profile(
+    log_likelihood: Callable[[Ints, float], Floats], scales: Floats, limits: Floats, drops: Drops
+) -> Profiles:
+    """Search each locus over |σ| ≤ its limit, in steps that begin at about its scale.
+
+    `log_likelihood(loci, sigma)` gives those loci's values at one σ, NaN where it cannot.
+    """
+    loci, edges = np.arange(len(scales)), np.arcsinh(limits / scales) / LOG_2
+    u, values = np.zeros((2, len(loci), MAX_POINTS))
+    sizes, found = np.zeros(len(loci), np.int64), np.full((len(loci), 4), np.nan)
+    failed, asking, points = np.zeros(len(loci), bool), loci, np.zeros(len(loci))
+    requests = np.zeros((len(loci), 4, 2))
+    while len(asking):
+        sigmas, new = scales[asking] * np.sinh(LOG_2 * points), np.empty(len(asking))
+        order = np.argsort(sigmas, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(sigmas[order])) + 1):
+            new[group] = log_likelihood(asking[group], sigmas[group[0]])
+        if not sizes.any():
+            neutral = new
+        _insert(asking, points, new, u, values, sizes)
+        failed[asking[~np.isfinite(new) | (sizes[asking] > MAX_POINTS - 4)]] = True
+        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edges, drops, found, requests)
+        requests[failed] = 0.0
+        # The widest gaps go first, so that loci that want one point seldom ask for it in different rounds.
+        served = requests[..., 1] > 0.5 * requests[..., 1].max()
+        asking, points = np.nonzero(served)[0], requests[served][:, 0]
+    found[failed] = np.nan
+    best, low, high = scales * np.sinh(LOG_2 * found[:, :3].T)
+    best = np.where(np.abs(found[:, 0]) == edges, np.copysign(limits, best), best)
+    return Profiles(best, low, high, found[:, 3] - neutral)
