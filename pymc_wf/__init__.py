@@ -9,7 +9,7 @@ from typing import Any
 __version__ = "0.2.0"
 
 _EXPORTS = {
-    "BetaStart": "pymc_wf.marginal.likelihood",
+    "BetaStart": "pymc_wf.model.start",
     "BridgeGibbs": "pymc_wf.steps.bridge",
     "Diffusion": "pymc_wf.theory.diffusion",
     "MultiAlleleDiffusion": "pymc_wf.theory.multiallele",

@@ -147,8 +147,8 @@ def _log_density(
             while epoch < len(process.changes) and process.changes[epoch] < here:
                 epoch += 1
             rho = process.rho[locus, epoch]
-            theta1 = epoch_theta(process.theta[locus, 0], rho)
-            theta2 = epoch_theta(process.theta[locus, 1], rho)
+            theta1 = epoch_theta(process.theta[locus, epoch, 0], rho)
+            theta2 = epoch_theta(process.theta[locus, epoch, 1], rho)
             for k in range(len(selection)):
                 selection[k] = process.selection[locus, epoch, k] * rho
             ceiling, _ = skeleton_rate(selection, theta1, theta2, rate)

@@ -62,7 +62,7 @@ class _Law(NamedTuple):
 
 def _law(process: Process, locus: int) -> _Law:
     rho = float(process.rho[locus, 0])
-    theta1, theta2 = epoch_theta(process.theta[locus], rho).tolist()
+    theta1, theta2 = epoch_theta(process.theta[locus, 0], rho).tolist()
     selection = process.selection[locus, 0] * rho
     intensity = np.empty(2 * len(selection) + 1)
     _, rate = skeleton_rate(selection, theta1, theta2, intensity)

@@ -62,8 +62,8 @@ def _bridge(
                 epoch += 1
             if time < grid[g] < found[RIGHT_TIME]:
                 rho = process.rho[locus, epoch]
-                theta1 = epoch_theta(process.theta[locus, 0], rho)
-                theta2 = epoch_theta(process.theta[locus, 1], rho)
+                theta1 = epoch_theta(process.theta[locus, epoch, 0], rho)
+                theta2 = epoch_theta(process.theta[locus, epoch, 1], rho)
                 before, after = (grid[g] - time) / rho, (found[RIGHT_TIME] - grid[g]) / rho
                 angle = bridge_point(rng, before, after, angle, found[RIGHT_ANGLE], theta1, theta2)
             elif time < grid[g]:

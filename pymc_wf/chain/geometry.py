@@ -28,7 +28,7 @@ def _epochs(path: Loci, times: Floats, ends: Floats) -> Any:
     epochs = records(state.EPOCH_RECORD, path.rho.shape, begin=-np.inf, rho=path.rho)
     epochs["end"] = ends[:, np.minimum(np.searchsorted(times, [*path.changes, np.inf]), len(times) - 1)]
     epochs["begin"][:, 1:] = epochs["end"][:, :-1]
-    epochs["theta1"], epochs["theta2"] = epoch_theta(path.theta.T[..., None], path.rho)
+    epochs["theta1"], epochs["theta2"] = epoch_theta(np.moveaxis(path.theta, -1, 0), path.rho)
     return epochs
 
 

@@ -25,7 +25,7 @@ class Loci:
     anchors: Floats  # (M,)
     changes: Floats  # (E − 1,)
     rho: Floats  # (L, E)
-    theta: Floats  # (L, 2)
+    theta: Floats  # (L, E, 2)
     degree: int  # D
     born: bool  # whether it starts at a t₀ rather than at its first anchor
     stationary: bool

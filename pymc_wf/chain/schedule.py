@@ -20,7 +20,7 @@ def _hull(a: Ints, b: Ints) -> Ints:
 
 
 def _widest(spans: Ints) -> tuple[int, int]:
-    return spans[:, 0].min(), spans[:, 1].max()
+    return int(spans[:, 0].min()), int(spans[:, 1].max())
 
 
 def _law_spans(parameter: Parameter, loci: Any) -> Ints:

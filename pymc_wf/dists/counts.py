@@ -1,5 +1,6 @@
 """WrightFisherCounts: the sampled counts, with the frequency's path integrated out."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BetaRV, UniformRV
 
-from pymc_wf.dists.arguments import Description, current, describe, is_random, shape_of
+from pymc_wf.dists.arguments import TENSORS, current, describe, is_random, refuse_random, shape_of
 from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
-from pymc_wf.marginal.likelihood import check_span
-from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, pack
+from pymc_wf.marginal.likelihood import check_span, pack
 from pymc_wf.model import checks
+from pymc_wf.model.description import Description
+from pymc_wf.model.start import BetaStart
 
 
 class WrightFisherCounts(pm.Distribution):
@@ -78,18 +80,20 @@ class WrightFisherCounts(pm.Distribution):
         """The counts outside a model, for ``pm.draw`` and ``pm.logp``. `size` gives the leading axes."""
         lengths = np.atleast_1d(size) if shape is None else shape[:-1]
         about = describe(n=n, size=tuple(int(current(length)) for length in lengths), **model)
-        for name in {"n", "pool_size"} & about.random:
-            raise NotImplementedError(f"{name} is random, but WrightFisherCounts needs it fixed.")
+        seen, start = about.observation, about.start
+        refuse_random("WrightFisherCounts", n=seen.n, pool_size=seen.pool_size)
         if shape is not None:
             full = (*about.batch, *shape_of(about.times))
             if tuple(int(current(length)) for length in shape) != full:
                 raise ValueError(f"The counts have shape {full}; give dims that name each axis, time last.")
-        if "times" not in about.random:
+        if not is_random(about.times):
             check_span(current(about.times))
-        layout, vectors = _vectors(about)
-        pool_size = pt.constant(np.int64(0)) if about.pool_size is None else about.pool_size
-        kind = CountsKind(about.batch, layout, about.t0 is not None, bool(segregating))
-        return CountsRV.build(kind, CountsInputs(None, about.times, vectors, about.n, pool_size))
+        if start.kind == "drawn":
+            about = replace(about, start=replace(start, x0=BetaStart(*beta_shapes(start.x0))))
+        layout, vectors = pack(about, TENSORS)
+        pool_size = pt.constant(np.int64(0)) if seen.pool_size is None else seen.pool_size
+        kind = CountsKind(about.batch, layout, start.born, bool(segregating))
+        return CountsRV.build(kind, CountsInputs(None, about.times, vectors, seen.n, pool_size))
 
 
 def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
@@ -110,12 +114,14 @@ def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
 def _observed(about: Description, segregating: bool) -> Any:
     """The counts with every leading axis: an array, unless they are `pm.Data`."""
     assert about.counts is not None
-    if "counts" in about.random:
+    if is_random(about.counts):
         raise TypeError("observed depends on a random variable; give the counts as numbers or pm.Data.")
     counts = current(about.counts)
     shape = (*about.batch, counts.shape[-1])
-    if segregating and "n" not in about.random:
-        total, most = (np.broadcast_to(value, shape).sum(axis=-1) for value in (counts, current(about.n)))
+    if segregating and not is_random(about.observation.n):
+        total, most = (
+            np.broadcast_to(value, shape).sum(axis=-1) for value in (counts, current(about.observation.n))
+        )
         remedy = "with segregating=True each series must hold both alleles: leave this one out."
         checks.require("The sum of observed", total, (total > 0) & (total < most), remedy)
     if isinstance(about.counts, pt.TensorConstant):
@@ -123,26 +129,3 @@ def _observed(about: Description, segregating: bool) -> Any:
     if counts.shape == shape:
         return about.counts
     return pt.broadcast_to(about.counts, (*about.batch, about.times.shape[0]))
-
-
-def _vectors(about: Description) -> tuple[Layout, TensorVariable]:
-    batch, rows = about.batch, about.times.shape[0]
-    epochs, terms = shape_of(about.selection)[-2:]
-    if about.x0 is None:
-        kind, start = STATIONARY, (0.0, 0.0)
-    elif about.start == "drawn":
-        kind, start = BETA, beta_shapes(about.x0)
-    else:
-        kind, start = POINT, (about.x0, 0.0)
-    vectors = pack(
-        pt.concatenate,
-        start=pt.stack([pt.broadcast_to(pt.cast(value, "float64"), batch) for value in start], axis=-1),
-        theta=about.theta,
-        rho=about.rho,
-        selection=about.selection.reshape((*batch, epochs * terms)),
-        error_rate=pt.broadcast_to(about.error_rate, (*batch, rows)),
-        times=pt.broadcast_to(about.times, (*batch, rows)),
-        changes=pt.broadcast_to(about.changes, (*batch, epochs - 1)),
-        origin=about.origin[..., None],
-    )
-    return Layout(kind, epochs, terms), vectors

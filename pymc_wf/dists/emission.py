@@ -8,16 +8,14 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import binomln, logpow
 from pytensor.tensor import TensorVariable
 
+from pymc_wf.model.observation import Observation, called_frequency
+
 _LOG_ZERO = np.float64(-1e300)
-
-
-def _miscalled(frequency: TensorVariable, error_rate: TensorVariable) -> TensorVariable:
-    return error_rate + (1 - 2 * error_rate) * frequency
 
 
 def _pooled_draw(n: Any, frequency: Any, error_rate: Any, pool_size: Any, size: Any) -> TensorVariable:
     in_pool = pm.Binomial.dist(pool_size, frequency, size=size)
-    return pm.Binomial.dist(n, _miscalled(in_pool / pool_size, error_rate), size=size)
+    return pm.Binomial.dist(n, called_frequency(in_pool / pool_size, error_rate), size=size)
 
 
 def _pooled_logp(count: Any, n: Any, frequency: Any, error_rate: Any, pool_size: Any) -> TensorVariable:
@@ -26,7 +24,7 @@ def _pooled_logp(count: Any, n: Any, frequency: Any, error_rate: Any, pool_size:
         pt.shape_padright(value) for value in (count, n, frequency, error_rate, pool_size)
     )
     copies = pt.minimum(pt.arange(pt.max(pool_size) + 1), pool).astype("float64")
-    p = _miscalled(copies / pool, error_rate)
+    p = called_frequency(copies / pool, error_rate)
     reads = binomln(n.astype("float64"), count) + logpow(p, count) + logpow(1 - p, n - count)
     weight = pt.switch(pt.arange(pt.max(pool_size) + 1) <= pool, reads + binomln(pool, copies), -np.inf)
     # Logarithms are taken before the frequencies meet the long axis, and kept finite so that 0·log 0 is 0.
@@ -37,9 +35,7 @@ def _pooled_logp(count: Any, n: Any, frequency: Any, error_rate: Any, pool_size:
 
 def counts_distribution(
     frequency: TensorVariable,
-    n: TensorVariable,
-    error_rate: TensorVariable,
-    pool_size: TensorVariable | None,
+    seen: Observation,
     name: str | None = None,
     **kwargs: Any,
 ) -> TensorVariable:
@@ -47,8 +43,9 @@ def counts_distribution(
 
     With a `name` it is registered in the model in context. Its first parameter is `n`.
     """
+    n, error_rate, pool_size = seen.n, seen.error_rate, seen.pool_size
     if pool_size is None:
-        family, arguments = pm.Binomial, [n, _miscalled(frequency, error_rate)]
+        family, arguments = pm.Binomial, [n, called_frequency(frequency, error_rate)]
     else:
         family, arguments = pm.CustomDist, [n, frequency, error_rate, pool_size]
         kwargs |= {"dist": _pooled_draw, "logp": _pooled_logp, "dtype": "int64", "class_name": "PooledReads"}

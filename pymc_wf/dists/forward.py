@@ -7,10 +7,10 @@ from pytensor.tensor import TensorVariable
 
 from pymc_wf.dists.pymc_internals import draw_seed
 from pymc_wf.dists.python_op import PythonOp
-from pymc_wf.exact.paths import sample_paths
-from pymc_wf.exact.stationary import sample_stationary
+from pymc_wf.exact.paths import sample_paths, sample_start
 from pymc_wf.model import checks
 from pymc_wf.model.process import Floats, flatten
+from pymc_wf.model.start import Start
 
 
 def simulate(
@@ -19,11 +19,9 @@ def simulate(
     rng = np.random.default_rng(int(seed))
     process = flatten(*parameters)
     checks.finite("sigma", process.selection)
-    if stationary:
-        rho = process.rho[:, :1]
-        x0 = sample_stationary(rng, process.selection[:, 0] * rho, process.theta * rho)
-    starts = checks.finite("t0", origin).flatten(), checks.frequency("x0", x0).flatten()
-    return sample_paths(rng, process, *starts, np.array(times)).reshape(*origin.shape, len(times))
+    x0 = sample_start(rng, process, Start("stationary" if stationary else "given", x0))
+    paths = sample_paths(rng, process, checks.finite("t0", origin).flatten(), x0, np.array(times))
+    return paths.reshape(*origin.shape, len(times))
 
 
 def draw_frequencies(

@@ -12,16 +12,15 @@ from pymc.distributions.shape_utils import convert_dims
 from pymc.printing import str_for_dist
 from pytensor.tensor import TensorVariable
 
-from pymc_wf.dists.arguments import Description, current, describe, is_random
+from pymc_wf.dists.arguments import current, describe, is_random, refuse_random
 from pymc_wf.dists.emission import counts_distribution
 from pymc_wf.dists.path_op import PathInputs, PathKind, PathRV
 from pymc_wf.dists.trajectory import TrajectoryRV
 from pymc_wf.model import checks
+from pymc_wf.model.description import Description
 
 # The models that hold a path, for choosing steps when pm.sample is given a model that is not in context.
 MODELS: weakref.WeakSet[pm.Model] = weakref.WeakSet()
-
-_MUST_BE_FIXED = ("theta", "rho", "rho.changes", "sigma.changes", "times", "n", "counts", "pool_size")
 
 
 class WrightFisherPath(pm.Distribution):
@@ -117,15 +116,7 @@ class WrightFisherPath(pm.Distribution):
             observed = about.counts
             if current(observed).shape != shape:
                 observed = pt.broadcast_to(observed, (*about.batch, about.times.shape[0]))
-            counts_distribution(
-                path,
-                about.n,
-                about.error_rate,
-                about.pool_size,
-                f"{name}_counts",
-                observed=observed,
-                dims=dims,
-            )
+            counts_distribution(path, about.observation, f"{name}_counts", observed=observed, dims=dims)
         if grid is not None:
             axis = f"{model.name_for(name)}_grid"
             model.add_coord(axis, current(PathInputs(*path.owner.inputs).grid))
@@ -157,17 +148,18 @@ class WrightFisherPath(pm.Distribution):
 
 
 def _check_observation(about: Description) -> None:
-    for name in _MUST_BE_FIXED:
-        if name in about.random:
-            raise NotImplementedError(
-                f"{name} is random, but WrightFisherPath needs it fixed; to infer theta, rho, change times "
-                "or sampling times use wf.WrightFisherCounts."
-            )
+    (changes, rho, theta, _), seen = about.process, about.observation
+    refuse_random(
+        "WrightFisherPath",
+        "; to infer theta, rho, change times or sampling times use wf.WrightFisherCounts",
+        **{"A change time": changes}, theta=theta, rho=rho, times=about.times, n=seen.n,
+        counts=about.counts, pool_size=seen.pool_size,
+    )  # fmt: skip
     if about.counts is None:
-        errors = "error_rate" in about.random or np.any(current(about.error_rate))
+        errors = is_random(seen.error_rate) or np.any(current(seen.error_rate))
         for name, given in (
-            ("n", about.n is not None),
-            ("pool_size", about.pool_size is not None),
+            ("n", seen.n is not None),
+            ("pool_size", seen.pool_size is not None),
             ("error_rate", errors),
         ):
             if given:
@@ -175,31 +167,18 @@ def _check_observation(about: Description) -> None:
 
 
 def _build(about: Description, grid: Any, counts_name: str | None) -> TensorVariable:
-    if is_random(grid):
-        raise NotImplementedError(
-            "grid is random, but WrightFisherPath needs it fixed; give an array of times."
-        )
-    if "times" not in about.random:
+    refuse_random("WrightFisherPath", "; give an array of times", grid=grid)
+    start, origin = about.start, about.origin(pt)
+    if not is_random(about.times):
         checks.path_span(current(about.times))
     grid = np.empty(0) if grid is None else checks.times(current(grid), "grid")
-    if about.t0 is None and len(grid):
-        start = current(about.origin).min()
-        checks.require(
-            "grid", grid, grid >= start, f"without t0 the path starts at {start:.10g}: give no earlier time."
-        )
-    x0 = pt.constant(np.zeros(about.batch)) if about.x0 is None else about.x0
-    inputs = PathInputs(
-        None,
-        pt.constant(grid),
-        about.times,
-        about.origin,
-        x0,
-        about.changes,
-        about.rho,
-        about.theta,
-        about.selection,
-    )
-    return PathRV.build(PathKind(about.batch, about.start, about.t0 is not None, counts_name), inputs)
+    if not start.born and len(grid):
+        first = current(origin).min()
+        remedy = f"without t0 the path starts at {first:.10g}: give no earlier time."
+        checks.require("grid", grid, grid >= first, remedy)
+    x0 = pt.constant(np.zeros(about.batch)) if start.x0 is None else start.x0
+    inputs = PathInputs(None, pt.constant(grid), about.times, origin, x0, *about.process)
+    return PathRV.build(PathKind(about.batch, start.kind, start.born, counts_name), inputs)
 
 
 def _register(model: pm.Model, rv: TensorVariable, name: str, dims: Any) -> TensorVariable:

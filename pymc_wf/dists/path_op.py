@@ -25,7 +25,6 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
 from pymc_wf.augmented.density import anchor_times, bare_table, log_density
-from pymc_wf.dists.arguments import Start
 from pymc_wf.dists.forward import draw_frequencies
 from pymc_wf.dists.pymc_internals import (
     refuse_optimisers,
@@ -37,6 +36,7 @@ from pymc_wf.dists.pymc_internals import (
 )
 from pymc_wf.dists.python_op import PythonOp
 from pymc_wf.model.process import Floats, flatten
+from pymc_wf.model.start import StartKind
 
 LOGIT, KEY = -2, -1  # positions in the value variable
 SUPPORT_POINT = 0.5
@@ -69,7 +69,7 @@ class PathInputs(NamedTuple):
 @dataclass(frozen=True)
 class PathKind:
     batch: tuple[int, ...]
-    start: Start
+    start: StartKind
     born: bool  # whether the origin is a t0
     counts_name: str | None = None  # of the observed variable that was registered with the path
 

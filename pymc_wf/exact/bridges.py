@@ -71,7 +71,7 @@ def _attempt(
             continue
         heed_interrupt()
         rho = process.rho[row, -1]
-        epoch = prepare_epoch(process.selection[row, -1], process.theta[row], rho, memory)
+        epoch = prepare_epoch(process.selection[row, -1], process.theta[row, -1], rho, memory)
         mean = epoch.rate * times[-1] / rho
         if coin.shape[1] < mean + 10.0 * math.sqrt(mean) + 30.0:
             coin = np.empty((2, int(mean + 10.0 * math.sqrt(mean)) + 31))
@@ -124,7 +124,7 @@ class _Approach:
         self.process, self.x0, self.times = process, x0, np.append(times, process.changes[-1])
         rho = process.rho[:, -1:]
         left = (span - process.changes[-1]) / rho
-        self.laws = np.hstack([left, x1[:, None], process.theta * rho, process.selection[:, -1] * rho])
+        self.laws = np.hstack([left, x1[:, None], process.theta[:, -1] * rho, process.selection[:, -1] * rho])
         self.ceiling = _largest_log_weight(self.laws)
 
     def propose(self, rng: Generator, rows: Ints) -> tuple[Ints, Floats]:

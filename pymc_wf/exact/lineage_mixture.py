@@ -88,7 +88,7 @@ def sample_lineages(rng: Generator, t: Floats, theta: Floats, shape: tuple[int, 
 def sample_alike(rng: Generator, process: Process, t0: float, x0: Floats, times: Floats) -> Floats:
     """As `paths.sample_paths`, for MANY rows of `process` that are all one constant neutral diffusion."""
     rho = process.rho[0, 0]
-    theta1, theta2 = epoch_theta(process.theta[0], rho)
+    theta1, theta2 = epoch_theta(process.theta[0, 0], rho)
     paths, now, x = np.zeros((len(times), len(x0))), t0, x0
     for column in np.argsort(times):
         if times[column] > now:

@@ -5,7 +5,10 @@ from numpy.random import Generator
 
 from pymc_wf._numba import jit_inner, jit_leaf, scratch
 from pymc_wf.exact.selected_step import FIRST_SPAN, prepare_epoch, selected_point, steps_per_time
+from pymc_wf.exact.stationary import sample_stationary
+from pymc_wf.model import checks
 from pymc_wf.model.process import Floats, Process, to_angle, to_frequency
+from pymc_wf.model.start import Start
 
 MAX_STEPS = 1e7  # for one path in one epoch: σ²t/32, or a few seconds
 
@@ -15,7 +18,7 @@ def _alike(process: Process, locus: int, other: int, e: int) -> bool:
     """Whether two loci have the same parameters in epoch e."""
     same = process.rho[locus, e] == process.rho[other, e]
     for k in range(2):
-        same &= process.theta[locus, k] == process.theta[other, k]
+        same &= process.theta[locus, e, k] == process.theta[other, e, k]
     for k in range(process.selection.shape[2]):
         same &= process.selection[locus, e, k] == process.selection[other, e, k]
     return same
@@ -27,7 +30,7 @@ def _fill(
 ) -> tuple[int, float]:
     """Fill in `paths` at the sorted `times`. If a locus needs too many steps, stop and return both."""
     memory, prepared = scratch(), (0, 0)
-    epoch = prepare_epoch(process.selection[0, 0], process.theta[0], process.rho[0, 0], memory)
+    epoch = prepare_epoch(process.selection[0, 0], process.theta[0, 0], process.rho[0, 0], memory)
     for locus in range(len(paths)):
         column, now, angle = 0, t0[locus], to_angle(x0[locus])
         while column < len(times) and times[column] <= now:
@@ -39,7 +42,7 @@ def _fill(
                 continue
             rho, hint = process.rho[locus, e], FIRST_SPAN
             if e != prepared[1] or not _alike(process, locus, prepared[0], e):
-                epoch = prepare_epoch(process.selection[locus, e], process.theta[locus], rho, memory)
+                epoch = prepare_epoch(process.selection[locus, e], process.theta[locus, e], rho, memory)
                 prepared = locus, e
             needed = steps_per_time(epoch) * (end - now) / rho
             if not needed <= MAX_STEPS:
@@ -52,6 +55,16 @@ def _fill(
                     paths[locus, column] = to_frequency(angle)
                     column += 1
     return -1, 0.0
+
+
+def sample_start(rng: Generator, process: Process, start: Start) -> Floats:
+    """The starting frequencies (L,). A law must be a BetaStart."""
+    if start.kind == "stationary":
+        rho = process.rho[:, :1]
+        return sample_stationary(rng, process.selection[:, 0] * rho, process.theta[:, 0] * rho)
+    if start.kind == "drawn":
+        return rng.beta(start.x0.a, start.x0.b, size=len(process.rho))
+    return np.broadcast_to(checks.frequency("x0", start.x0).ravel(), len(process.rho))
 
 
 def sample_paths(rng: Generator, process: Process, t0: Floats, x0: Floats, times: Floats) -> Floats:

@@ -100,7 +100,7 @@ def observe(h: Floats, logs: Floats, complement: bool, floor: float) -> float:
 def epoch_generator(series: Series, nodes: Points, epoch: int) -> Generator:
     given = series.parameters
     wary = len(nodes.x) >= node_count(series.level + WARY)
-    return make_generator(nodes, given.rho[epoch], given.theta, given.selection[epoch], wary)
+    return make_generator(nodes, given.rho[epoch], given.theta[epoch], given.selection[epoch], wary)
 
 
 @jit

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from pymc_wf.exact.paths import sample_paths
-from pymc_wf.exact.stationary import sample_stationary
+from pymc_wf.exact.paths import sample_paths, sample_start
 from pymc_wf.marginal.likelihood import Batch
-from pymc_wf.marginal.series import BETA, STATIONARY
+from pymc_wf.marginal.series import START_KINDS
 from pymc_wf.model import checks
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Ints, flatten
+from pymc_wf.model.start import BetaStart, Start
 
 MAX_TRIES = 2**20  # for one series to segregate
 MAX_CELLS = 2**20  # drawn at once
@@ -16,17 +17,12 @@ MAX_CELLS = 2**20  # drawn at once
 def _draw(rng: np.random.Generator, batch: Batch) -> Ints:
     given, rows = batch.parameters(), batch.n.shape[1]
     process = flatten(given.events[0, rows:-1], given.rho, given.theta, given.selection)
-    if batch.layout.start == STATIONARY:
-        rho = process.rho[:, :1]
-        x0 = sample_stationary(rng, process.selection[:, 0] * rho, process.theta * rho)
-    elif batch.layout.start == BETA:
-        x0 = rng.beta(given.start[:, 0], given.start[:, 1])
-    else:
-        x0 = checks.frequency("x0", given.start[:, 0])
-    x = sample_paths(rng, process, given.events[:, -1], x0, given.events[0, :rows])
-    if batch.pool_size.any():
-        x = rng.binomial(batch.pool_size, x) / batch.pool_size
-    return rng.binomial(batch.n, given.error_rate + (1 - 2 * given.error_rate) * x)
+    kind = START_KINDS[batch.layout.start]
+    start = Start(kind, BetaStart(*given.start.T) if kind == "drawn" else given.start[:, 0])
+    x = sample_paths(
+        rng, process, given.events[:, -1], sample_start(rng, process, start), given.events[0, :rows]
+    )
+    return Observation(batch.n, given.error_rate, batch.pool_size).draw(rng, x)
 
 
 def _segregates(counts: Ints, n: Ints) -> np.ndarray:

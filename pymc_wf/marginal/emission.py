@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.grid import Points
+from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats
 
 # The rows of an emission: its log, and that log's derivatives in the error rate and in x.
@@ -32,14 +33,16 @@ def emission(points: Points, n: int, count: int, error_rate: float, pool_size: i
         _pooled(points, a, b, ways, error_rate, pool_size, out)
         return
     for j in range(len(points.x)):
-        score = _score(a, error_rate + keep * points.x[j], b, error_rate + keep * points.y[j])
+        score = _score(
+            a, called_frequency(points.x[j], error_rate), b, called_frequency(points.y[j], error_rate)
+        )
         out[BY_ERROR, j], out[BY_X, j] = score * (points.y[j] - points.x[j]), score * keep
     for j in range(len(points.x)):
         log_p, log_q = points.log_x[j], points.log_y[j]
         if error_rate > 0.0:
             log_p, log_q = (
-                math.log(error_rate + keep * points.x[j]),
-                math.log(error_rate + keep * points.y[j]),
+                math.log(called_frequency(points.x[j], error_rate)),
+                math.log(called_frequency(points.y[j], error_rate)),
             )
         out[LOG, j] = ways + _log_powers(a, log_p, b, log_q)
 
@@ -50,9 +53,8 @@ def _pooled(
 ) -> None:
     """Sum over the copies k in the pool, outwards from the largest term: they are log-concave in k."""
     base, score, ratio = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size + 1)
-    keep = (1.0 - 2.0 * error_rate) / size
     for k in range(size + 1):
-        p, q = error_rate + keep * k, error_rate + keep * (size - k)
+        p, q = called_frequency(k / size, error_rate), called_frequency((size - k) / size, error_rate)
         base[k] = ways + _log_powers(a, np.log(p), b, np.log(q))
         score[k] = _score(a, p, b, q) * (size - 2 * k) / size
         ratio[k] = math.exp(base[k] - base[k - 1]) if k else 0.0

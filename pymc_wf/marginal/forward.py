@@ -22,7 +22,7 @@ from pymc_wf.marginal.backward import (
 from pymc_wf.marginal.emission import BY_ERROR, BY_X, LOG
 from pymc_wf.marginal.evolve import evolve_transposed
 from pymc_wf.marginal.grid import Points, interpolate, interpolation, spread, zero_points
-from pymc_wf.marginal.series import POINT, Parameters, Series, epoch_after
+from pymc_wf.marginal.series import GIVEN, Parameters, Series, epoch_after
 from pymc_wf.marginal.start import Start, pull_masses
 from pymc_wf.model.process import Floats
 
@@ -41,9 +41,9 @@ def _pull_epoch(
     for j in range(1, last):
         towards, away = towards + pull[j] * nodes.y[j], away - pull[j] * nodes.x[j]
         pull[j] *= nodes.x[j] * nodes.y[j]
-    out.theta[0] += weight * towards
-    out.theta[1] += weight * away
-    by_size -= given.theta[0] * towards + given.theta[1] * away
+    out.theta[epoch, 0] += weight * towards
+    out.theta[epoch, 1] += weight * away
+    by_size -= given.theta[epoch, 0] * towards + given.theta[epoch, 1] * away
     for k in range(given.selection.shape[1]):
         total = 0.0
         for j in range(1, last):
@@ -72,7 +72,7 @@ def _starting_masses(
 ) -> Floats:
     """The first f. The gradient in the law of the start is added to `out`."""
     start, f = sweep.start, np.zeros(len(sweep.start.mass))
-    if series.start != POINT:
+    if series.start != GIVEN:
         weight = sign * math.exp(sweep.scales[-1] - log_divisor)
         for j in range(len(f)):
             f[j] = weight * start.mass[j] * (sweep.saved[-1, j] - sweep.total)
@@ -119,7 +119,7 @@ def forward(
             out.events[order[i - 1]] -= weight * pull[count]
             _pull_epoch(given, epoch, nodes, time - early, pull, weight, out)
         if event == len(given.events) - 1:
-            if series.start == POINT:
+            if series.start == GIVEN:
                 out.start[0] += math.exp(scale + log_later) * f[0] * _slope_at_point(start, h)
             f = spread(start.points, start.weights, f, count)
         if observed:
@@ -129,7 +129,7 @@ def forward(
                 share = f[j] * (saved[i, j] - 1.0 if sweep.complement else saved[i, j])
                 by_error, by_x = by_error + share * emitted[BY_ERROR, j], by_x + share * emitted[BY_X, j]
             out.error_rate[event] += weight * by_error
-            if series.start == POINT and time == origin:
+            if series.start == GIVEN and time == origin:
                 out.start[0] += weight * by_x
         for j in range(len(f)):
             saved[i, j] *= f[j]

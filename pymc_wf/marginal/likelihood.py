@@ -2,24 +2,18 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pymc_wf.marginal.refine import log_likelihoods
-from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Layout, Parameters, Series, make_series, pack
-from pymc_wf.model.process import THETA_FLOOR, Floats, Ints, Process
+from pymc_wf.marginal.series import START_KINDS, Layout, Parameters, Series, make_series
+from pymc_wf.model.description import ARRAYS, Checker, Description
+from pymc_wf.model.process import THETA_FLOOR, Floats, Ints
 
 
 class ResolutionError(ArithmeticError):
     """A probability could not be computed to 1e-6 within the limit on work."""
-
-
-class BetaStart(NamedTuple):
-    """A starting frequency drawn from Beta(a, b); each shape is a number or one for each locus."""
-
-    a: Any
-    b: Any
 
 
 MAX_SPAN = 200.0
@@ -52,8 +46,12 @@ class Batch:
     def parameters(self) -> Parameters:
         """Views of `vectors`, each with a leading axis for the series."""
         epochs, terms = self.layout.epochs, self.layout.terms
-        parts = np.split(self.vectors, np.cumsum([2, 2, epochs, epochs * terms, self.n.shape[1]]), axis=1)
-        return Parameters(*parts)._replace(selection=parts[3].reshape(-1, epochs, terms))
+        parts = np.split(
+            self.vectors, np.cumsum([2, 2 * epochs, epochs, epochs * terms, self.n.shape[1]]), axis=1
+        )
+        return Parameters(*parts)._replace(
+            theta=parts[1].reshape(-1, epochs, 2), selection=parts[3].reshape(-1, epochs, terms)
+        )
 
     def scaled(self, factor: Any) -> "Batch":
         """The same series with their selection multiplied by a number, or by one for each."""
@@ -80,8 +78,8 @@ class Batch:
         given = self.series(i).parameters
         span = given.events[: self.n.shape[1]].max() - given.events[-1]
         return (
-            f"sigma·eta has coefficients up to {abs(given.selection).max():.4g}, theta is "
-            f"({given.theta[0]:.4g}, {given.theta[1]:.4g}), rho is {given.rho.min():.4g} to "
+            f"sigma·eta has coefficients up to {abs(given.selection).max():.4g}, theta up to "
+            f"{given.theta.max():.4g}, rho is {given.rho.min():.4g} to "
             f"{given.rho.max():.4g}, the series spans {span:.4g} and n reaches {self.n[i].max()}"
         )
 
@@ -101,40 +99,38 @@ def integers(value: Any, shape: tuple[int, ...]) -> Ints:
     return array
 
 
-def make_batch(
-    process: Process,
-    times: Floats,
-    n: Any,
-    counts: Any,
-    *,
-    t0: Any = None,
-    x0: Any = None,
-    error_rate: Any = 0.0,
-    pool_size: Any = None,
-) -> Batch:
-    """Lay out the arguments of :func:`log_likelihood`."""
-    loci, epochs, terms = process.selection.shape
-    shape = (loci, len(times))
-    origin = times.min() if t0 is None else t0
-    if isinstance(x0, str):
-        kind, start, origin = STATIONARY, (0.0, 0.0), process.changes.min(initial=origin)
-    elif isinstance(x0, BetaStart):
-        kind, start = BETA, x0
-    else:
-        kind, start = POINT, (0.0 if x0 is None else x0, 0.0)
-    vectors = pack(
-        np.concatenate,
-        start=np.stack([np.broadcast_to(value, loci) for value in start], axis=1),
-        theta=np.where(process.theta > THETA_FLOOR, process.theta, 0.0),
-        rho=process.rho,
-        selection=process.selection.reshape(loci, epochs * terms),
-        error_rate=np.broadcast_to(error_rate, shape),
-        times=np.broadcast_to(times, shape),
-        changes=np.broadcast_to(process.changes, (loci, epochs - 1)),
-        origin=np.broadcast_to(origin, loci)[:, None],
+def pack(about: Description, checker: Checker = ARRAYS) -> tuple[Layout, Any]:
+    """One vector (*batch, P) for each series, as an array or a tensor. A law of x0 must be a BetaStart."""
+    xp, batch, rows, (changes, rho, theta, selection) = (
+        checker.xp,
+        about.batch,
+        about.times.shape[0],
+        about.process,
     )
-    data = (integers(value, shape) for value in (n, counts, 0 if pool_size is None else pool_size))
-    return Batch(Layout(kind, epochs, terms), np.ascontiguousarray(vectors, np.float64), *data)
+    (epochs, terms), start = checker.shape(selection)[-2:], about.start
+    values = start.x0 if start.kind == "drawn" else (0.0 if start.x0 is None else start.x0, 0.0)
+    parts = [
+        xp.stack([xp.broadcast_to(value, batch).astype("float64") for value in values], axis=-1),
+        theta.reshape((*batch, epochs * 2)),
+        rho,
+        selection.reshape((*batch, epochs * terms)),
+        xp.broadcast_to(about.observation.error_rate, (*batch, rows)),
+        xp.broadcast_to(about.times, (*batch, rows)),
+        xp.broadcast_to(changes, (*batch, epochs - 1)),
+        xp.broadcast_to(about.origin(xp), batch)[..., None],
+    ]
+    return Layout(START_KINDS.index(start.kind), epochs, terms), xp.concatenate(parts, axis=-1)
+
+
+def make_batch(about: Description) -> Batch:
+    """Described series of arrays, with their leading axes flattened."""
+    (layout, vectors), seen, rows = pack(about), about.observation, len(about.times)
+    data = (seen.n, about.counts, 0 if seen.pool_size is None else seen.pool_size)
+    return Batch(
+        layout,
+        np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]), np.float64),
+        *(integers(value, (*about.batch, rows)).reshape(-1, rows) for value in data),
+    )
 
 
 def evaluate(
@@ -158,30 +154,16 @@ def evaluate(
     return values, gradients
 
 
-def log_likelihood(
-    process: Process, times: Floats, n: Any, counts: Any, *, segregating: bool = False, **options: Any
-) -> Floats:
-    """The log probability of each locus's counts, binomial coefficients included, to within 1e-6.
+def log_likelihood(about: Description, *, segregating: bool = False) -> Floats:
+    """The log probability (L,) of each series' counts, binomial coefficients included, to within 1e-6.
 
-    Parameters
-    ----------
-    process
-        L diffusions. Like the rest, it is already checked.
-    times, n, counts
-        The T sampling times in any order, and arrays that broadcast to (L, T).
-    segregating
-        Condition on 0 < Σcounts < Σn.
-    **options
-        `t0`, a birth time for each locus; `x0`, a frequency for each locus, a :class:`BetaStart` or
-        "stationary"; `error_rate` and `pool_size`, which broadcast to (L, T).
-
-    Raises
-    ------
-    ResolutionError
-        If that accuracy is out of reach. Impossible counts give −inf.
+    `segregating` conditions on 0 < Σcounts < Σn. Impossible counts give −inf, and an accuracy that is out
+    of reach raises ResolutionError.
     """
-    check_span(times)
-    batch = make_batch(process, times, n, counts, **options)
+    check_span(about.times)
+    batch = make_batch(about)
+    theta = batch.parameters().theta
+    theta[theta <= THETA_FLOOR] = 0.0
     values, _ = evaluate(batch, segregating=bool(segregating), effort=10.0, give_up=True)
     if np.isnan(values).any():
         raise ResolutionError(unresolved(batch, int(np.argmax(np.isnan(values)))))

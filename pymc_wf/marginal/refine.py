@@ -14,9 +14,10 @@ from pymc_wf._numba import jit, jit_leaf
 from pymc_wf.marginal.backward import Sweep, backward, work
 from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import node_count
-from pymc_wf.marginal.series import BETA, POINT, Layout, Series, make_series, unpack
+from pymc_wf.marginal.series import DRAWN, GIVEN, Layout, Series, make_series, unpack
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.selection import evaluate
+from pymc_wf.model.start import release_time
 
 TOLERANCE = 3e-7
 APPROACH = 3e-4
@@ -28,13 +29,14 @@ MAX_SAVED = 5e7  # events × nodes, at 8 bytes each
 def is_valid(series: Series) -> bool:
     """Whether the parameters are those of a model; a sampler may propose others."""
     given, rows = series.parameters, len(series.n)
-    valid = 0.0 <= given.theta[0] < math.inf and 0.0 <= given.theta[1] < math.inf
-    if series.start == POINT:
+    valid = True
+    if series.start == GIVEN:
         valid &= 0.0 <= given.start[0] <= 1.0
     else:
-        shapes = given.start if series.start == BETA else given.theta
+        shapes = given.start if series.start == DRAWN else given.theta[0]
         valid &= 0.0 < shapes[0] < math.inf and 0.0 < shapes[1] < math.inf
     for epoch in range(len(given.rho)):
+        valid &= 0.0 <= given.theta[epoch, 0] < math.inf and 0.0 <= given.theta[epoch, 1] < math.inf
         valid &= 0.0 < given.rho[epoch] < math.inf and math.isfinite(evaluate(given.selection[epoch], 1.0))
     for i in range(len(given.events)):
         valid &= math.isfinite(given.events[i])
@@ -45,16 +47,21 @@ def is_valid(series: Series) -> bool:
     return valid
 
 
-@jit_leaf
+@jit
 def is_possible(series: Series, counts: Ints, segregating: bool) -> bool:
     """Whether the counts have any probability. A grid cannot tell none from very little."""
     given, origin = series.parameters, series.parameters.events[-1]
-    x0 = given.start[0] if series.start == POINT else 0.5
+    x0 = given.start[0] if series.start == GIVEN else 0.5
+    changes = given.events[len(counts) : -1]
+    off_0, off_1 = (
+        release_time(changes, given.theta[:, 0], origin),
+        release_time(changes, given.theta[:, 1], origin),
+    )
     carriers, others = False, False
     for row in range(len(counts)):
         time, carrier, other = given.events[row], counts[row] > 0, counts[row] < series.n[row]
-        absent = time < origin or (x0 == 0.0 and (time == origin or given.theta[0] == 0.0))
-        fixed = time >= origin and x0 == 1.0 and (time == origin or given.theta[1] == 0.0)
+        absent = time < origin or (x0 == 0.0 and time <= off_0)
+        fixed = x0 == 1.0 and origin <= time <= off_1
         mixed = series.pool_size[row] == 1 and carrier and other
         if counts[row] < 0 or counts[row] > series.n[row]:
             return False
@@ -130,7 +137,7 @@ def _series_log_likelihood(
         return value
     # The likelier way not to segregate is the one that is never subtracted.
     likelier, other = np.zeros(len(counts), np.int64), series.n
-    if series.start == POINT and series.parameters.start[0] > 0.5:
+    if series.start == GIVEN and series.parameters.start[0] > 0.5:
         likelier, other = other, likelier
     divisor, sweep, excluded = refine(series, likelier, other, segregating, level, budget)
     if wanted and math.isfinite(divisor):

@@ -1,17 +1,18 @@
 """One series as the kernels see it: its parameters in one vector, and its gradient in another."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.selection import evaluate
+from pymc_wf.model.start import StartKind
 
-# How the frequency starts: at the point `start[0]`, from Beta(*start), or from the stationary law.
-POINT, BETA, STATIONARY = range(3)
+# The kinds of start, as numbers for the kernels: the frequency `start[0]`, Beta(*start), the stationary law.
+START_KINDS: tuple[StartKind, ...] = get_args(StartKind)
+GIVEN, DRAWN, STATIONARY = range(3)
 
 
 class Layout(NamedTuple):
@@ -23,14 +24,14 @@ class Layout(NamedTuple):
 
     def rows(self, length: int) -> int:
         """The rows T of a series whose vector has this length."""
-        return (length - 4 - self.epochs * (self.terms + 2)) // 2
+        return (length - 2 - self.epochs * (self.terms + 4)) // 2
 
 
 class Parameters(NamedTuple):
-    """Views of a vector made by `pack`."""
+    """Views of a vector made by `likelihood.pack`."""
 
     start: Floats  # (2,)
-    theta: Floats  # (2,)
+    theta: Floats  # (E, 2)
     rho: Floats  # (E,)
     selection: Floats  # (E, D)
     error_rate: Floats  # (T,)
@@ -47,29 +48,14 @@ class Series(NamedTuple):
     level: int  # of the first grid to try
 
 
-def pack(
-    join: Callable[..., Any],
-    *,
-    start: Any,
-    theta: Any,
-    rho: Any,
-    selection: Any,
-    error_rate: Any,
-    times: Any,
-    changes: Any,
-    origin: Any,
-) -> Any:
-    """Join arrays or tensors of shape (..., ·), `selection` flattened, into one vector for each series."""
-    return join([start, theta, rho, selection, error_rate, times, changes, origin], axis=-1)
-
-
 @jit
 def unpack(vector: Floats, layout: Layout, rows: int) -> Parameters:
-    first = 4 + layout.epochs
+    sizes, first = 2 + 2 * layout.epochs, 2 + 3 * layout.epochs
     last = first + layout.epochs * layout.terms
+    theta = vector[2:sizes].reshape((layout.epochs, 2))
     selection = vector[first:last].reshape((layout.epochs, layout.terms))
     return Parameters(
-        vector[:2], vector[2:4], vector[4:first], selection, vector[last : last + rows], vector[last + rows :]
+        vector[:2], theta, vector[sizes:first], selection, vector[last : last + rows], vector[last + rows :]
     )
 
 
@@ -129,7 +115,7 @@ def _first_level(series: Series) -> int:
     precision, sharpest, strongest = 1e-300, 0.0, 0.0
     for i in range(len(order) - 1, -1, -1):
         event, time = order[i], given.events[order[i]]
-        if event < len(series.n) and (time > origin or (time == origin and series.start != POINT)):
+        if event < len(series.n) and (time > origin or (time == origin and series.start != GIVEN)):
             n, pool = series.n[event], series.pool_size[event]
             precision += n / (1.0 + n / pool) if pool else n
         sharpest = max(sharpest, precision)
@@ -138,7 +124,7 @@ def _first_level(series: Series) -> int:
             rho, selection = given.rho[epoch], given.selection[epoch]
             precision = 1.0 / (1.0 / precision + span / rho)
             strength = 0.5 * (abs(evaluate(selection, 0.1)) + abs(evaluate(selection, 0.9)))
-            strongest = max(strongest, rho * (strength + given.theta[0] + given.theta[1]))
+            strongest = max(strongest, rho * (strength + given.theta[epoch, 0] + given.theta[epoch, 1]))
     # Too low a guess costs little, as each level takes twice the work of the last.
     nodes = 8.0 + math.sqrt(14.0 * sharpest + 10.0 * strongest)
     level = int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5) if nodes > 24.0 else 0

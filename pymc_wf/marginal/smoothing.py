@@ -8,7 +8,7 @@ from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import node_count
 from pymc_wf.marginal.likelihood import Batch, ResolutionError, unresolved
 from pymc_wf.marginal.refine import affordable, is_possible, is_valid, refine
-from pymc_wf.marginal.series import POINT, unpack
+from pymc_wf.marginal.series import GIVEN, unpack
 from pymc_wf.model.process import Floats
 
 # A posterior narrower than MIN_WIDTH spacings gets a finer grid, up to MAX_LEVEL, unless it hugs an end.
@@ -90,9 +90,9 @@ def sample_series(rng: np.random.Generator, batch: Batch, i: int, times: Floats)
             break
         level += 2
     drawn, epochs = np.zeros(len(times)), np.searchsorted(given.events[wide.n.shape[1] : -1], times[later])
-    position = _positions(rng, at_nodes, given.rho[epochs, None] * given.theta)
+    position = _positions(rng, at_nodes, given.rho[epochs, None] * given.theta[epochs])
     drawn[later] = np.sin(0.5 * np.pi * position / (node_count(level) - 1)) ** 2
-    if batch.layout.start == POINT:
+    if batch.layout.start == GIVEN:
         drawn[at_start] = given.start[0]
     elif at_start.any():
         drawn[at_start] = _draw_at_points(rng, masses[at_start], sweep.start.points.x)

@@ -12,7 +12,7 @@ import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.grid import Points, interpolation, place, zero_points
-from pymc_wf.marginal.series import BETA, POINT, STATIONARY, Parameters, Series
+from pymc_wf.marginal.series import DRAWN, GIVEN, STATIONARY, Parameters, Series
 from pymc_wf.model.process import Floats, to_angle
 from pymc_wf.model.selection import tilt
 
@@ -29,16 +29,16 @@ class Start(NamedTuple):
 @jit_inner
 def _shapes(series: Series) -> tuple[float, float]:
     given = series.parameters
-    if series.start == BETA:
+    if series.start == DRAWN:
         return given.start[0], given.start[1]
-    return given.rho[0] * given.theta[0], given.rho[0] * given.theta[1]
+    return given.rho[0] * given.theta[0, 0], given.rho[0] * given.theta[0, 1]
 
 
 @jit
 def make_start(series: Series, count: int) -> Start:
-    size = 1 if series.start == POINT else count + 2 * TAIL
+    size = 1 if series.start == GIVEN else count + 2 * TAIL
     points, mass = zero_points(size), np.zeros(size)
-    if series.start == POINT:
+    if series.start == GIVEN:
         x0, mass[0] = series.parameters.start[0], 1.0
         place(points, 0, to_angle(min(x0, 1.0 - x0)) * (count - 1) / math.pi, x0 > 0.5, count)
     else:
@@ -79,13 +79,13 @@ def pull_masses(series: Series, points: Points, pull: Floats, gradient: Paramete
     by_b = pull[-1] * (points.log_y[-2] + 2.0 * STEP / math.expm1(-2.0 * STEP * b))
     for i in range(1, len(pull) - 1):
         by_a, by_b = by_a + pull[i] * points.log_x[i], by_b + pull[i] * points.log_y[i]
-    if series.start == BETA:
+    if series.start == DRAWN:
         gradient.start[0] += by_a
         gradient.start[1] += by_b
         return
-    gradient.theta[0] += by_a * given.rho[0]
-    gradient.theta[1] += by_b * given.rho[0]
-    gradient.rho[0] += by_a * given.theta[0] + by_b * given.theta[1]
+    gradient.theta[0, 0] += by_a * given.rho[0]
+    gradient.theta[0, 1] += by_b * given.rho[0]
+    gradient.rho[0] += by_a * given.theta[0, 0] + by_b * given.theta[0, 1]
     for i in range(len(pull)):
         power = pull[i]
         for k in range(given.selection.shape[1]):

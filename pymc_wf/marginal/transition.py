@@ -16,8 +16,11 @@ from pymc_wf.marginal.grid import WIDTH, Points, interpolate, interpolation, mak
 from pymc_wf.marginal.likelihood import Batch, ResolutionError, make_batch
 from pymc_wf.marginal.refine import TOLERANCE, affordable, agree
 from pymc_wf.marginal.smoothing import posterior_masses
+from pymc_wf.model.description import Description
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Process, epoch_theta, to_angle
 from pymc_wf.model.selection import bounds, potential, tilt
+from pymc_wf.model.start import Start
 from pymc_wf.neutral import kernel as neutral
 
 TERMS = 14  # of the Laguerre series
@@ -97,14 +100,16 @@ def _straight(selection: Floats, theta: Floats, t: float, x: float, y: Floats) -
 def _from_one_start(process: Process, t: float, x: float, y: Floats) -> Floats:
     first, last = np.searchsorted(process.changes, 0.0, side="right"), np.searchsorted(process.changes, t)
     rho = process.rho[0, last]
-    shapes = epoch_theta(process.theta[0], rho)
+    shapes = epoch_theta(process.theta[0, last], rho)
     if (
         first == last
         and (found := _straight(rho * process.selection[0, last], shapes, t / rho, x, y)) is not None
     ):
         return found
-    batch = make_batch(process, np.array([t]), 0, 0, t0=0.0, x0=x)
-    batch.parameters().theta[0] = shapes / rho
+    batch = make_batch(Description((1,), np.array([t]), process, Start("given", x, 0.0), Observation(0), 0))
+    batch.parameters().theta[0] = (
+        epoch_theta(process.theta[0], process.rho[0, :, None]) / process.rho[0, :, None]
+    )
     return _on_grids(batch, shapes, y)
 
 
@@ -114,7 +119,7 @@ def log_kernel(process: Process, t: Floats, x: Floats, y: Floats) -> Floats:
     `process` has a row for each entry of `t`, `x` and `y`. Entries that differ only in y share the work.
     """
     values = np.empty(len(t))
-    keys = np.column_stack([t, x, process.rho, process.theta, *process.selection.transpose(1, 0, 2)])
+    keys = np.column_stack([t, x, *(array.reshape(len(t), -1) for array in process[1:])])
     _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
     for i, rows in zip(firsts, members, strict=False):

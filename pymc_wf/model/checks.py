@@ -142,6 +142,11 @@ def theta(value: Any) -> Floats:
     array = finite("theta", value)
     if array.shape[-1:] != (2,):
         raise ValueError(f"theta is {value!r:.80}; give a pair: the rates towards and away from the allele.")
+    return mutation_rate(array)
+
+
+def mutation_rate(value: Any) -> Floats:
+    array = finite("theta", value)
     require("theta", array, array >= 0, "a mutation rate cannot be negative: give 4·Ne·u, or 0 for none.")
     require("theta", array, array <= MAX_THETA, f"the limit is {MAX_THETA:g}: give 4·Ne·u, with u per site.")
     return array
@@ -154,8 +159,8 @@ def rho(value: Any) -> Floats:
 
 
 def scaled_theta(theta: Floats, rho: Floats) -> None:
-    """The limit on θ holds in every epoch, which is the last axis of `rho`."""
-    rates = theta * rho.max(axis=-1, keepdims=True)
+    """The limit on θ (..., E, 2) holds at each epoch's size (..., E)."""
+    rates = (theta * rho[..., None]).max(axis=-2)
     require("rho·theta", rates, rates <= MAX_THETA, f"the limit is {MAX_THETA:g}: give rho relative to Ne.")
 
 
@@ -190,20 +195,10 @@ def eta(value: Any) -> Floats:
     return array
 
 
-def one_dominance(h: Any, eta: Any) -> None:
-    if h is not None and eta is not None:
-        raise ValueError("Both h and eta are given; h is short for eta=[2h, 2 − 4h], so give only one.")
-
-
-def dominance(h: Any, coefficients: Any) -> Floats:
-    """The coefficients of η, on the last axis, from `h` or from `eta`; either may be None."""
-    one_dominance(h, coefficients)
-    if h is None:
-        return np.ones(1) if coefficients is None else eta(coefficients)
-    value = finite("h", h)
-    return (
-        np.ones((*value.shape, 1)) if (value == 0.5).all() else np.stack([2 * value, 2 - 4 * value], axis=-1)
-    )
+def beta_shape(name: str, value: Any) -> Floats:
+    array = finite(name, value)
+    require(name, array, array > 0, "give a Beta distribution positive shapes.")
+    return array
 
 
 def error_rate(value: Any) -> Floats:
@@ -226,28 +221,3 @@ def pool_size(value: Any) -> Ints:
 def stationary(theta: Floats) -> None:
     remedy = "without mutation both ways there is no stationary law: give two positive rates, or another x0."
     require("theta", theta, theta > 0, remedy)
-
-
-def possible(times: Floats, n: Ints, counts: Ints, *, theta: Any, t0: Any, x0: Any, error_rate: Any) -> None:
-    """Refuse counts of probability 0. `theta`, `t0` and `x0` are None where not given or not known."""
-    exact = np.asarray(error_rate) == 0
-    start = times.min() if t0 is None else np.asarray(t0)[..., None]
-    if t0 is not None:
-        first = np.where(exact & (counts > 0), times, np.inf).min(axis=-1)
-        late = (t0 > first) | ((t0 == first) & (x0 is not None) & (x0 == 0))
-        if np.any(late):
-            when = np.broadcast_to(first, np.shape(late))[late].flat[0]
-            remedy = f"it must precede the first carrier, at time {when:.10g} (time runs forward): "
-            require("t0", t0, ~late, remedy + "write t0 = first_carrier − age, with a positive age.")
-    if x0 is None:
-        return
-    for end, seen, what in ((0, counts > 0, "the allele"), (1, counts < n, "the other allele")):
-        at_end = np.asarray(x0) == end
-        remedy = f"but {what} is seen at the starting time: give x0 between 0 and 1, or an error_rate."
-        require("x0", x0, ~(at_end & (exact & seen & (times == start)).any(axis=-1)), remedy)
-        if theta is not None:
-            stuck = at_end & (theta[..., end] == 0) & (seen & (times >= start)).any(axis=-1)
-            remedy = (
-                f"with theta[{end}] = 0 {what} can never arise, yet it is seen: for one new copy give x0="
-            )
-            require("x0", x0, ~stuck, remedy + ("1/(2*Ne)." if end == 0 else "1 - 1/(2*Ne)."))

@@ -10,7 +10,7 @@ from pymc_wf.model.process import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Piecewise:
-    """A ``sigma`` or ``rho`` that is constant between changes.
+    """A ``sigma``, a ``rho`` or one rate of ``theta`` that is constant between changes.
 
     Parameters
     ----------

@@ -29,7 +29,7 @@ class Process(NamedTuple):
 
     changes: Floats  # (E − 1,)
     rho: Floats  # (L, E)
-    theta: Floats  # (L, 2)
+    theta: Floats  # (L, E, 2)
     selection: Floats  # (L, E, D): coefficients of σ·η(x), lowest power first
 
 
@@ -56,5 +56,10 @@ def to_frequency(u: float) -> float:
 def flatten(changes: Floats, rho: Floats, theta: Floats, selection: Floats) -> Process:
     """A Process from arrays that share any number of leading axes."""
     epochs, terms = selection.shape[-2:]
-    arrays = changes, rho.reshape(-1, epochs), theta.reshape(-1, 2), selection.reshape(-1, epochs, terms)
+    arrays = (
+        changes,
+        rho.reshape(-1, epochs),
+        theta.reshape(-1, epochs, 2),
+        selection.reshape(-1, epochs, terms),
+    )
     return Process(*(np.array(array, dtype=np.float64, order="C") for array in arrays))

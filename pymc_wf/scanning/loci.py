@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_wf.marginal.likelihood import BetaStart, make_batch
+from pymc_wf.marginal.likelihood import make_batch
+from pymc_wf.model.description import Description
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Ints, Process
+from pymc_wf.model.start import BetaStart, Start
 from pymc_wf.scanning.profile import Drops, Profiles, profile
 from pymc_wf.scanning.shared import SharedDesign
 
@@ -91,13 +94,8 @@ def _fit_piece(search: Search, piece: pd.DataFrame, series: Ints, dates: Ints) -
     first, last = times[np.argmax(n > 0, axis=1)], times[::-1][np.argmax(n[:, ::-1] > 0, axis=1)]
     changes, *rest = search.process
     process = Process(changes, *(np.repeat(array, len(locus), axis=0) for array in rest))
-    options = {
-        "t0": first,
-        "x0": BetaStart(1.0, 1.0),
-        "error_rate": search.error_rate,
-        "pool_size": pool_size,
-    }
-    design = SharedDesign(make_batch(process, times, n, counts, **options))
+    start, seen = Start("drawn", BetaStart(1.0, 1.0), first), Observation(n, search.error_rate, pool_size)
+    design = SharedDesign(make_batch(Description((len(locus),), times, process, start, seen, counts)))
     sizes = np.bincount(locus)
     starts = np.cumsum(sizes) - sizes
 

@@ -79,7 +79,7 @@ def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: floa
 @jit
 def _peak(u: Floats, values: Floats, drop: float, wanted: Floats) -> tuple[float, float]:
     """The place and height of the maximum. Gaps that could hide a higher one are marked in `wanted`."""
-    place, top, ceilings = u[np.argmax(values)], values.max(), np.full(len(wanted), -math.inf)
+    place, top, ceilings = u[np.argmax(values)], float(values.max()), np.full(len(wanted), -math.inf)
     for gap in range(len(wanted)):
         if max(values[gap], values[gap + 1]) >= values.max() - drop:
             nodes, terms, error = _fit(u, values, gap)

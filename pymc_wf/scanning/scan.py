@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model import checks
-from pymc_wf.model.coefficients import check_coefficients
+from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.process import Floats, Process
 from pymc_wf.model.units import Population
@@ -136,7 +136,7 @@ def _process(population: Population, time_unit: str, h: float, history: Any, ons
         1 if onset is None else Piecewise([population.to_time(_number("onset", onset), time_unit)], [0, 1])
     )
     rho = 1 if history is None else population.to_rho(history)
-    return check_coefficients(sigma, population.theta, h, None, rho).process((1,))
+    return ARRAYS.coefficients(sigma=sigma, theta=population.theta, h=h, rho=rho).process((1,))
 
 
 def _replicates_and_pools(table: pd.DataFrame, pool_size: int | str | None) -> tuple[Any, Any]:

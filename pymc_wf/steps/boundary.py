@@ -29,7 +29,7 @@ def check_boundaries(model: Model, inputs: Floats, names: list[str | None]) -> N
         for path, away in zip(model.paths, np.split(excluded, np.cumsum(sizes)), strict=False):
             away, rate = (
                 away.reshape(len(path.rho), -1),
-                path.theta[:, end, None] * path.rho.min(axis=1)[:, None],
+                (path.theta[..., end] * path.rho).min(axis=1)[:, None],
             )
             not_yet = (np.cumsum(away, axis=1) == 0) & (
                 (path.born and end == 0) | (rate > 0) & (rate < small)

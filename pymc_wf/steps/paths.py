@@ -16,7 +16,9 @@ from pymc_wf.dists.path_op import KEY, LOGIT, PathInputs, PathKind
 from pymc_wf.dists.pymc_internals import set_unchecked
 from pymc_wf.dists.trajectory import is_trajectory, pack
 from pymc_wf.model import checks
+from pymc_wf.model.description import refuse_impossible
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.start import Start
 
 
 def _uncast(var: Any) -> Any:
@@ -50,7 +52,7 @@ class PathView:
         self.times = checks.times(current(self.inputs.times))
         checks.path_span(self.times)
         self.rho = checks.rho(current(self.inputs.rho)).reshape(self.loci, -1)
-        self.theta = checks.theta(current(self.inputs.theta)).reshape(self.loci, 2)
+        self.theta = checks.theta(current(self.inputs.theta)).reshape(self.loci, -1, 2)
         checks.scaled_theta(self.theta, self.rho)
         self.changes, self.grid = current(self.inputs.changes), current(self.inputs.grid)
         checks.require(
@@ -70,14 +72,11 @@ class PathView:
     def check_start(self, t0: Floats, x0: Floats) -> None:
         """Raise if the counts, taken to be free of error, rule out this start."""
         if self.counts:
-            shape = self.kind.batch
-            checks.possible(
-                self.times,
-                *self.counts,
-                theta=self.theta.reshape(*shape, 2),
-                t0=t0.reshape(shape) if self.kind.born else None,
-                x0=None if self.kind.start == "stationary" else x0.reshape(shape),
-                error_rate=0,
+            shape, kind = self.kind.batch, self.kind.start
+            known = None if kind == "stationary" else x0.reshape(shape)
+            start = Start(kind, known, t0.reshape(shape) if self.kind.born else None)
+            refuse_impossible(
+                self.changes, self.theta.reshape(*shape, -1, 2), self.times, start, 0, *self.counts
             )
 
     def first_key(self, point: PointType) -> float:

@@ -133,7 +133,7 @@ class _Path:
         x = checks.frequency(f"{view.rv.name} at the initial point", view.frequencies(point))
         if (x == SUPPORT_POINT).all():
             x = ((samples.counts + 0.5) / (samples.n + 1))[:, view.anchor_of_row]
-        absorbed = ((x0 == 0) & (view.theta[:, 0] == 0)) | ((x0 == 1) & (view.theta[:, 1] == 0))
+        absorbed = ((x0 == 0) & (view.theta[:, 0, 0] == 0)) | ((x0 == 1) & (view.theta[:, 0, 1] == 0))
         return density.bare_table(view.anchors, view.times, np.where(absorbed[:, None], x0[:, None], x))
 
 

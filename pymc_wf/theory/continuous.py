@@ -24,6 +24,7 @@ from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
 from pymc_wf.model import checks
+from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats
 from pymc_wf.theory.bayes_estimate import Loss, bayes_estimate, check_loss, check_prior
 
@@ -104,7 +105,7 @@ def summarise(
         The known mutation rates, dominance and size, as for `Diffusion`, constant in time.
     """
     times, x = _ordered(times, x)
-    theta, rho, eta = checks.theta(theta), checks.rho(rho), checks.dominance(h, eta)
+    theta, rho, eta = checks.theta(theta), checks.rho(rho), ARRAYS.eta(h, eta)
     checks.broadcast(
         {"x": x.shape[:-1], "theta": theta.shape[:-1], "rho": rho.shape, "h or eta": eta.shape[:-1]}
     )

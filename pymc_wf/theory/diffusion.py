@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pymc_wf.exact import bridges, lineage_mixture, stationary
-from pymc_wf.exact.paths import sample_paths
-from pymc_wf.marginal.likelihood import BetaStart, log_likelihood
+from pymc_wf.exact import bridges, lineage_mixture
+from pymc_wf.exact.paths import sample_paths, sample_start
+from pymc_wf.marginal.likelihood import log_likelihood
 from pymc_wf.model import checks
-from pymc_wf.model.coefficients import check_coefficients
+from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.start import Start
 from pymc_wf.theory import hitting_times, stationary_law, transition_density
 
 Size = int | tuple[int, ...] | None
@@ -24,7 +25,7 @@ class Diffusion:
     ----------
     sigma : number, array or Piecewise
         Selection, 2·Ne·s.
-    theta : array of shape (..., 2)
+    theta : array of shape (..., 2), or a pair that holds a Piecewise
         The mutation rates towards and away from the allele, 4·Ne·u. A rate of 0 makes its boundary absorb.
     h, eta : optional
         Dominance, or the coefficients of η on the last axis, lowest power first. The default is genic.
@@ -44,12 +45,12 @@ class Diffusion:
         self,
         sigma: ArrayLike | Piecewise = 0,
         *,
-        theta: ArrayLike,
+        theta: Any,
         h: ArrayLike | None = None,
         eta: ArrayLike | None = None,
         rho: ArrayLike | Piecewise = 1,
     ) -> None:
-        self._coefficients = check_coefficients(sigma, theta, h, eta, rho)
+        self._coefficients = ARRAYS.coefficients(sigma=sigma, theta=theta, h=h, eta=eta, rho=rho)
         self._given = {"sigma": sigma, "theta": theta, "h": h, "eta": eta, "rho": rho}
 
     def __repr__(self) -> str:
@@ -103,7 +104,7 @@ class Diffusion:
         )
         shape = self._shape(size, x0=x0, x1=x1)
         remedy = "with theta = 0 that boundary absorbs, so no bridge leaves it: give x0 between 0 and 1."
-        checks.require("x0", x0, ~transition_density.unreachable(x0, x1, self._coefficients.theta), remedy)
+        checks.require("x0", x0, ~transition_density.unreachable(self._coefficients, span, x0, x1), remedy)
         x0, x1 = _rows(x0, shape), _rows(x1, shape)
         knots, columns = np.unique(np.append(times, [0, span]), return_inverse=True)
         inner = np.empty((len(x0), len(knots) - 2))
@@ -139,25 +140,11 @@ class Diffusion:
         The arguments are those of `WrightFisherCounts`. Without `t0`, `x0` may also be "stationary", a
         `BetaStart` or ``pm.Beta.dist(a, b)``. Raises `ResolutionError` where 1e-6 is out of reach.
         """
-        times, x0 = checks.times(times), _start(t0, x0, self._coefficients.theta)
-        n, counts = checks.counts(n, counts, len(times))
-        given = {} if t0 is None else {"t0": checks.finite("t0", t0)}
-        if isinstance(x0, BetaStart):
-            given |= {"x0.a": x0.a, "x0.b": x0.b}
-        elif not isinstance(x0, str):
-            given["x0"] = x0
-        shape = self._shape(None, counts=counts[..., 0], **given)
-        options: dict[str, Any] = {"x0": x0} | {name: _rows(value, shape) for name, value in given.items()}
-        if isinstance(x0, BetaStart):
-            options["x0"] = BetaStart(options.pop("x0.a"), options.pop("x0.b"))
-        table: dict[str, Any] = {"error_rate": checks.error_rate(error_rate)}
-        if pool_size is not None:
-            table["pool_size"] = checks.pool_size(pool_size)
-        table = {k: v.reshape(checks.per_sample(k, v.shape, shape, len(times))) for k, v in table.items()}
-        for name, value in (table | {"n": n, "counts": counts}).items():
-            options[name] = np.broadcast_to(value, (*shape, len(times))).reshape(-1, len(times))
-        values = log_likelihood(self._coefficients.process(shape), times, segregating=segregating, **options)
-        return values.reshape(shape)[()]
+        about = ARRAYS.describe(
+            self._coefficients, times=times, n=n, counts=counts, t0=t0, x0=x0, error_rate=error_rate,
+            pool_size=pool_size,
+        )  # fmt: skip
+        return log_likelihood(about, segregating=segregating).reshape(about.batch)[()]
 
     def _genealogy(self, t: ArrayLike) -> tuple[Floats, Floats]:
         """The span and the total mutation rate at ρ = 1."""
@@ -197,10 +184,8 @@ class Diffusion:
     def sample_stationary(self, *, size: Size = None, rng: Any = None) -> Floats:
         """Exact draws from the stationary law."""
         self._coefficients.constant("a stationary law")
-        shape = self._shape(size)
-        _, rho, theta, selection = self._coefficients.process(shape)
-        rho, rng = rho[:, :1], np.random.default_rng(rng)
-        return stationary.sample_stationary(rng, selection[:, 0] * rho, theta * rho).reshape(shape)[()]
+        shape, rng = self._shape(size), np.random.default_rng(rng)
+        return sample_start(rng, self._coefficients.process(shape), Start("stationary")).reshape(shape)[()]
 
     def fisher_information(self) -> Floats:
         """The information about σ in a unit of time of a continuously observed stationary path."""
@@ -227,43 +212,3 @@ def _span(name: str, value: Any) -> Floats:
     span = checks.finite(name, value)
     checks.require(name, span, span > 0, "give a positive length of time.")
     return span
-
-
-def _start(t0: Any, x0: Any, theta: Floats) -> Any:
-    """The checked start of a likelihood: frequencies, a BetaStart or "stationary"."""
-    if t0 is None and x0 is None:
-        raise ValueError(
-            "Neither t0 nor x0 is given; give t0, the time of the allele's birth, or x0, its frequency at "
-            'the first sample: a number, BetaStart(1, 1) or "stationary".'
-        )
-    if hasattr(x0, "owner"):  # a PyMC distribution
-        x0 = _fixed_beta(x0)
-    if not isinstance(x0, str | BetaStart):
-        return checks.frequency("x0", 0 if x0 is None else x0)
-    if t0 is not None:
-        raise ValueError(
-            f"x0 is {x0!r} but t0 is given too; with t0, x0 is the frequency at birth: give a number, or "
-            "leave t0 out."
-        )
-    if isinstance(x0, BetaStart):
-        shapes = {name: checks.finite(name, value) for name, value in (("x0.a", x0.a), ("x0.b", x0.b))}
-        for name, value in shapes.items():
-            checks.require(name, value, value > 0, "give a Beta distribution positive shapes.")
-        return BetaStart(*shapes.values())
-    if x0 != "stationary":
-        raise ValueError(f'x0 is {x0!r}; the only start that has a name is "stationary".')
-    checks.stationary(theta)
-    return x0
-
-
-def _fixed_beta(x0: Any) -> BetaStart:
-    """The shapes of ``pm.Beta.dist(a, b)``, read without importing PyMC."""
-
-    def fixed(tensor: Any) -> bool:
-        return hasattr(tensor, "data") if tensor.owner is None else all(map(fixed, tensor.owner.inputs))
-
-    if x0.owner is not None and getattr(x0.owner.op, "name", None) == "beta":
-        shapes = x0.owner.op.dist_params(x0.owner)
-        if all(map(fixed, shapes)):
-            return BetaStart(*(shape.eval() for shape in shapes))
-    raise ValueError(f"x0 is the tensor {x0}; give numbers, or a Beta distribution whose shapes are numbers.")

@@ -1,17 +1,22 @@
 """Transition densities on arrays: a kernel times the Beta law that it is relative to."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from pymc_wf.model.coefficients import Coefficients
 from pymc_wf.model.process import Floats, epoch_theta
+from pymc_wf.model.start import release_time
 from pymc_wf.neutral.kernel_arrays import neutral_log_kernel
 
 
-def unreachable(x: Floats, y: Floats, theta: Floats) -> NDArray[np.bool_]:
-    """Where x is an absorbing boundary and y is anything else."""
-    return (y != x) & (((x == 0) & (theta[..., 0] == 0)) | ((x == 1) & (theta[..., 1] == 0)))
+def unreachable(coefficients: Coefficients, t: Any, x: Floats, y: Floats) -> NDArray[np.bool_]:
+    """Where x is a boundary that absorbs from time 0 to t, and y is anything else."""
+    by_end = np.moveaxis(coefficients.theta, (-1, -2), (0, 1))
+    at_0, at_1 = (t <= release_time(coefficients.changes, rates, 0.0) for rates in by_end)
+    return (y != x) & (((x == 0) & at_0) | ((x == 1) & at_1))
 
 
 def _log_base(y: Floats, theta: Floats) -> Floats:
@@ -29,13 +34,14 @@ def transition_logpdf(coefficients: Coefficients, t: Floats, x: Floats, y: Float
         return np.empty(shape)
     coefficients = coefficients.during(0.0, t.max())
     if coefficients.plain:
-        rho = coefficients.rho[..., 0]
-        kernel = neutral_log_kernel(t / rho, x, y, coefficients.theta * rho[..., None])
+        rho, theta = coefficients.rho[..., 0], coefficients.theta[..., 0, :]
+        kernel = neutral_log_kernel(t / rho, x, y, theta * rho[..., None])
     else:
         from pymc_wf.marginal.transition import log_kernel as selected_log_kernel
 
         process, rows = coefficients.process(shape), [np.broadcast_to(a, shape).flatten() for a in (t, x, y)]
         kernel = selected_log_kernel(process, *rows).reshape(shape)
-        rho = process.rho[np.arange(kernel.size), np.searchsorted(process.changes, rows[0])].reshape(shape)
-    value = np.broadcast_to(kernel, shape) + _log_base(y, coefficients.theta * rho[..., None])
-    return np.where(unreachable(x, y, coefficients.theta), -np.inf, value)
+        arriving = np.arange(kernel.size), np.searchsorted(process.changes, rows[0])
+        rho, theta = process.rho[arriving].reshape(shape), process.theta[arriving].reshape(*shape, 2)
+    value = np.broadcast_to(kernel, shape) + _log_base(y, theta * rho[..., None])
+    return np.where(unreachable(coefficients, t, x, y), -np.inf, value)

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pymc_wf.marginal.likelihood import BetaStart, log_likelihood, make_batch
+from pymc_wf.marginal.likelihood import log_likelihood, make_batch
+from pymc_wf.model.description import Description
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Process
+from pymc_wf.model.start import BetaStart, Start
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 LIKELIHOODS = json.loads((REFERENCE / "likelihoods.json").read_text())
@@ -16,30 +19,35 @@ RANDOM_LIKELIHOODS = json.loads((REFERENCE / "random_likelihoods.json").read_tex
 
 def process(sigma, theta, eta=(1.0,), changes=(), sizes=(1.0,), strengths=1.0):
     selection = np.outer(sigma * np.broadcast_to(strengths, len(sizes)), eta)
-    return Process(*(np.array(v, float) for v in (changes, [sizes], [theta], [selection])))
+    return Process(
+        *(
+            np.array(v, float)
+            for v in (changes, [sizes], [np.broadcast_to(theta, (len(sizes), 2))], [selection])
+        )
+    )
 
 
-def arguments(case, sigma):
-    """The positional and keyword arguments of a case in the form of likelihoods.json."""
+def described(case, sigma):
+    """A case in the form of likelihoods.json."""
     start = case["start"]
     if isinstance(start, str):
         x0 = {"birth": None, "single": 1e-30, "stationary": start}[start]
     else:
         x0 = BetaStart(*start[1:]) if start[0] == "beta" else start[1]
     settings = {key: case[key] for key in ("eta", "changes", "sizes", "strengths") if key in case}
-    options = {key: case.get(key) for key in ("t0", "pool_size")} | {"error_rate": case.get("error_rate", 0)}
-    data = np.array(case["times"], float), case["n"], case["counts"]
-    return (process(sigma, case["theta"], **settings), *data), {"x0": x0, **options}
+    kind = "stationary" if x0 == "stationary" else "drawn" if isinstance(x0, BetaStart) else "given"
+    start = Start(kind, None if kind == "stationary" else x0, case.get("t0"))
+    seen = Observation(case["n"], case.get("error_rate", 0), case.get("pool_size"))
+    times = np.array(case["times"], float)
+    return Description((1,), times, process(sigma, case["theta"], **settings), start, seen, case["counts"])
 
 
 def batch(case, sigma):
-    positional, options = arguments(case, sigma)
-    return make_batch(*positional, **options)
+    return make_batch(described(case, sigma))
 
 
 def value(case, sigma, **more):
-    positional, options = arguments(case, sigma)
-    return log_likelihood(*positional, **options, **more)[0]
+    return log_likelihood(described(case, sigma), **more)[0]
 
 
 def random_case(rng):

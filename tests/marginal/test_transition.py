@@ -47,7 +47,7 @@ def test_its_moments_are_the_likelihood_across_epochs():
 @pytest.mark.parametrize(("x", "y"), [(0.3, [0.29, 0.3, 0.32]), (0.0, [0, 1e-5, 2e-4])])
 def test_the_straight_path_agrees_with_the_grid_where_both_hold(monkeypatch, x, y):
     one = process(20, (0.5, 0.1))
-    assert transition._straight(np.array([20.0]), one.theta[0], 5e-5, x, np.array(y, float)) is not None
+    assert transition._straight(np.array([20.0]), one.theta[0, 0], 5e-5, x, np.array(y, float)) is not None
     straight = log_kernel(one, 5e-5, x, y)
     monkeypatch.setattr(transition, "_straight", lambda *_: None)
     assert straight == pytest.approx(log_kernel(one, 5e-5, x, y), abs=1e-6)

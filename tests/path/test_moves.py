@@ -124,7 +124,7 @@ def draw_table(rng, family, a, b):
             _, tops[e] = density.skeleton_rate(selection[locus, e] * rho[e], *theta, rates[e])
         top, span = (tops / rho).max(), max(TIMES[-1] - t0, 0)
         times = np.sort(np.concatenate([anchors, t0 + span * rng.random(rng.poisson(top * span))]))
-        process = flatten(family.changes, rho, np.array(family.theta), selection[locus])
+        process = flatten(family.changes, rho, np.tile(family.theta, (len(rho), 1)), selection[locus])
         [x] = sample_paths(rng, process, np.array([t0]), np.array([x0]), times)
         epoch, is_skeleton = np.searchsorted(family.changes, times), ~np.isin(times, anchors)
         kept = rng.random(len(x)) * top < polynomial.polyval(x, rates[epoch].T, tensor=False) / rho[epoch]

@@ -49,7 +49,8 @@ def test_random_settings_are_refused(name):
     with pm.Model():
         u = pm.Uniform("u")
         value = {"theta": [u, u], "rho": u, "times": u * np.arange(3)}.get(name, wf.Piecewise([u], [1, 2]))
-        with pytest.raises(NotImplementedError, match=f"{name} is random.*WrightFisherCounts"):
+        said = "A change time" if name.endswith("changes") else name
+        with pytest.raises(NotImplementedError, match=f"{said} is random.*WrightFisherCounts"):
             wf.WrightFisherPath("x", **GOOD | {name.split(".")[0]: value})
 
 

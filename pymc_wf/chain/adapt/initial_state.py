@@ -39,7 +39,7 @@ def smooth_paths(model: Model, inputs: Floats) -> list[Floats]:
     paths = [part.reshape(len(path.rho), -1) for part, path in zip(parts, model.paths, strict=True)]
     for found, path, (_, x0) in zip(paths, model.paths, model.starts(inputs), strict=True):
         for end in (0, 1):  # without mutation, a path that starts on a boundary stays there
-            found[(x0 == end) & (path.theta[:, end] == 0)] = end * np.pi
+            found[(x0 == end) & ~path.theta[..., end].any(axis=1)] = end * np.pi
     return paths
 
 

@@ -94,7 +94,7 @@ class Warmup:
         """Bring in rewinds and shifts if the cheaper moves mix slowly, and fit their guide."""
         chain, shifting = self.chain, self._shifting
         simulating = np.isin(chain.arrays["steps"]["worth"].argmax(axis=1), [SIMULATES, SIMULATES | TURNS])
-        share = simulating.sum() / max(len(self._parameters), 1)
+        share = int(simulating.sum()) / max(len(self._parameters), 1)
         slow = self.mixing_time * (1 + _SIMULATION_COST * share) > _SLOW
         self._rewinding |= self.mixing_time > _SLOW_RISE
         starting = not shifting and self._seen > _FIRST_REVIEW and slow
