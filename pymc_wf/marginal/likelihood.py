@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.marginal.refine import log_likelihoods
+from pymc_wf.marginal.backward import backward, row_emission
+from pymc_wf.marginal.grid import node_count
+from pymc_wf.marginal.refine import affordable, is_possible, is_valid, log_likelihoods, refine
 from pymc_wf.marginal.series import START_KINDS, Layout, Parameters, Series, make_series
 from pymc_wf.model.description import ARRAYS, Checker, Description
 from pymc_wf.model.process import THETA_FLOOR, Floats, Ints
@@ -134,7 +136,13 @@ def make_batch(about: Description) -> Batch:
 
 
 def evaluate(
-    batch: Batch, *, segregating: bool, effort: float, gradient: bool = False, give_up: bool = False
+    batch: Batch,
+    *,
+    segregating: bool = False,
+    tolerance: float = 1e-6,
+    gradient: bool = False,
+    effort: float = 10.0,
+    give_up: bool = False,
 ) -> tuple[Floats, Floats]:
     """The log-likelihoods, NaN where unresolved, and their gradients in `batch.vectors` if wanted.
 
@@ -147,15 +155,15 @@ def evaluate(
     while low < loci:
         part, began = slice(low, low + size), time.perf_counter()
         data = batch.vectors[part], batch.n[part], batch.counts[part], batch.pool_size[part]
-        values[part] = log_likelihoods(*data, batch.layout, segregating, budget, gradients[part])
+        values[part] = log_likelihoods(*data, batch.layout, segregating, budget, tolerance, gradients[part])
         if give_up and np.isnan(values[part]).any():
             break
         low, size = low + size, min(2 * size, 32) if time.perf_counter() - began < 0.05 else 1
     return values, gradients
 
 
-def log_likelihood(about: Description, *, segregating: bool = False) -> Floats:
-    """The log probability (L,) of each series' counts, binomial coefficients included, to within 1e-6.
+def log_likelihood(about: Description, *, segregating: bool = False, tolerance: float = 1e-6) -> Floats:
+    """The log probability (L,) of each series' counts, binomial coefficients included, within `tolerance`.
 
     `segregating` conditions on 0 < Σcounts < Σn. Impossible counts give −inf, and an accuracy that is out
     of reach raises ResolutionError.
@@ -164,7 +172,7 @@ def log_likelihood(about: Description, *, segregating: bool = False) -> Floats:
     batch = make_batch(about)
     theta = batch.parameters().theta
     theta[theta <= THETA_FLOOR] = 0.0
-    values, _ = evaluate(batch, segregating=bool(segregating), effort=10.0, give_up=True)
+    values, _ = evaluate(batch, segregating=bool(segregating), tolerance=tolerance, give_up=True)
     if np.isnan(values).any():
         raise ResolutionError(unresolved(batch, int(np.argmax(np.isnan(values)))))
     return values
@@ -173,3 +181,53 @@ def log_likelihood(about: Description, *, segregating: bool = False) -> Floats:
 def unresolved(batch: Batch, i: int) -> str:
     which = f" of series {i}" if len(batch.vectors) > 1 else ""
     return f"The log-likelihood{which} cannot be computed to 1e-6 where {batch.describe(i)}. {REMEDY}"
+
+
+def evaluate_replicates(batch: Batch, replicates: int, *, tolerance: float = 1e-6) -> Floats:
+    """The log-likelihood of each run of `replicates` series that share one draw of their starting frequency.
+
+    The series of a run have the same law and time of the start. NaN stands for unresolved.
+    """
+    values = np.full(len(batch.n) // replicates, np.nan)
+    for run in range(len(values)):
+        members = [
+            (batch.series(i), batch.counts[i]) for i in range(run * replicates, (run + 1) * replicates)
+        ]
+        if not all(is_valid(series) and is_possible(series, counts, False) for series, counts in members):
+            values[run] = -np.inf
+            continue
+        level, previous = max(series.level for series, _ in members), np.nan
+        while all(affordable(series, level, batch.budget(10.0)) for series, _ in members):
+            sweeps = [backward(series, counts, False, level) for series, counts in members]
+            mass = sweeps[0].start.mass
+            total = mass @ np.prod([sweep.saved[-1, : len(mass)] for sweep in sweeps], axis=0)
+            value = np.log(total) + sum(sweep.scales[-1] for sweep in sweeps) if total > 0 else np.nan
+            if abs(value - previous) < 0.3 * tolerance:
+                values[run] = value
+                break
+            level, previous = level + 1, value
+    return values
+
+
+def backward_logs(batch: Batch, i: int, times: Floats) -> tuple[Floats, Floats]:
+    """Increasing angles (len(times), G), and at each the log probability of series i's counts from then on.
+
+    A time's logs share an unknown constant, and are accurate where the path's posterior has mass.
+    """
+    series, counts, budget = batch.series(i), batch.counts[i], batch.budget(10.0)
+    if not (is_valid(series) and is_possible(series, counts, False)):
+        raise ValueError(f"The counts have probability 0 where {batch.describe(i)}; give posterior draws.")
+    value, sweep, _ = refine(series, counts, counts, False, series.level, budget, 1e-3)
+    if np.isnan(value):
+        raise ResolutionError(unresolved(batch, i))
+    level, wide = max(sweep.level + 1, 6), batch[i : i + 1].with_times(times)
+    sweep, rows = backward(wide.series(0), wide.counts[0], False, level), len(counts)
+    h = sweep.saved[np.argsort(wide.series(0).order)[rows : rows + len(times)], : node_count(level)]
+    early = times <= series.parameters.events[-1]
+    h[early] = sweep.saved[np.argmax(wide.series(0).order), : node_count(level)]
+    with np.errstate(divide="ignore"):
+        logs, emitted = np.log(np.maximum(h, 0.0)), np.empty((3, h.shape[1]))
+    for k, row in np.argwhere(times[:, None] == series.parameters.events[:rows]):
+        row_emission(series, counts, row, sweep.nodes, emitted)
+        logs[k] += emitted[0]
+    return np.tile(np.linspace(0.0, np.pi, h.shape[1]), (len(times), 1)), logs

@@ -98,7 +98,13 @@ def agree(gap: Any, earlier_gap: Any) -> Any:
 
 @jit
 def refine(
-    series: Series, counts: Ints, excluded: Ints, complement: bool, level: int, budget: float
+    series: Series,
+    counts: Ints,
+    excluded: Ints,
+    complement: bool,
+    level: int,
+    budget: float,
+    tolerance: float,
 ) -> tuple[float, Sweep, Sweep]:
     """The log probability of `counts`, or NaN if no affordable grid gives it, and the coarser sweeps.
 
@@ -111,7 +117,7 @@ def refine(
         level += 1
         value, finer, finer_second = _estimate(series, counts, excluded, complement, level)
         gap = value - previous
-        if agree(gap, earlier_gap):
+        if abs(gap) <= 0.3 * tolerance and abs(earlier_gap) <= 300.0 * tolerance:
             return value, first, second
         # A value that only alternates with the floor has underflowed, and no finer grid will help.
         alternates = abs(gap) > 1.0 and abs(gap + earlier_gap) < 0.05
@@ -122,14 +128,20 @@ def refine(
 
 @jit
 def _series_log_likelihood(
-    series: Series, counts: Ints, segregating: bool, budget: float, layout: Layout, gradient: Floats
+    series: Series,
+    counts: Ints,
+    segregating: bool,
+    budget: float,
+    tolerance: float,
+    layout: Layout,
+    gradient: Floats,
 ) -> float:
     if not (is_valid(series) and is_possible(series, counts, segregating)):
         return -math.inf
-    level = series.level
+    level = series.level if tolerance < 1e-4 else max(series.level - 2, 0)
     if not affordable(series, level + 1, budget):
         return math.nan
-    value, sweep, _ = refine(series, counts, counts, False, level, budget)
+    value, sweep, _ = refine(series, counts, counts, False, level, budget, tolerance)
     wanted = len(gradient) > 0
     if wanted and math.isfinite(value):
         forward(series, sweep, 1.0, value, unpack(gradient, layout, len(counts)), wanted)
@@ -139,7 +151,7 @@ def _series_log_likelihood(
     likelier, other = np.zeros(len(counts), np.int64), series.n
     if series.start == GIVEN and series.parameters.start[0] > 0.5:
         likelier, other = other, likelier
-    divisor, sweep, excluded = refine(series, likelier, other, segregating, level, budget)
+    divisor, sweep, excluded = refine(series, likelier, other, segregating, level, budget, tolerance)
     if wanted and math.isfinite(divisor):
         out = unpack(gradient, layout, len(counts))
         forward(series, sweep, -1.0, divisor, out, wanted)
@@ -157,6 +169,7 @@ def log_likelihoods(
     layout: Layout,
     segregating: bool,
     budget: float,
+    tolerance: float,
     gradients: Floats,
 ) -> Floats:
     """The log-likelihood of each series: −inf if it is impossible, NaN if it is unresolved.
@@ -167,5 +180,7 @@ def log_likelihoods(
     values = np.zeros(len(vectors))
     for i in range(len(vectors)):
         series = make_series(vectors[i], layout, n[i], pool_size[i])
-        values[i] = _series_log_likelihood(series, counts[i], segregating, budget, layout, gradients[i])
+        values[i] = _series_log_likelihood(
+            series, counts[i], segregating, budget, tolerance, layout, gradients[i]
+        )
     return values

@@ -69,7 +69,7 @@ def _resolved_level(batch: Batch, i: int, budget: float) -> int:
         raise ValueError(f"The counts have probability 0 where {batch.describe(i)}; give posterior draws.")
     level = series.level
     if affordable(series, level + 1, budget):
-        value, sweep, _ = refine(series, counts, counts, False, level, budget)
+        value, sweep, _ = refine(series, counts, counts, False, level, budget, 1e-6)
         if not np.isnan(value):
             return sweep.level + 1
     raise ResolutionError(unresolved(batch, i))

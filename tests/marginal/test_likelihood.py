@@ -50,7 +50,7 @@ def test_a_much_finer_grid_changes_nothing():
     for _, case in mild_cases(1, 100):
         one = batch(case, case["sigma"])
         series, counts = one.series(0), one.counts[0]
-        found, sweep, _ = refine(series, counts, counts, False, series.level, 1e9)
+        found, sweep, _ = refine(series, counts, counts, False, series.level, 1e9, 1e-6)
         fine = backward(series, counts, False, sweep.level + 5)
         assert found == pytest.approx(np.log(fine.total) + fine.scales[-1], abs=1e-6)
 
