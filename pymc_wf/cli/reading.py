@@ -1,56 +1,85 @@
 """Choosing the reader that the command's options call for."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from itertools import chain
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from pymc_wf.cli.reading_options import COLUMNS
-from pymc_wf.readers.blocks import Block
-from pymc_wf.readers.programs import diplolocus_blocks, read_sr_samples
-from pymc_wf.readers.sync import sync_blocks
-from pymc_wf.readers.table import read_table
-from pymc_wf.readers.vcf import vcf_blocks
+from pymc_wf.readers.source import Source
 
-_TABLE = ("decimal", "sheet", "encoding", *(f"{role}_column" for role in COLUMNS))
-_CALLS = ("pseudo_haploid", "diploid_calls")
-# Each format's reader, the option that it cannot do without, and the others that it takes.
-READERS: dict[str, tuple[Any, str | None, tuple[str, ...]]] = {
-    "table": (read_table, None, (*_TABLE, *_CALLS, "allele")),
-    "vcf": (vcf_blocks, "samples", (*_TABLE, *_CALLS)),
-    "sync": (sync_blocks, "samples", _TABLE),
-    "sr": (read_sr_samples, None, ()),
-    "diplolocus": (diplolocus_blocks, "times", ()),
+_TABLE = ("decimal", "sheet", "encoding", "select", "ignore", *(f"{role}_column" for role in COLUMNS))
+_CALLS = (*_TABLE, "allele", "pseudo_haploid", "diploid_calls")
+# Each format's module and reader, the option that it cannot do without, and the others that it takes.
+READERS: dict[str, tuple[str, str, str | None, tuple[str, ...]]] = {
+    "table": ("table", "read_table", None, _CALLS),
+    "vcf": ("vcf", "vcf_blocks", "samples", (*_CALLS, "imputed")),
+    "eigenstrat": ("eigenstrat", "eigenstrat_blocks", "samples", _CALLS),
+    "plink": ("plink", "plink_blocks", "samples", _CALLS),
+    "sync": ("sync", "sync_blocks", "samples", (*_TABLE, "allele")),
+    "sr": ("programs", "read_sr_samples", None, ()),
+    "diplolocus": ("programs", "diplolocus_blocks", "times", ()),
+}
+ENDINGS = {
+    **dict.fromkeys((".vcf", ".bcf"), "vcf"),
+    **dict.fromkeys((".geno", ".tgeno", ".eigenstratgeno", ".packedancestrymapgeno"), "eigenstrat"),
+    **dict.fromkeys((".bed", ".pgen"), "plink"),
+    ".sync": "sync",
+}
+COMPANIONS = {
+    ".snp": ".geno",
+    ".ind": ".geno",
+    ".bim": ".bed",
+    ".fam": ".bed",
+    ".pvar": ".pgen",
+    ".psam": ".pgen",
 }
 
 
 def file_format(arguments: Namespace) -> str:
     ending = Path(arguments.file.lower().removesuffix(".gz").removesuffix(".bgz")).suffix
-    by_ending = {".vcf": "vcf", ".bcf": "vcf", ".sync": "sync"}.get(ending)
-    return arguments.format or by_ending or ("diplolocus" if arguments.times else "table")
+    if ending in COMPANIONS and not arguments.format:
+        raise ValueError(
+            f"{arguments.file} holds no genotypes; give the {COMPANIONS[ending]} file beside it."
+        )
+    if ending in (".ped", ".xls", ".ods") and not arguments.format:
+        remedy = "convert it with plink --make-bed" if ending == ".ped" else "save it as .xlsx or CSV"
+        raise ValueError(f"{arguments.file} is in a format that is not read; {remedy}.")
+    return arguments.format or ENDINGS.get(ending) or ("diplolocus" if arguments.times else "table")
 
 
-def read_data(arguments: Namespace) -> tuple[pd.DataFrame | Iterator[Block], pd.DataFrame]:
-    """The file as a tidy table or a stream of blocks, and a table that has the samples' columns."""
+def read_data(arguments: Namespace) -> tuple[pd.DataFrame | Source, pd.DataFrame]:
+    """The file as a tidy table or a source of blocks, and a table that has the samples' columns."""
     kind = file_format(arguments)
-    reader, needed, optional = READERS[kind]
-    given = {name: getattr(arguments, name) for name in (*_TABLE, *_CALLS, "allele", "samples", "times")}
-    if given["pseudo_haploid"] and kind != "vcf":
-        raise ValueError("Only a VCF takes sample ids after `pseudo_haploid`; give the option alone.")
-    if given["pseudo_haploid"] == []:
-        given["pseudo_haploid"] = True
-    given = {name: value for name, value in given.items() if value}
+    module, reader, needed, optional = READERS[kind]
+    given = _given(arguments)
     if needed and needed not in given:
-        raise ValueError(f"A {kind} file has no dates; give them with `{needed}`.")
+        raise ValueError(f"A file in the format {kind} has no dates; give them with `{needed}`.")
     if spare := set(given) - {needed, *optional}:
         raise ValueError(f"`{min(spare)}` does not apply to a {kind} file; leave it out, or state `format`.")
-    data = reader(arguments.file, **given)
-    if isinstance(data, pd.DataFrame):
-        return data, data
-    first = next(data, None)
-    if first is None:
-        raise ValueError(f"{arguments.file} has no loci.")
-    return chain([first], data), first.samples
+    # The model's options that bear on reading.
+    if kind != "sr":
+        given["locus"] = getattr(arguments, "locus", None)
+    if optional:
+        given["time_unit"] = arguments.time_unit
+    if "diploid_calls" in optional:
+        given["sex_chromosome"] = arguments.sex_chromosome
+    if kind == "vcf" and arguments.pool_size is not None:
+        given["pools"] = True
+    data = getattr(import_module(f"pymc_wf.readers.{module}"), reader)(arguments.file, **given)
+    return data, data if isinstance(data, pd.DataFrame) else data.samples
+
+
+def _given(arguments: Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in (*_CALLS, "imputed", "samples", "times")}
+    if given["pseudo_haploid"] == []:
+        given["pseudo_haploid"] = True
+    chosen: dict[str, list[str]] = {}
+    for pair in given["select"] or ():
+        column, equals, value = pair.partition("=")
+        if not equals:
+            raise ValueError(f"`select` is {pair!r}; write COLUMN=VALUE, in quotes if it has spaces.")
+        chosen.setdefault(column, []).append(value)
+    return {name: value for name, value in (given | {"select": chosen}).items() if value}

@@ -2,31 +2,46 @@
 
 from typing import Any
 
-FORMATS = ("table", "vcf", "sync", "sr", "diplolocus")
-COLUMNS = (
-    "locus",
-    "time",
-    "time_oldest",
-    "time_youngest",
-    "n",
-    "count",
-    "other",
-    "genotype",
-    "replicate",
-    "id",
-)
+FORMATS = ("table", "vcf", "sync", "eigenstrat", "plink", "sr", "diplolocus")
+COLUMNS = {
+    "locus": "names of the loci",
+    "time": "dates",
+    "time_oldest": "oldest possible dates",
+    "time_youngest": "youngest possible dates",
+    "time_sd": "dates' standard deviations",
+    "time_unit": "eras, such as BC and AD",
+    "n": "chromosomes sampled",
+    "count": "copies of the allele",
+    "other": "copies of the other allele",
+    "frequency": "frequencies",
+    "genotype": "genotypes",
+    "tally": "individuals with each genotype",
+    "allele": "alleles to count",
+    "replicate": "replicates",
+    "sex": "sexes",
+    "id": "names of the samples",
+}
 
 
 def add_reading_options(group: Any) -> None:
     add = group.add_argument
     add("--format", choices=FORMATS, help="default: by the file's ending, else table")
-    add("--samples", metavar="TABLE", help="dates of a VCF's samples or a sync file's pools")
+    add("--samples", metavar="TABLE", help="dates of a genome file's samples: a table, .anno or .janno")
     add("--times", metavar="DATE", type=float, nargs="+", help="dates of a diplo-locus table's columns")
-    for role in COLUMNS:
-        add(f"--{role.replace('_', '-')}-column", metavar="NAME", help=f"the column that holds `{role}`")
-    add("--allele", help="the allele to count in genotypes such as AG")
-    add("--pseudo-haploid", metavar="ID", nargs="*", help="0/0 and 1/1 are one chromosome (in these samples)")
+    add("--select", metavar="COLUMN=VALUE", nargs="+", action="extend", help="keep these rows; * is any text")
+    add("--ignore", metavar="COLUMN", nargs="+", action="extend", help="leave these columns out")
+    for role, held in COLUMNS.items():
+        add(f"--{role.replace('_', '-')}-column", metavar="NAME", help=f"the column of {held}")
+    add("--allele", help="the allele to count: such as G, or REF, ALT or derived")
+    add(
+        "--pseudo-haploid",
+        metavar="ID",
+        nargs="*",
+        help="0/0 and 1/1 are one chromosome: in all samples, these, or auto",
+    )
     add("--diploid-calls", action="store_true", help="they are two, though none is heterozygous")
+    add("--sex-chromosome", metavar="NAME", help="the X chromosome's name, if not X")
+    add("--imputed", action="store_true", help="keep a VCF's calls that have no reads behind them")
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', where the numbers leave it open")
     add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
     add("--encoding", metavar="NAME", help="of a table that is not UTF-8")

@@ -1,18 +1,16 @@
 """Many loci typed in the same samples, a block at a time, so that memory is flat in the size of a file."""
 
-import logging
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.sheet import FilePath, Sheet
-from pymc_wf.readers.table import read_dates
+from pymc_wf.readers.headings import key
+from pymc_wf.readers.lines import FilePath
+from pymc_wf.readers.loci import IDENTIFIERS
 
-log = logging.getLogger("pymc_wf")
-
-BLOCK_CELLS = 200_000
 MAX_ROWS = 50_000_000
 
 
@@ -35,24 +33,53 @@ class Block:
         loci = self.loci.iloc[rows].reset_index(drop=True)
         samples = self.samples.iloc[columns].reset_index(drop=True)
         counts = pd.DataFrame({"n": self.n.ravel(), "count": self.count.ravel()}, dtype=np.int64)
-        samples = samples.rename(columns={name: f"{name}_of_sample" for name in [*loci, *counts]})
+        # A sample's "position" or "marker" must not pass for that of a locus.
+        taken = {*loci, *counts, *IDENTIFIERS, "chr", "chromosome", "position", "other", "genotype", "allele"}
+        samples = samples.rename(columns=lambda name: f"{name}_of_sample" if key(name) in taken else name)
         frame = pd.concat([loci, counts, samples], axis=1)
         first = [name for name in ("locus", "time", "n", "count", "replicate") if name in frame]
-        return frame[first + [name for name in frame if name not in first]]
+        frame = frame[first + [name for name in frame if name not in first]]
+        frame.attrs["notes"] = list(self.samples.attrs.get("notes", []))
+        return frame
+
+
+def wanted_names(locus: str | Sequence[str] | None) -> frozenset[str] | None:
+    return None if locus is None else frozenset([locus] if isinstance(locus, str) else map(str, locus))
+
+
+def answers_to(name: str, chrom: object = None, pos: object = None) -> set[str]:
+    """The names by which a locus can be asked for: its own, each of a list of IDs, and chrom:pos."""
+    names = {name, *name.split(";")}
+    return names if pos is None else names | {f"{chrom}:{pos}"}
+
+
+def asked_for(loci: pd.DataFrame, wanted: Collection[str]) -> list[set[str]]:
+    """For each locus, those of `wanted` that name it or the record of several alleles that it comes from."""
+    columns = [
+        loci[name].tolist() if name in loci else [None] * len(loci)
+        for name in ("locus", "chrom", "pos", "allele")
+    ]
+    return [
+        {
+            name
+            for name in answers_to(own, chrom, pos)
+            | answers_to(re.sub(f":{re.escape(str(allele))}$", "", own))
+            if name in wanted
+        }
+        for own, chrom, pos, allele in zip(*columns, strict=True)
+    ]
 
 
 def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] | None) -> pd.DataFrame:
-    """The tidy table of all the loci, or of those that `locus` names by name or as chrom:pos."""
-    wanted = None if locus is None else {locus} if isinstance(locus, str) else set(locus)
+    """The tidy table of all the loci, or of those that `locus` names."""
+    wanted = wanted_names(locus)
     found: set[str] = set()
     kept, rows = [], 0
     for block in blocks:
         if wanted is not None:
-            names = [block.loci["locus"]]
-            if "pos" in block.loci:
-                names.append(block.loci["chrom"] + ":" + block.loci["pos"].astype(str))
-            found.update(*(name[name.isin(wanted)] for name in names))
-            block = block.take(np.any([name.isin(wanted) for name in names], axis=0))
+            names = asked_for(block.loci, wanted)
+            found.update(*names)
+            block = block.take(np.array([bool(own) for own in names], bool))
         if len(block.loci):
             kept.append(block)
         rows += block.n.size
@@ -63,52 +90,28 @@ def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] |
     if not kept:
         raise ValueError(f"{path} has no loci.")
     loci = pd.concat([block.loci for block in kept], ignore_index=True)
-    # Records that share a name are separate loci, and must not be pooled as samples of one.
-    repeat = loci.groupby("locus").cumcount()
-    if repeat.any():
-        log.warning(
-            "%s repeats %d locus names; the repeats end in #2, #3 and so on.", path, (repeat > 0).sum()
-        )
-        loci["locus"] = loci["locus"].where(repeat == 0, loci["locus"] + "#" + (repeat + 1).astype(str))
     n, count = np.vstack([block.n for block in kept]), np.vstack([block.count for block in kept])
     return Block(loci, kept[0].samples, n, count).tidy()
 
 
-def describe_samples(table: Sheet) -> pd.DataFrame:
-    """A sample table's dates, replicates and further columns."""
-    described = read_dates(table)
-    if "id" in table:
-        described["sample"] = table.cells["id"].to_numpy()
-    return pd.DataFrame(described | table.extras([*described, "id"]))
-
-
-def match_samples(path: FilePath, names: Sequence[str], table: Sheet) -> tuple[np.ndarray, pd.DataFrame]:
-    """The positions among `names` of the samples that `table` lists, and their description in that order."""
-    ids = table.cells["id"]
-    listed = ids.isin(names)
-    if not listed.any():
+def choose_allele(
+    path: FilePath, block: Block, allele: str | None, reference: Sequence[str] | None = None
+) -> Block:
+    """Count `allele` at loci with two: a base, REF or ALT. By default the other allele is the `reference`."""
+    if allele is None:
+        return block
+    own, other = (block.loci[name].to_numpy(object) for name in ("allele", "other_allele"))
+    ref = other if reference is None else np.array(reference, object)
+    target = {"REF": ref, "ALT": np.where(own == ref, other, np.where(other == ref, own, "?"))}.get(
+        allele.upper(), allele.upper()
+    )
+    flip = (other == target) & (own != target)
+    unseen = (own == ".") & ~flip  # the locus does not vary, and the allele asked for is simply absent
+    if (bad := ~(flip | unseen | (own == target))).any():
+        i = np.argmax(bad)
         raise ValueError(
-            f"No id in {table.path} ({_some(list(ids))}) names a sample of {path} ({_some(names)}); choose "
-            "the column that does with `id_column`."
+            f"`allele` is {allele!r}, which does not fit {block.loci['locus'].iloc[i]} in {path}, with the "
+            f"alleles {other[i]} and {own[i]}; name one of them and choose a `locus`, or leave it out."
         )
-    table.refuse(listed & ids.duplicated(), "id", ", as on an earlier line; give each sample one row.")
-    row_of = {name: row for row, name in enumerate(ids)}
-    undated = [name for name in names if name not in row_of]
-    if undated:
-        log.warning(
-            "Left out %d samples of %s that are not in %s: %s.",
-            len(undated),
-            path,
-            table.path,
-            _some(undated),
-        )
-    if not listed.all():
-        spare = list(ids[~listed])
-        log.warning("%d rows of %s name no sample of %s: %s.", len(spare), table.path, path, _some(spare))
-    positions = np.array([i for i, name in enumerate(names) if name in row_of])
-    used = table.cells.iloc[[row_of[names[i]] for i in positions]]
-    return positions, describe_samples(Sheet(table.path, used, table.decimal))
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")
+    loci = block.loci.assign(allele=np.where(flip, other, own), other_allele=np.where(flip, own, other))
+    return Block(loci, block.samples, block.n, np.where(flip[:, None], block.n - block.count, block.count))

@@ -1,191 +1,262 @@
-"""From a file to a Sheet: its lines, its separator, its header and the roles of its columns."""
+"""From a text file, a workbook or a DataFrame to a Sheet: the separator, the header and the rows below it."""
 
 import csv
-import gzip
-import re
-import unicodedata
-import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import count, islice
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.sheet import FilePath, Sheet, decimal_mark
+from pymc_wf.model.dates import TIME_UNITS
+from pymc_wf.readers.date_text import era_named
+from pymc_wf.readers.headings import Roles, find_roles, key, name_columns
+from pymc_wf.readers.lines import FilePath, line_error, text_lines
+from pymc_wf.readers.sheet import Sheet, cell_text, some
+from pymc_wf.readers.workbook import worksheets
 
-Rows = list[tuple[int, list[str]]]
+Rows = list[list[str]]
 
 HEADER_SEARCH_LINES = 100
-# Without these a column called "gene" would be kept as an extra, and its loci silently pooled.
-ALIASES = {
-    "locus": ("gene", "snp", "marker", "variant", "rsid", "snp_id", "locus_id", "locus_name"),
-    "replicate": ("rep",),
-    "id": ("column", "sample", "individual"),
-}
+BATCH_ROWS = 500
+NUMERIC_ROLES = (
+    *("time", "time_oldest", "time_youngest", "time_sd", "n", "count", "other", "frequency", "tally"),
+    *("pool_size", "size", *TIME_UNITS),
+)
 
 
-def text_lines(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[str]:
-    """The lines of a plain or gzipped text file, with any kind of line end read as a newline."""
-    opener = gzip.open if Path(path).suffix.lower() in (".gz", ".bgz") else open
-    try:
-        with opener(path, "rt", encoding=encoding) as file:
-            yield from file
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not text in {encoding.removesuffix('-sig')}. Save it as CSV UTF-8 or .xlsx, or "
-            "for a table state its `encoding`, such as cp1252 or utf-16."
-        ) from error
-    except LookupError as error:
-        raise ValueError(f"`encoding` is {encoding!r}; give a name such as cp1252 or utf-16.") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} is damaged or cut short ({error}); copy it again.") from error
+@dataclass(frozen=True)
+class Header:
+    """What a header must have: `complete` judges the roles found and the headings, and `needs` words it."""
 
+    roles: Roles
+    complete: Callable[[Collection[str], Sequence[str]], bool]
+    needs: str
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).casefold().strip("# \t"))
+    def fits(self, row: Sequence[str]) -> bool:
+        found = find_roles(row, self.roles)
+        return self.complete(found, row) and all(role in found for role, name in self.roles.items() if name)
 
-
-def _roles(header: list[str], roles: Mapping[str, str | None]) -> dict[str, list[int]]:
-    """The positions in `header` of each role that it has, under the name given or else a usual one."""
-    keys = [_key(name) for name in header]
-    taken = {_key(name) for name in roles.values() if name}
-    found = {}
-    for role, given in roles.items():
-        names = (
-            [_key(given)] if given else [name for name in (role, *ALIASES.get(role, ())) if name not in taken]
-        )
-        for name in names:
-            if name in keys:
-                found[role] = [i for i, key in enumerate(keys) if key == name]
-                break
-    return found
-
-
-def _split(path: FilePath, encoding: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    lines = text_lines(path, encoding)
-    if separator == " ":
-        lines = (line.strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            # A quote left open swallows the rows below it into one cell.
-            if reader.line_num > line and any(
-                part.count(separator) >= max(len(row) - 1, 1) for cell in row for part in cell.split("\n")[1:]
-            ):
-                raise csv.Error("a quotation mark is never closed")
-            yield line, [cell.strip() for cell in row]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {line}: {error}; correct the row.") from error
-
-
-def _worksheets(path: FilePath, sheet: str | None) -> dict[str, Rows]:
-    try:
-        book = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-        )
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise ValueError(f"{path} is not an .xlsx workbook; save it again as .xlsx or CSV.") from error
-    if sheet is not None and sheet not in book:
-        raise ValueError(f"{path} has no `sheet` {sheet!r}; it has {', '.join(book)}.")
-    return {
-        name: [(i + 1, [str(cell).strip() for cell in row]) for i, row in enumerate(cells.to_numpy())]
-        for name, cells in book.items()
-        if sheet in (None, name)
-    }
-
-
-def _refuse_header(
-    path: FilePath, tops: Iterable[Rows], roles: Mapping[str, str | None], needs: str
-) -> NoReturn:
-    rows = [row for top in tops for row in top if any(row[1])]
-    if not rows:
-        raise ValueError(f"{path} is empty.")
-    line, cells = max(rows, key=lambda row: (len(_roles(row[1], roles)), sum(map(bool, row[1])) > 1))
-    found = _roles(cells, roles)
-    absent = [f"{name!r} (`{role}_column`)" for role, name in roles.items() if name and role not in found]
-    lack = f"no column is called {' or '.join(absent)}" if absent else f"the header needs {needs}"
-    raise ValueError(f"{path}, line {line}: {lack}. The line has: {', '.join(cells[:30])[:400]}")
-
-
-def _below_header(path: FilePath, rows: Rows, roles: Mapping[str, str | None]) -> pd.DataFrame:
-    (header_line, header), body = rows[0], [row for row in rows[1:] if any(row[1])]
-    if not body:
-        raise ValueError(f"{path} has a header on line {header_line} and no rows below it.")
-    refuse_totals(path, *body[-1])
-    width = len(header)
-    for line, row in body:
-        if any(row[width:]):
-            raise ValueError(
-                f"{path}, line {line}: {len(row)} cells under a header of {width}, ending in {row[-1]!r}; "
-                "quote any value that holds the separator."
-            )
-        row[:] = row[:width] + [""] * (width - len(row))
-    cells = pd.DataFrame([row for _, row in body], index=[line for line, _ in body], dtype=str)
-    names = {}
-    for role, positions in _roles(header, roles).items():
-        if len(positions) > 1 or positions[0] in names:
-            name = header[positions[0]]
-            raise ValueError(
-                f"{path}, line {header_line}: the column {name!r} is there or used twice; rename one."
-            )
-        names[positions[0]] = role
-    for i, name in enumerate(header):
-        if i not in names and (name or (cells[i] != "").any()):
-            clash = not name or _key(name) in roles or name in names.values()
-            names[i] = f"{name or 'column'}_{i + 1}" if clash else name
-    return cells[sorted(names)].rename(columns=names)
+    def refuse(self, where: str, row: Sequence[str]) -> NoReturn:
+        found = find_roles(row, self.roles)
+        absent = [
+            f"{name!r} (`{role}_column`)" for role, name in self.roles.items() if name and role not in found
+        ]
+        lack = f"no column is called {' or '.join(absent)}" if absent else f"the header needs {self.needs}"
+        raise ValueError(f"{where}: {lack}. The line has: {', '.join(row[:30])[:400]}")
 
 
 def read_sheet(
-    path: FilePath,
-    roles: Mapping[str, str | None],
-    complete: Callable[[Collection[str]], bool],
-    needs: str,
+    source: FilePath | pd.DataFrame,
+    header: Header,
     *,
+    name: str = "the table",
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
+    select: Mapping[str, Any] | None = None,
+    ignore: str | Collection[str] = (),
 ) -> Sheet:
-    """Read the table whose header is the first line with a `complete` set of `roles`.
-
-    `roles` maps each to the user's name for its column, or None; `needs` words the demand for an error.
-    """
+    """The table below the first line that fits `header`. Messages call a DataFrame by `name`."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"`decimal` is {decimal!r}; give '.' or ','.")
-
-    def is_header(row: list[str]) -> bool:
-        found = _roles(row, roles)
-        return complete(found) and all(role in found for role, name in roles.items() if name)
-
-    workbook = Path(path).suffix.lower() in (".xlsx", ".xlsm")
-    if workbook:
-        tops = _worksheets(path, sheet)
+    usual: str | None = "."
+    if isinstance(source, pd.DataFrame):
+        table = _from_frame(source, header, name)
+    elif Path(source).suffix.lower() in (".xlsx", ".xlsm"):
+        table = _from_workbook(source, header, worksheets(source, sheet, decimal or "."))
     else:
-        lines = list(islice(text_lines(path, encoding), HEADER_SEARCH_LINES))
-        tops = {
-            mark: [(i + 1, next(csv.reader([line[:50_000]], delimiter=mark))) for i, line in enumerate(lines)]
-            for mark in "\t;, "
-        }
-        for top in tops.values():
-            top[:] = [(i, [cell.strip().strip('"') for cell in row]) for i, row in top]
-    starts = {
-        name: start
-        for name, top in tops.items()
-        if (start := next((i for i, row in top[:HEADER_SEARCH_LINES] if is_header(row)), None))
-    }
-    if not starts:
-        _refuse_header(path, (top[:HEADER_SEARCH_LINES] for top in tops.values()), roles, needs)
-    if workbook and len(starts) > 1:
-        raise ValueError(f"{path} has tables in the sheets {', '.join(starts)}; choose one with `sheet`.")
-    choice = next(iter(starts))
-    rows = tops[choice] if workbook else _split(path, encoding, choice)
-    table = Sheet(path, _below_header(path, [row for row in rows if row[0] >= starts[choice]], roles))
-    table.decimal = decimal or decimal_mark(table, "." if workbook or choice in ", " else None)
+        table, separator = _from_text(source, header, encoding)
+        usual = "." if separator in ", " else None
+    for column, values in (select or {}).items():
+        table = _selected(table, column, values)
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    table.cells = table.cells.drop(columns=[_column(table, heading, "ignore") for heading in ignored])
+    if not header.complete(list(table.cells), list(table.cells)):
+        raise ValueError(f"`ignore` removes a column that {table.path} cannot do without; leave it in.")
+    shares = [name for name in table.cells if name.startswith("ancestry_")]
+    table.decimal = decimal or table.decimal_mark([*NUMERIC_ROLES, *shares], usual)
     return table
+
+
+def _named(table: Sheet, headings: Sequence[str], header: Header, where: str) -> Sheet:
+    try:
+        names = name_columns(headings, header.roles)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from None
+    table.cells = table.cells.set_axis(names, axis=1)
+    table.headings = dict(zip(names, headings, strict=True))
+    # A column "era" may just as well hold periods, such as Neolithic.
+    if key(era := table.headings.get("time_unit")) == "era" and not any(
+        map(era_named, table.distinct("time_unit")[1])
+    ):
+        table.cells = table.cells.rename(columns={"time_unit": era})
+        table.headings[str(era)] = table.headings.pop("time_unit")
+    return table
+
+
+def _from_frame(frame: pd.DataFrame, header: Header, name: str) -> Sheet:
+    levels = [level for level in frame.index.names if level is not None and level not in frame]
+    cells = frame.reset_index(levels) if levels else frame
+    headings = [cell_text(heading) for heading in cells]
+    if not header.fits(headings):
+        header.refuse(name.capitalize(), headings)
+    if cells.empty:
+        raise ValueError(f"There are no rows in {name}.")
+    table = Sheet(name, cells, place="row", notes=list(frame.attrs.get("notes", [])))
+    return _named(table, headings, header, f"In {name}")
+
+
+def _from_workbook(path: FilePath, header: Header, book: Mapping[str, Rows]) -> Sheet:
+    starts = _header_lines(path, header, book)
+    if len(starts) > 1:
+        raise ValueError(f"{path} has tables in the sheets {', '.join(starts)}; choose one with `sheet`.")
+    [(name, line)] = starts.items()
+    rows = book[name]
+    return _below_header(path, header, line, rows[line - 1], [(range(line + 1, len(rows) + 1), rows[line:])])
+
+
+def _from_text(path: FilePath, header: Header, encoding: str) -> tuple[Sheet, str]:
+    top = [line[:50_000] for line in islice(text_lines(path, encoding), HEADER_SEARCH_LINES)]
+    tops: dict[str, Rows] = {
+        mark: [next(_reader(path, [line], mark), []) for line in top] for mark in "\t;, "
+    }
+    separator, line = next(iter(_header_lines(path, header, tops).items()))
+    reader = _reader(path, islice(text_lines(path, encoding), line - 1, None), separator)
+    headings = [heading.strip().strip('"') for heading in next(reader)]
+    batches = _batches(path, reader, line - 1, separator)
+    return _below_header(path, header, line, headings, batches), separator
+
+
+def _reader(path: FilePath, lines: Iterable[str], separator: str) -> Any:
+    # The Allen Ancient DNA Resource's tables use quotation marks as ordinary text, and leave some open.
+    literal = ".anno" in Path(path).suffixes
+    lines = map(str.strip, lines) if separator == " " else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, quotechar=None if literal else '"')
+
+
+def _header_lines(path: FilePath, header: Header, tops: Mapping[str, Rows]) -> dict[str, int]:
+    """The header's line in each of the worksheets, or under each of the separators, that gives one."""
+    rows = [
+        (name, line, [cell.strip() for cell in row])
+        for name, top in tops.items()
+        for line, row in enumerate(top[:HEADER_SEARCH_LINES], 1)
+        if any(row)
+    ]
+    if not rows:
+        raise ValueError(f"{path} is empty.")
+    starts: dict[str, int] = {}
+    for name, line, row in rows:
+        if name not in starts and header.fits(row):
+            starts[name] = line
+    if not starts:
+        _, line, row = max(
+            rows, key=lambda item: (len(find_roles(item[2], header.roles)), sum(map(bool, item[2])) > 1)
+        )
+        header.refuse(f"{path}, line {line}", row)
+    return starts
+
+
+def _batches(path: FilePath, reader: Any, above: int, separator: str) -> Iterator[tuple[Sequence[int], Rows]]:
+    """Rows, a few at a time, with the line on which each begins."""
+    while True:
+        first = above + reader.line_num + 1
+        try:
+            rows = list(islice(reader, BATCH_ROWS))
+        except csv.Error as error:
+            problem = f"{error}; look for a quotation mark that is never closed, from here on."
+            raise line_error(path, first, problem) from error
+        if not rows:
+            return
+        lines: Any = range(first, above + reader.line_num + 1)
+        if len(lines) > len(rows):
+            lines = np.cumsum([first] + [1 + "".join(row).count("\n") for row in rows[:-1]])
+            for line, row in zip(lines, rows, strict=True):
+                # A quote left open swallows the rows below it into one cell.
+                parts = [part for cell in row for part in cell.split("\n")[1:]]
+                if any(part.count(separator) >= max(len(row) - 1, 1) for part in parts):
+                    raise line_error(path, line, "a quotation mark is never closed; correct the row.")
+        yield lines, rows
+
+
+def _below_header(
+    path: FilePath,
+    header: Header,
+    line: int,
+    headings: list[str],
+    batches: Iterable[tuple[Sequence[int], Rows]],
+) -> Sheet:
+    """Each column is kept as its distinct cells and a code for each row: small, and quick to parse."""
+    width = len(headings)
+    seen: list[dict[str, int]] = [defaultdict(count().__next__) for _ in headings]
+    codes, index = [np.empty((width, 0), np.int32)], [np.empty(0, np.int64)]
+    for lines, rows in batches:
+        if set(map(len, rows)) != {width}:
+            rows = [_fitted(path, number, row, width) for number, row in zip(lines, rows, strict=True)]
+        columns = zip(seen, zip(*rows, strict=True), strict=False)
+        coded = [list(map(known.__getitem__, column)) for known, column in columns]
+        codes.append(np.array(coded, np.int32).reshape(width, -1))
+        index.append(np.asarray(lines, np.int64))
+    cells = {
+        i: pd.Categorical.from_codes(column, pd.Index(list(known), dtype=object))
+        for i, (known, column) in enumerate(zip(seen, np.hstack(codes), strict=True))
+    }
+    filled = [np.array([bool(text.strip()) for text in seen[i]], bool)[cells[i].codes] for i in cells]
+    kept = [i for i in cells if headings[i] or filled[i].any()]
+    frame = pd.DataFrame(cells, index=np.concatenate(index)).loc[np.any(filled, axis=0), kept]
+    if frame.empty:
+        raise ValueError(f"{path} has a header on line {line} and no rows below it.")
+    refuse_totals(path, frame.index[-1], list(frame.iloc[-1]))
+    return _named(Sheet(path, frame), [headings[i] for i in kept], header, f"{path}, line {line}")
+
+
+def _fitted(path: FilePath, line: int, row: list[str], width: int) -> list[str]:
+    if any(map(str.strip, row[width:])):
+        problem = f"{len(row)} cells under a header of {width}, ending in {row[-1]!r}"
+        raise line_error(path, line, f"{problem}; quote any value that holds the separator.")
+    return row[:width] + [""] * (width - len(row))
+
+
+def refuse_totals(path: FilePath, line: int, last_row: list[str]) -> None:
+    if label := next((cell for cell in last_row[:2] if key(cell) in ("total", "totals", "sum")), None):
+        raise line_error(path, line, f"{label!r} marks a row of totals; remove it.")
+
+
+def _column(table: Sheet, heading: str, option: str) -> str:
+    """The column with this heading, or the only one whose heading begins so."""
+    keys = {name: key(table.headings[name]) for name in table.cells}
+    found = [name for name in keys if key(heading) in (keys[name], name)]
+    found = found or [name for name in keys if keys[name].startswith(key(heading))]
+    if len(found) != 1:
+        listed = some([table.headings[name][:30] for name in found or keys], 40)
+        raise ValueError(
+            f"`{option}` names the column {heading!r}; choose one of those in {table.path}: {listed}."
+        )
+    return found[0]
+
+
+def _selected(table: Sheet, heading: str, values: Any) -> Sheet:
+    """The rows whose cell is one of `values`, or lists one between semicolons. A * stands for any text."""
+    name = _column(table, heading, "select")
+    keep = np.zeros(len(table), bool)
+    for value in map(cell_text, values if pd.api.types.is_list_like(values) else [values]):
+        pattern = value.replace("[", "[[]").replace("?", "[?]")
+        codes, texts = table.distinct(name)
+        fits = [
+            any(fnmatchcase(part.strip(), pattern) for part in (text, *text.split(";"))) for text in texts
+        ]
+        if not any(fits):
+            raise ValueError(
+                f"`select` asks for {value!r}, but {heading} in {table.path} holds {some(texts, 12)}."
+            )
+        keep |= np.array(fits)[codes]
+    if not keep.any():
+        raise ValueError(f"`select` gives no value for {heading}; name at least one.")
+    return table.rows(keep)
 
 
 def read_fields(path: FilePath, names: list[str]) -> Sheet:
@@ -195,27 +266,15 @@ def read_fields(path: FilePath, names: list[str]) -> Sheet:
         raise ValueError(f"{path} is empty.")
     for line, row in rows.items():
         if len(row) != len(names):
-            raise ValueError(
-                f"{path}, line {line}: {' '.join(row)[:80]!r} should be {len(names)} fields set off by white "
-                f"space: {', '.join(names)}."
-            )
-    sheet = Sheet(path, pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=str))
+            problem = f"{' '.join(row)[:80]!r} should be {len(names)} fields set off by white space"
+            raise line_error(path, line, f"{problem}: {', '.join(names)}.")
+    return Sheet(path, pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object))
+
+
+def read_numbers(path: FilePath, names: list[str]) -> Sheet:
+    """As `read_fields`, for a program's file of numbers, in which a comma can only be a mistake."""
+    table = read_fields(path, names)
     for name in names:
-        sheet.refuse(
-            sheet.cells[name].str.contains(","), name, "; write numbers without commas, as in 1234.5."
-        )
-    return sheet
-
-
-def column_names(columns: Mapping[str, str | None], roles: Collection[str]) -> dict[str, str | None]:
-    """Keyword arguments such as `time_column="Date"` as a name, or None, for each role."""
-    known = [f"{role}_column" for role in roles]
-    for option, name in columns.items():
-        if option not in known and name is not None:
-            raise ValueError(f"`{option}` does not apply to this file, whose columns are {', '.join(roles)}.")
-    return {role: columns.get(f"{role}_column") for role in roles}
-
-
-def refuse_totals(path: FilePath, line: int, last_row: list[str]) -> None:
-    if label := next((cell for cell in last_row[:2] if _key(cell) in ("total", "totals", "sum")), None):
-        raise ValueError(f"{path}, line {line}: {label!r} marks a row of totals; remove it.")
+        commas = table.each(name, lambda text: "," in text, bool)
+        table.refuse(commas, name, "; write numbers without commas, as in 1234.5.")
+    return table

@@ -1,14 +1,15 @@
 """Population-size histories, as a table of `size` and the date from which it holds."""
 
 import logging
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pymc_wf.model.dates import TIME_UNITS, direction, duration_unit
 from pymc_wf.model.units import Population, history_unit
-from pymc_wf.readers.layout import read_fields, read_sheet
-from pymc_wf.readers.sheet import FilePath
+from pymc_wf.readers.layout import Header, read_numbers, read_sheet
+from pymc_wf.readers.lines import FilePath
 
 log = logging.getLogger("pymc_wf")
 
@@ -17,19 +18,18 @@ MAX_STEPS = 10_000
 TYPICAL_SIZE_BOUNDARY = 50  # relative sizes are typically below this, and numbers of individuals above
 
 
-def read_sizes(path: FilePath, **options: str | None) -> pd.DataFrame:
+def read_sizes(path: FilePath, **options: Any) -> pd.DataFrame:
     """Read a size history from a table with `size`, in individuals, and dates headed by their unit.
 
     The unit is `years_bp`, `year`, `generations_ago` or `generation`. A size holds from its date until the
     next, and the oldest also before it. `options` are `decimal`, `sheet` and `encoding` of `read_table`.
     """
-    table = read_sheet(
-        path,
+    header = Header(
         dict.fromkeys(("size", *TIME_UNITS)),
-        lambda found: "size" in found and len(found) == 2,
+        lambda found, _: "size" in found and len(set(TIME_UNITS) & set(found)) == 1,
         f"size and exactly one of {', '.join(TIME_UNITS)} (sr's size files must end in .pop)",
-        **options,  # type: ignore[arg-type]
     )
+    table = read_sheet(path, header, **options)
     unit = history_unit(table.cells)
     dates, sizes = table.numbers(unit, infinite=True), table.numbers("size")
     table.refuse(sizes < 1, "size", "; give individuals, not a relative size.")
@@ -65,7 +65,7 @@ def read_sr_sizes(
     -------
     DataFrame with `years_bp`, the oldest end of each step, and `size` in individuals, oldest first.
     """
-    table = read_fields(path, ["size", "growth", "time"])
+    table = read_numbers(path, ["size", "growth", "time"])
     size, growth, oldest = (
         table.numbers("size"),
         table.numbers("growth"),

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers import sync
+from pymc_wf.readers import source, sync
 
 SAMPLES = pd.DataFrame({"id": ["c", "a", "b"], "time": [10, 300, 200]})
 POOLS = pd.DataFrame({"time": [0, 0, 10], "replicate": [1, 2, 1]})
@@ -94,7 +94,7 @@ def test_sync_pools_are_matched_by_name_or_number(save):
 def test_sync_is_read_in_blocks(save, monkeypatch):
     path = save("".join(f"X\t{i}\tA\t9:{i}:0:0:0:0\t9:0:0:0:0:0\t9:1:0:0:0:0\n" for i in range(7)))
     whole = wf.read_sync(path, POOLS)
-    monkeypatch.setattr(sync, "BLOCK_CELLS", 9)
+    monkeypatch.setattr(source, "BLOCK_CELLS", 9)
     assert [len(block.loci) for block in sync.sync_blocks(path, POOLS)] == [3, 3, 1]
     pd.testing.assert_frame_equal(wf.read_sync(path, POOLS), whole)
 

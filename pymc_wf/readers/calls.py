@@ -1,0 +1,79 @@
+"""What the files of genotype calls share, VCF, EIGENSTRAT and PLINK: how many chromosomes each call is."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.lines import line_error
+from pymc_wf.readers.ploidy import (
+    Declaration,
+    Heterozygotes,
+    PseudoHaploid,
+    chromosome_kinds,
+    count_once,
+    count_sex_linked,
+)
+from pymc_wf.readers.source import Record, Source
+
+# Heterozygotes are looked for in blocks of the first size, until every sample has one or a limit is reached.
+PROBE_LOCI = 128
+MAX_PROBE_LOCI = 20_000
+MAX_PROBE_CALLS = 2_000_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CallSource(Source):
+    allele: str | None = None
+    sex_chromosome: str | None = None
+    single: Any = field(
+        default=None, repr=False
+    )  # the samples that are pseudo-haploid; None while that is judged
+    stated: Any = field(default=None, repr=False)  # those of them that the user named
+
+    def with_ploidy(self, pseudo_haploid: PseudoHaploid, diploid_calls: bool) -> Self:
+        """Judge who is pseudo-haploid, once and on the whole file, so that every range and locus agrees."""
+        declared = Declaration.of(self.path, self.samples, pseudo_haploid, diploid_calls)
+        tally, loci = Heterozygotes(self.samples), 0
+        if (declared.open_to_doubt() | declared.labelled).any():
+            with suppress(ValueError):  # a bad line is raised when the file is read
+                for block in replace(self, wanted=None, allele=None)._probe():
+                    autosomal = chromosome_kinds(block.loci["chrom"], self.sex_chromosome) == ""
+                    female = np.asarray(self.samples.get("sex", "")) == "F"
+                    diploid = (block.n == 2) & (autosomal[:, None] | female)
+                    locus, sample = np.nonzero(diploid)
+                    tally.add(locus, sample, block.count[diploid], np.ones(diploid.sum()))
+                    loci += len(block.loci)
+                    enough = loci >= MAX_PROBE_LOCI or tally.calls.sum() >= MAX_PROBE_CALLS
+                    if enough or tally.seen[declared.open_to_doubt()].all():
+                        break
+        single = declared.pseudo_haploids(self.path, tally, self.samples.attrs["notes"])
+        return replace(self, single=single, stated=declared.stated)
+
+    def _probe(self) -> Iterator[Block]:
+        return self.blocks(PROBE_LOCI)
+
+    def _chromosomes(self, block: Block, batch: list[Record]) -> Block:
+        """The calls as chromosomes. `batch` has the record of each locus."""
+        if self.single is None:
+            return block
+        n, count = block.n, block.count
+        if self.stated.any() and (mixed := self.stated & (count > 0) & (count < n)).any():
+            i, j = np.argwhere(mixed)[0]
+            problem = (
+                f"{self.samples['sample'].iloc[j]} is heterozygous at {block.loci['locus'].iloc[i]} but is"
+            )
+            advice = "list only the samples that are, or give auto."
+            raise line_error(self._listing(), batch[i][0], f"{problem} declared `pseudo_haploid`; {advice}")
+        if self.single.any():
+            n, count = count_once(n, count, self.single)
+        kind = chromosome_kinds(block.loci["chrom"], self.sex_chromosome)
+        if (rows := np.flatnonzero(kind != "")).size:
+            sex = np.asarray(self.samples.get("sex", ""), str)
+            n[rows], count[rows] = count_sex_linked(
+                kind[rows, None], sex, np.arange(len(rows))[:, None], n[rows], count[rows]
+            )
+        return Block(block.loci, block.samples, n, count)

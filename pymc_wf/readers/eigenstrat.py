@@ -1,0 +1,187 @@
+"""EIGENSTRAT's genotypes in their three layouts, as convertf/README in AdmixTools specifies them.
+
+| layout | header | then |
+|---|---|---|
+| text | none | a line for each SNP, with a digit for each person |
+| packed | GENO, people, SNPs, two hashes; as long as a row | a row for each SNP, of at least 48 bytes |
+| transposed | TGENO and the same, in 48 bytes | a row for each person |
+
+A packed byte holds four genotypes, the first in its highest bits. Each is the copies of the *reference*
+allele, or 3 if it is missing (9 in text). The other allele is counted.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_wf.readers.blocks import gather
+from pymc_wf.readers.layout import read_fields
+from pymc_wf.readers.lines import FilePath, Span, byte_chunks, line_error
+from pymc_wf.readers.panel import PanelSource, companion, count_snps, describe_people
+from pymc_wf.readers.ploidy import PseudoHaploid
+from pymc_wf.readers.sheet import log
+from pymc_wf.readers.source import Source
+
+HEADER_BYTES = 48
+_HEADER = re.compile(rb"(T?GENO) +(\d+) +(\d+)(?: +([0-9a-f]+) +([0-9a-f]+))?")
+_SHIFTS = np.array([6, 4, 2, 0], np.uint8)
+
+
+def read_eigenstrat(
+    geno: FilePath,
+    samples: FilePath | pd.DataFrame,
+    *,
+    locus: str | Sequence[str] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Count the allele that is not the reference in a text, packed or transposed EIGENSTRAT file.
+
+    The .snp and .ind files lie beside `geno`. `samples` may be the Allen Ancient DNA Resource's .anno or
+    Poseidon's .janno; choose people with `select`. The options and the result are those of `read_vcf`,
+    without `pools`, `imputed` and the derived allele.
+    """
+    return gather(geno, eigenstrat_blocks(geno, samples, locus=locus, **options), locus)
+
+
+def eigenstrat_blocks(
+    geno: FilePath,
+    samples: FilePath | pd.DataFrame,
+    *,
+    locus: str | Sequence[str] | None = None,
+    allele: str | None = None,
+    pseudo_haploid: PseudoHaploid = False,
+    diploid_calls: bool = False,
+    sex_chromosome: str | None = None,
+    time_unit: str | None = None,
+    **options: Any,
+) -> Source:
+    """Stream what `read_eigenstrat` reads."""
+    snp_file, ind_file = companion(geno, ".snp"), companion(geno, ".ind")
+    people = read_fields(ind_file, ["id", "sex", "group"])
+    ids = list(people.text("id"))
+    snps, places = count_snps(snp_file, Span())
+    layout, offset, row_bytes = _layout(geno, snp_file, ind_file, ids, snps)
+    # convertf removes the people whose group is Ignore.
+    names = [
+        f"{name} (Ignore)" if group == "Ignore" else name
+        for name, group in zip(ids, people.text("group"), strict=True)
+    ]
+    positions, described = describe_people(geno, names, list(people.text("sex")), samples, time_unit, options)
+    source = EigenstratSource(
+        path=geno, samples=described, span=Span(), snp_file=snp_file, people_file=ind_file,
+        positions=positions, people=len(ids), snps=snps, first_line=1, columns=(0, 1, 3, 4, 5), places=places,
+        layout=layout, offset=offset, row_bytes=row_bytes,
+    )  # fmt: skip
+    return source.with_options(locus, allele, pseudo_haploid, diploid_calls, sex_chromosome)
+
+
+def _layout(
+    geno: FilePath, snp_file: Path, ind_file: Path, ids: list[str], snps: int
+) -> tuple[str, int, int]:
+    """The layout, where its rows start and their length, once the three files are seen to belong together."""
+    people, size = len(ids), Path(geno).stat().st_size
+    with open(geno, "rb") as file:
+        first = file.readline(people + 2 * HEADER_BYTES)
+    listed = f"{ind_file.name} lists {people:,} people and {snp_file.name} {snps:,} SNPs"
+    if header := _HEADER.match(first):
+        if (int(header[2]), int(header[3])) != (people, snps):
+            raise ValueError(
+                f"{geno} holds {int(header[2]):,} people and {int(header[3]):,} SNPs, but {listed}; use the "
+                "files made with it."
+            )
+        _check_order(geno, snp_file, ind_file, ids, *(int(own or b"0", 16) for own in header.group(4, 5)))
+        layout = header[1].decode()
+        row_bytes = -(-snps // 4) if layout == "TGENO" else max(-(-people // 4), HEADER_BYTES)
+        offset, rows, spare = (HEADER_BYTES, people, 0) if layout == "TGENO" else (row_bytes, snps, 0)
+    elif not first.strip().isdigit():
+        raise ValueError(
+            f"{geno} is not EIGENSTRAT: it starts with neither GENO, TGENO nor a line of digits."
+        )
+    elif len(first.strip()) != people:
+        raise ValueError(
+            f"{geno}, line 1: it does not have a digit for each person, as {listed}; use the files made "
+            "with it."
+        )
+    else:  # the last line may lack its end, or have a blank one after it
+        layout, offset, row_bytes, rows, spare = "text", 0, len(first), snps, len(first) - people
+    if abs(size - offset - rows * row_bytes) > spare:
+        raise ValueError(
+            f"{geno} has {size:,} bytes, but {listed}, which make {offset + rows * row_bytes:,}; it is cut "
+            "short, or was not made with those files."
+        )
+    return layout, offset, row_bytes
+
+
+def _check_order(
+    geno: FilePath, snp_file: Path, ind_file: Path, ids: list[str], of_people: int, of_snps: int
+) -> None:
+    """The header's hashes of the names show a .ind or .snp file that was sorted or replaced afterwards."""
+    if not (of_people or of_snps):
+        return
+    names = (re.findall(rb"(?m)^[ \t]*(\S+).*", chunk) for chunk in byte_chunks(snp_file, Span()))
+    same = names_hash([[name.encode() for name in ids]]) == of_people, names_hash(names) == of_snps
+    if not any(same):  # then the program that wrote the file has hashes of its own
+        log.warning(
+            "The hashes in %s are not AdmixTools', so the order of people and SNPs is not checked.", geno
+        )
+    elif not all(same):
+        raise ValueError(
+            f"The names in {snp_file if same[0] else ind_file}, or their order, have changed since {geno} "
+            "was made; use the original, or if only names changed, make the set again with convertf and "
+            "hashcheck: NO."
+        )
+
+
+def names_hash(batches: Iterable[Sequence[bytes]]) -> int:
+    """AdmixTools' hash of a list of names: each a number in base 23, folded by times 17 and exclusive or."""
+    total = 0
+    for names in filter(None, batches):
+        hashes = np.zeros(len(names), np.uint32)
+        for letters in np.array(names).view(np.int8).reshape(len(names), -1).T:
+            hashes = np.where(letters != 0, hashes * np.uint32(23) + letters.astype(np.uint32), hashes)
+        for own in hashes.tolist():
+            total = (total * 17 ^ own) & 0xFFFFFFFF
+    return total
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class EigenstratSource(PanelSource):
+    layout: str
+    offset: int
+    row_bytes: int
+
+    def _copies(self, start: int, stop: int) -> np.ndarray:
+        with open(self.path, "rb", buffering=0) as file:
+            if self.layout == "TGENO":
+                rows = np.empty((len(self.positions), -(-stop // 4) - start // 4), np.uint8)
+                for row, person in zip(rows, self.positions.tolist(), strict=True):
+                    file.seek(self.offset + person * self.row_bytes + start // 4)
+                    self._fill(file, row)
+                codes = (rows.T.copy()[:, None] >> _SHIFTS[:, None]).reshape(-1, len(rows))[start % 4 :][
+                    : stop - start
+                ] & 3
+            else:
+                rows = np.full((stop - start, self.row_bytes), ord("\n"), np.uint8)
+                file.seek(self.offset + start * self.row_bytes)
+                self._fill(file, rows, self.row_bytes - self.people if self.layout == "text" else 0)
+                if self.layout == "text":
+                    codes = self._digits(rows, start)
+                else:
+                    codes = rows.take(self.positions // 4, axis=1) >> _SHIFTS[self.positions % 4] & 3
+        return 2 - codes.view(np.int8)
+
+    def _fill(self, file: Any, array: np.ndarray, spare: int = 0) -> None:
+        if file.readinto(array) < array.size - spare:
+            raise ValueError(f"{self.path} was cut short while it was being read; copy it again.")
+
+    def _digits(self, rows: np.ndarray, start: int) -> np.ndarray:
+        codes = rows.take(self.positions, axis=1) - np.uint8(ord("0"))
+        if (bad := ((codes > 2) & (codes != 9)).any(axis=1) | (rows[:, -1] != ord("\n"))).any():
+            problem = f"it should be {self.people:,} digits, each 0, 1, 2 or 9."
+            raise line_error(self.path, start + int(np.argmax(bad)) + 1, problem)
+        return codes

@@ -1,0 +1,185 @@
+"""Counts of an allele from a table of genotypes, with a row for each individual or tally of them."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from pymc_wf.readers.headings import find_roles
+from pymc_wf.readers.ploidy import (
+    Declaration,
+    Heterozygotes,
+    PseudoHaploid,
+    chromosome_kinds,
+    count_once,
+    count_sex_linked,
+)
+from pymc_wf.readers.series import OUTCOMES
+from pymc_wf.readers.sheet import Sheet, log, some
+from pymc_wf.readers.spelling import (
+    IUPAC,
+    NO_CALL,
+    USUALLY_NO_CALL,
+    Calls,
+    SpellingError,
+    iupac_code,
+    spell_out,
+)
+from pymc_wf.readers.tallies import TALLIES
+
+_CODES = {None: "1", "ALT": "1", "1": "1", "REF": "0", "0": "0"}
+
+
+def genotype_counts(
+    table: Sheet,
+    rows: pd.DataFrame,
+    tally: str | None,
+    *,
+    allele: str | None = None,
+    pseudo_haploid: PseudoHaploid = False,
+    diploid_calls: bool = False,
+    sex_chromosome: str | None = None,
+) -> dict[str, np.ndarray]:
+    """`n` and `count`, and the two alleles if they are spelt. `rows` has each row's locus and description."""
+    locus = pd.factorize(rows["locus"])[0]
+    texts = [re.sub(r"^(\d)[.,]0$", r"\1", text) for text in table.distinct("genotype")[1]]
+    called = [text for text in texts if text.lower() not in NO_CALL and text.upper() not in USUALLY_NO_CALL]
+    if all(re.fullmatch(r"\d", text) for text in called):
+        found = _dosages(table, texts, allele, pseudo_haploid is True, diploid_calls)
+    else:
+        found = _spelt(table, texts, locus, rows["locus"].to_numpy(), allele)
+    people = (
+        np.ones(len(table), np.int64) if tally is None else table.counts(tally, skip=table.missing(tally))
+    )
+    n, count = found["n"], found["count"]
+    kind = chromosome_kinds(rows["chrom"], sex_chromosome) if "chrom" in rows else np.full(len(rows), "")
+    sample, samples = _individuals(table, rows)
+    declared = Declaration.of(table.path, samples, pseudo_haploid, diploid_calls)
+    problem = ", a heterozygote, but `pseudo_haploid` is set; correct one or the other."
+    table.refuse(declared.stated[sample] & (count > 0) & (count < n), "genotype", problem)
+    heterozygotes, diploid = Heterozygotes(samples), (n == 2) & (kind == "")
+    heterozygotes.add(locus[diploid], sample[diploid], count[diploid], people[diploid])
+    n, count = count_once(n, count, declared.pseudo_haploids(table.path, heterozygotes, table.notes)[sample])
+    if (kind != "").any():
+        n, count = count_sex_linked(kind, np.asarray(rows.get("sex", ""), str), locus, n, count)
+    return found | {"n": n * people, "count": count * people}
+
+
+def _individuals(table: Sheet, rows: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each row's individual, and their description. Without ids each row is one."""
+    labels = [
+        name
+        for name in table.cells
+        if name not in rows and name not in TALLIES and not OUTCOMES.search(name.lower())
+    ]
+    described = pd.DataFrame({"time": rows["time"]} | table.extras(set(table.cells) - set(labels)))
+    ids = find_roles(labels, {"id": None}).get("id")
+    if not ids:
+        return np.arange(len(rows)), described
+    described["sample"] = table.text(labels[ids[0]])
+    sample = described.groupby(["sample", "time"], sort=False).ngroup().to_numpy()
+    return sample, described.drop_duplicates(["sample", "time"])
+
+
+def _dosages(
+    table: Sheet, texts: list[str], allele: str | None, haploid: bool, diploid: bool
+) -> dict[str, np.ndarray]:
+    copies = np.array([int(text) if len(text) == 1 and text.isdecimal() else -1 for text in texts])
+    copies = copies[table.distinct("genotype")[0]]
+    table.refuse(copies > 2, "genotype", "; give 0, 1 or 2 copies, or leave it empty.")
+    n, count = 2 * (copies >= 0), np.maximum(copies, 0)
+    if not (count == 2).any() and not diploid:
+        if not haploid:
+            raise ValueError(
+                f"{table.path}: the genotypes are all 0 or 1. If each is one chromosome set "
+                "`pseudo_haploid`; if they count copies in two set `diploid_calls`."
+            )
+        count = 2 * count
+    return {"n": n, "count": count if _coded(table, allele) == "1" else n - count}
+
+
+def _coded(table: Sheet, allele: str | None) -> str:
+    if (name := allele and str(allele).upper()) not in _CODES:
+        raise ValueError(
+            f"`allele` is {allele!r}, but the genotypes of {table.path} are numbers, which do not say what "
+            "the alleles are; leave it out, or give REF to count the allele that is written 0."
+        )
+    return _CODES[name]
+
+
+def _spelt(
+    table: Sheet, texts: list[str], locus: np.ndarray, names: np.ndarray, allele: str | None
+) -> dict[str, np.ndarray]:
+    """Each locus is spelt out from its own distinct genotypes."""
+    codes = table.distinct("genotype")[0]
+    asked = (
+        table.text("allele") if allele is None and "allele" in table else np.full(len(table), allele, object)
+    )
+    pair, pairs = pd.factorize(locus * len(texts) + codes)
+    rows = np.unique(pair, return_index=True)[1]  # the first of each pair of a locus and a genotype
+    by_locus: dict[int, list[int]] = {}
+    for row in rows.tolist():
+        by_locus.setdefault(locus[row], []).append(row)
+    spell, spelt = cache(spell_out), {}
+    for number, own in by_locus.items():
+        try:
+            spelt[number] = spell(tuple(texts[codes[row]] for row in own), asked[own[0]] or None)
+        except SpellingError as error:
+            table.refuse(
+                (locus == number) & (np.array(texts, object)[codes] == error.args[0]),
+                "genotype",
+                error.args[1],
+            )
+    hybrids = {number: iupac_code(calls, asked[by_locus[number][0]]) for number, calls in spelt.items()}
+    found, iupac = np.empty((len(pairs), 4), object), any(hybrids.values())
+    for number, own in by_locus.items():
+        calls = _diploid(spelt[number], hybrids[number]) if iupac else spelt[number]
+        alleles = sorted({symbol for call in calls.values() for symbol in call})
+        if len(alleles) > 2:
+            _refuse_third(table, locus == number, [calls.get(text, ()) for text in texts], alleles)
+        counted = _counted(table, names[own[0]], alleles, asked[own[0]] or None)
+        other = next((symbol for symbol in alleles if symbol != counted), ".")
+        for row in own:
+            call = calls[texts[codes[row]]]
+            found[pair[row]] = len(call), call.count(counted), counted, other
+    n, count, counted, other = found[pair].T
+    if allele is not None and not count.any() and set(counted) - {"0", "1"}:
+        raise ValueError(
+            f"{table.path}: the genotypes hold {some(sorted(set(other)))}; name one to count with `allele`."
+        )
+    log.info("Counting the allele %s in the genotypes of %s.", some(pd.unique(counted)), table.path)
+    letters = {"allele": counted, "other_allele": other} if set(counted) - {"0", "1"} else {}
+    return {"n": n.astype(np.int64), "count": count.astype(np.int64)} | letters
+
+
+def _diploid(calls: Calls, code: str | None) -> Calls:
+    """Where IUPAC codes stand for heterozygotes, a single base stands for a homozygote."""
+    return {
+        text: tuple(IUPAC[call[0]]) if call == (code,) else call * 2 if len(call) == 1 == len(text) else call
+        for text, call in calls.items()
+    }
+
+
+def _refuse_third(table: Sheet, rows: np.ndarray, calls: list[tuple[str, ...]], alleles: list[str]) -> None:
+    codes = table.distinct("genotype")[0]
+    holders = [rows & np.array([symbol in call for call in calls])[codes] for symbol in alleles]
+    problem = (
+        f", but a locus has two alleles and this one has {some(alleles)}; correct it, or leave it empty."
+    )
+    table.refuse(min(holders, key=np.count_nonzero), "genotype", problem)
+
+
+def _counted(table: Sheet, locus: str, alleles: list[str], allele: str | None) -> str:
+    """The symbol to count. It may be absent only from a locus that does not vary."""
+    if alleles and set(alleles) <= {"0", "1"}:
+        return _coded(table, allele)
+    for symbol in () if allele is None else (allele, allele.upper(), allele.lower()):
+        if symbol in alleles:
+            return symbol
+    if alleles and (allele is None or len(alleles) == 2):
+        raise ValueError(
+            f"{table.path}: the genotypes of {locus} hold {' and '.join(alleles)}; name one to count with "
+            "`allele`. For several loci give each its own in a column `allele`, or choose one `locus`."
+        )
+    return allele or "1"

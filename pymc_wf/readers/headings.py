@@ -1,0 +1,75 @@
+"""Which column plays which role, judged by its heading."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+
+Roles = Mapping[str, str | None]  # for each role the heading that the user named, if any
+
+# The usual headings of a role besides its own name, as patterns, the most telling first. The long ones are
+# those of the Allen Ancient DNA Resource and of Poseidon.
+ALIASES = {
+    "time": (
+        "date_mean_in_bp.*|date_bc_ad_median",
+        r"date|(time|date|age|years?)_?\(?(years?_|cal_?)?(y?bp|bce?|ad|ce|ka)\)?|(cal_?|y)bp|year|gen"
+        "|generations?|generations_ago",
+    ),
+    "time_oldest": ("date_bc_ad_start",),
+    "time_youngest": ("date_bc_ad_stop",),
+    "time_sd": ("date_sd|date_standard_deviation_in_bp.*",),
+    "time_unit": ("era|date_unit|bc_?/?ad|ad_?/?bc|bce_?/?ce",),
+    "frequency": (r"(allele_)?freq(uency)?_?(\(?(%|percent)\)?)?|af",),
+    "tally": ("(n_|num_|no_|number_of_)individuals|individuals|n_ind|number|num",),
+    "chrom": ("chr|chromosome|contig|scaffold",),
+    "pos": ("position",),
+    "replicate": ("rep|repl|replicate_id",),
+    "pool_size": ("poolsize",),
+    "sex": ("molecular_sex.*|genetic_sex|mol_sex|gender",),
+    "id": ("poseidon_id|genetic_id.*|version_id", "column", "sample|sample_id|sample_name", "individual|iid"),
+}
+
+
+def key(heading: object) -> str:
+    """A heading without its letter case and spacing."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(heading)).casefold().strip('# \t"'))
+
+
+def find_roles(header: Sequence[str], roles: Roles) -> dict[str, list[int]]:
+    """The positions in `header` of each role that it has, under the name given or else a usual one."""
+    keys = [key(name) for name in header]
+    taken = {key(name) for name in roles.values() if name}
+    found = {}
+    for role, given in roles.items():
+        for pattern in [re.escape(key(given))] if given else [role, *ALIASES.get(role, ())]:
+            matches = re.compile(pattern).fullmatch
+            if places := [i for i, name in enumerate(keys) if matches(name) and (given or name not in taken)]:
+                found[role] = places
+                break
+    return found
+
+
+def column_names(columns: Mapping[str, str | None], roles: Collection[str]) -> dict[str, str | None]:
+    """Keyword arguments such as `time_column="Date"` as a name, or None, for each role."""
+    known = [f"{role}_column" for role in roles]
+    for option, name in columns.items():
+        if option not in known and name is not None:
+            raise ValueError(f"`{option}` does not apply to this file, whose columns are {', '.join(roles)}.")
+    return {role: columns.get(f"{role}_column") for role in roles}
+
+
+def name_columns(header: Sequence[str], roles: Roles) -> list[str]:
+    """A distinct name for each column: its role if it has one, and otherwise its heading."""
+    names = {}
+    for role, places in find_roles(header, roles).items():
+        if len({key(header[i]) for i in places}) > 1:
+            listed = " and ".join(repr(header[i]) for i in places)
+            raise ValueError(f"{listed} could each be the {role}; choose one with `{role}_column`.")
+        if len(places) > 1 or places[0] in names:
+            raise ValueError(f"the column {header[places[0]]!r} is there or used twice; rename one.")
+        names[places[0]] = role
+    for i, name in enumerate(header):
+        if i not in names:
+            name = re.sub(r"(?i)^ancestry[\s_-]+(?=.)", "ancestry_", name)
+            clash = not name or key(name) in roles or name in names.values()
+            names[i] = f"{name or 'column'}_{i + 1}" if clash else name
+    return [names[i] for i in range(len(header))]

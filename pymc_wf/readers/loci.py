@@ -1,0 +1,73 @@
+"""Which locus each row of a table belongs to: the finest identifier names it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pymc_wf.readers.headings import key
+from pymc_wf.readers.sheet import Sheet, some
+
+# Of two that are equally fine, the earlier names the locus.
+IDENTIFIERS = (
+    *("locus", "locus_id", "locus_name", "snp", "snp_id", "snpid", "snp_name", "rsid", "rs_id", "rs"),
+    *("marker", "marker_id", "variant", "variant_id", "mutation", "gene", "gene_name", "gene_id"),
+)
+
+
+def places(table: Sheet) -> dict[str, np.ndarray]:
+    """The columns `chrom` and `pos`, where the table has them."""
+    found = {"chrom": table.text("chrom")} if "chrom" in table else {}
+    if "pos" in table:
+        absent = table.missing("pos")
+        pos = table.numbers("pos", skip=absent)
+        whole = not absent.any() and (pos == np.rint(pos)).all()
+        found["pos"] = pos.astype(np.int64) if whole else np.where(absent, np.nan, pos)
+    return found
+
+
+def name_loci(table: Sheet, only: bool) -> tuple[np.ndarray | None, list[str]]:
+    """Each row's locus, if any column tells, and the columns used up. With `only`, `locus` decides."""
+    named = sorted(
+        (name for name in table.cells if key(name) in IDENTIFIERS),
+        key=lambda name: IDENTIFIERS.index(key(name)),
+    )
+    place = [role for role in ("chrom", "pos") if role in table]
+    if only:
+        return table.labels("locus"), ["locus"]
+    # A chromosome alone names no locus, but it does tell two loci of one name apart.
+    choices = [[name] for name in named] + ([place] if "pos" in table else [])
+    if not choices:
+        return None, []
+    best = max(choices, key=lambda names: _distinct(table, names))
+    for name in [*named, *place]:
+        if (
+            name not in best
+            and not table.missing(name).any()
+            and _distinct(table, [name, *best]) > _distinct(table, best)
+        ):
+            best = [name, *best] if name != "pos" else [*best, name]
+    if len(best) == 1 and best != ["pos"]:
+        return table.labels(best[0]), best
+    for name in best:
+        table.refuse(table.missing(name), name, "; fill it in on every row (merged cells leave blanks).")
+    parts = {name: table.labels(name) for name in best if name != "pos"} | {"pos": places(table).get("pos")}
+    codes, combinations = pd.MultiIndex.from_arrays([parts[name] for name in best]).factorize()
+    return np.array([":".join(map(str, names)) for names in combinations], object)[codes], []
+
+
+def _distinct(table: Sheet, names: Sequence[str]) -> int:
+    if len(names) == 1:
+        return len(table.distinct(names[0])[1])
+    return pd.DataFrame({name: table.distinct(name)[0] for name in names}).groupby(list(names)).ngroups
+
+
+def rows_of(loci: np.ndarray, wanted: str | Sequence[str]) -> np.ndarray:
+    """Which rows belong to the loci that the user named."""
+    codes, distinct = pd.factorize(loci)
+    names = pd.Index([str(name) for name in distinct])
+    listed = [str(name) for name in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
+    for name in listed:
+        if name not in names:
+            raise ValueError(f"`locus` is {name!r} but the data have {some(names, 10)}.")
+    return names.isin(listed)[codes]

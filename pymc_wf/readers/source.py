@@ -1,0 +1,192 @@
+"""A file of many loci as a small object that can be iterated, pickled, and cut into ranges for workers."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pymc_wf.readers.blocks import Block, answers_to, asked_for
+from pymc_wf.readers.lines import FilePath, LineError, Span, is_gzipped, numbered_lines
+from pymc_wf.readers.series import check_series
+from pymc_wf.readers.sheet import log
+
+Record = tuple[int, Any]  # a line's number, and its bytes or what a library made of them
+Site = tuple[str | None, Any, Any]  # a record's ID, chromosome and position
+
+BLOCK_CELLS = 1_000_000
+MAX_BLOCK_LOCI = 10_000
+SERIES_CELLS = 200_000
+MAX_SEARCHED_NAMES = 20  # up to this many are looked for in the raw bytes, which is much faster than parsing
+
+
+class Repeats:
+    """Counts how often each name has come before, in eight bytes a name."""
+
+    def __init__(self, earlier: Mapping[str, int]) -> None:
+        self.earlier = earlier
+        self.levels: list[np.ndarray] = []  # sorted hashes, merged so that there are few arrays
+
+    def before(self, names: Sequence[str]) -> np.ndarray:
+        hashes = np.fromiter(map(hash, names), np.int64, len(names))
+        order = np.argsort(hashes, kind="stable")
+        hashes = hashes[order]
+        counts = np.arange(len(hashes)) - np.searchsorted(hashes, hashes)
+        for level in self.levels:
+            first = np.searchsorted(level, hashes)
+            held = level[np.minimum(first, len(level) - 1)] == hashes
+            counts[held] += np.searchsorted(level, hashes[held], "right") - first[held]
+        while self.levels and len(self.levels[-1]) <= len(hashes):
+            hashes = np.concatenate([self.levels.pop(), hashes])
+            hashes.sort(kind="stable")
+        self.levels += [hashes] if len(hashes) else []
+        counts[order] = counts.copy()
+        return counts + [self.earlier.get(name, 0) for name in names] if self.earlier else counts
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """Iterating it yields Blocks, in the file's order. A bad line raises after the loci before it.
+
+    Records that share a name are separate loci: the repeats end in #2, #3 and so on, however the file is cut.
+    A format says what a line's `_site` is, and how a batch of lines becomes a `_block`.
+    """
+
+    path: FilePath
+    samples: pd.DataFrame = field(repr=False)
+    span: Span
+    wanted: frozenset[str] | None = None  # only these loci
+    records: int | None = None  # how many there are, if that is known
+    earlier: Mapping[str, int] = field(default_factory=dict, repr=False)  # of its names, before `span`
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that are read."""
+        return (Path(self.path),)
+
+    def __iter__(self) -> Iterator[Block]:
+        return self.blocks(self._block_loci())
+
+    def blocks(self, loci: int) -> Iterator[Block]:
+        """Blocks of up to so many records."""
+        repeats, warned = Repeats(self.earlier), False
+        keys = {name for own in self.wanted or () for name in (own, own.rpartition(":")[0])}
+        for batch in batched(self._records(), loci):
+            sites = self._sites(batch)
+            names = _names(sites)
+            before = repeats.before(names)
+            for i in np.flatnonzero(before):
+                names[i] += f"#{before[i] + 1}"
+                if not warned:
+                    log.warning(
+                        "%s repeats locus names; the repeats end in #2 and so on, as %s.", self.path, names[i]
+                    )
+                warned = True
+            if self.wanted is not None:
+                keep = [
+                    not keys.isdisjoint(answers_to(name, *site[1:]))
+                    for site, name in zip(sites, names, strict=True)
+                ]
+                batch, sites, names = (
+                    [*compress(batch, keep)],
+                    [*compress(sites, keep)],
+                    [*compress(names, keep)],
+                )
+            yield from self._until_fault(batch, sites, names)
+
+    def ranges(self, loci: int = 20_000) -> list[Self]:
+        """The source in order, in parts of so many records, each readable alone. A gzipped file is one."""
+        if loci < 1:
+            raise ValueError(f"`loci` is {loci}; give 1 or more.")
+        if not self._can_seek():
+            return [self]
+        parts: list[Self] = []
+        repeats, start = Repeats(self.earlier), self.span.start
+        lines = (
+            (number, len(line), self._site(line) if self._is_record(line) else None)
+            for number, line in numbered_lines(self._listing(), self.span)
+        )
+        for batch in batched(lines, loci):
+            numbers, lengths, sites = zip(*batch, strict=True)
+            names = _names(filter(None, sites))
+            at_first = dict(zip(names[::-1], repeats.before(names)[::-1].tolist(), strict=True))
+            earlier = {name: times for name, times in at_first.items() if times}
+            span = Span(start, start := start + sum(lengths), numbers[0])
+            parts.append(replace(self, span=span, records=len(names), earlier=earlier))
+        return parts or [self]
+
+    def check_series(self, used: Collection[str] = ()) -> None:
+        """Refuse samples that are not one series, as `as_tidy` does, by the first loci."""
+        try:
+            block = next(self.blocks(max(SERIES_CELLS // len(self.samples), 1)), None)
+        except LineError:
+            return  # it is raised when the file is read
+        if block is not None:
+            check_series(Block(block.loci[["locus"]], block.samples, block.n, block.count).tidy(), used)
+
+    def _until_fault(self, batch: list[Record], sites: list[Site], names: list[str]) -> Iterator[Block]:
+        if not batch:
+            return
+        try:
+            block = self._block(batch, sites, names)
+        except LineError as error:
+            good = sum(number < error.line for number, _ in batch[:-1])
+            yield from self._until_fault(batch[:good], sites[:good], names[:good])
+            raise
+        if self.wanted is not None:
+            block = block.take(np.array([bool(own) for own in asked_for(block.loci, self.wanted)], bool))
+        if len(block.loci):
+            yield block
+
+    def _block_loci(self) -> int:
+        return min(max(BLOCK_CELLS // len(self.samples), 1), MAX_BLOCK_LOCI)
+
+    def _listing(self) -> FilePath:
+        """The file that has a line for each record."""
+        return self.path
+
+    def _can_seek(self) -> bool:
+        return not is_gzipped(self._listing())
+
+    def _is_record(self, line: bytes) -> bool:
+        return not (line.isspace() or line.startswith(b"#"))
+
+    def _records(self) -> Iterator[Record]:
+        words = [max(re.split("[:#]", name), key=len).encode() for name in self.wanted or ()]
+        lines = numbered_lines(self._listing(), self.span, words if len(words) <= MAX_SEARCHED_NAMES else ())
+        return (record for record in lines if self._is_record(record[1]))
+
+    def _sites(self, batch: list[Record]) -> list[Site]:
+        return [self._site(line) for _, line in batch]
+
+    def _site(self, line: bytes) -> Site:
+        """This must not raise: `_block` finds what is wrong with a line."""
+        raise NotImplementedError
+
+    def _block(self, batch: list[Record], sites: list[Site], names: list[str]) -> Block:
+        raise NotImplementedError
+
+
+def _names(sites: Iterable[Site]) -> list[str]:
+    return [name or f"{chrom}:{pos}" for name, chrom, pos in sites]
+
+
+def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Lists of `size` items. If reading fails, those before the fault still come first."""
+    batch = []
+    try:
+        for item in items:
+            batch.append(item)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except ValueError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
