@@ -1,0 +1,102 @@
+"""The posterior of several parameters, by adaptive importance sampling.
+
+Points are drawn in rounds. The first proposal is broad; each later one is fitted to all the points so far,
+under a power of their weights that leaves enough of them effective, so that no mode is dropped early.
+Every point is weighed against the mixture of all the proposals (Cornuet et al. 2012), so none is wasted.
+The check is the effective number of points, and Pareto's k of the largest weights (Vehtari et al. 2024).
+"""
+
+import numpy as np
+from scipy import optimize, special
+
+from pymc_wf.integration.mixture import Mixture, fit_mixture
+from pymc_wf.integration.target import Integral, IntegrationError, Target
+from pymc_wf.model.process import Floats, Ints
+
+MAX_PARETO_K = 0.7
+MIN_EFFICIENCY = 0.04  # effective points for each one drawn, below which a Markov chain would be quicker
+MAX_ROUNDS = 60
+_HOPELESS = 40.0  # log units of prior density, beyond which the likelihood is not asked
+
+
+class _Points:
+    def __init__(self, target: Target) -> None:
+        self.target, self.rounds = target, list[tuple[int, Mixture]]()
+        self.points, self.prior, self.likelihood = np.empty((0, target.size)), np.empty(0), np.empty(0)
+        self._proposed = np.empty(0)  # the log of Σ count × density, over the rounds
+
+    def add(self, proposal: Mixture, count: int, rng: np.random.Generator) -> None:
+        new = proposal.draw(rng, count)
+        self.rounds.append((count, proposal))
+        earlier = np.logaddexp(self._proposed, np.log(count) + proposal.log_density(self.points))
+        own = np.logaddexp.reduce([np.log(size) + mixture.log_density(new) for size, mixture in self.rounds])
+        prior, likelihood = np.nan_to_num(self.target.log_prior(new), nan=-np.inf), np.full(count, -np.inf)
+        # A t's tails reach where the likelihood is dear and the prior leaves nothing to find.
+        asked = prior - own > np.median(prior - own) - _HOPELESS
+        likelihood[asked] = self.target.log_likelihood(new[asked])
+        self.points, self._proposed = np.vstack([self.points, new]), np.append(earlier, own)
+        self.prior, self.likelihood = np.append(self.prior, prior), np.append(self.likelihood, likelihood)
+
+    def log_weights(self, power: float = 1.0) -> Floats:
+        return power * (self.prior + self.likelihood - self._proposed)
+
+    def effective(self, power: float = 1.0) -> float:
+        return float(1 / (special.softmax(self.log_weights(power)) ** 2).sum())
+
+    def bearable_power(self, wanted: float) -> float:
+        """The largest power of the weights, up to 1, at which `wanted` points are effective."""
+        powers = 0.8 ** np.arange(150)
+        return float(next((power for power in powers if self.effective(power) >= wanted), powers[-1]))
+
+
+def pareto_k(log_weights: Floats) -> float:
+    """The shape of the weights' upper tail, by the profile likelihood of a generalised Pareto law."""
+    weights = np.sort(np.exp(log_weights - log_weights.max()))
+    cut = int(min(len(weights) / 5, 3 * np.sqrt(len(weights))))
+    tail = (weights[-cut:] - weights[-cut - 1]) / (1 - weights[-cut - 1])
+
+    def shape(rate: float) -> float:
+        return float(np.log1p(np.expm1(rate) * tail).mean())
+
+    def loss(rate: float) -> float:
+        return float(np.log(shape(rate) / np.expm1(rate)) + shape(rate))
+
+    return shape(optimize.minimize_scalar(loss, bounds=(-5, 30)).x)
+
+
+def _resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
+    """Systematic resampling. Copies stay side by side, so that ArviZ counts them as one effective draw."""
+    order = rng.permutation(len(weights))
+    at = np.searchsorted(np.cumsum(weights[order]), (np.arange(draws) + rng.random()) / draws)
+    return order[np.minimum(at, len(order) - 1)]
+
+
+def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
+    major, wanted = target.size - target.minor, max(0.75 * draws, 300)
+    pool, proposal, least = _Points(target), Mixture.first(target), 40 + 30 * major
+    count = least
+    for _ in range(MAX_ROUNDS):
+        pool.add(proposal, count, rng)
+        drawn = len(pool.points)
+        if np.isfinite(pool.log_weights()).sum() < least / 4:
+            if drawn > 20 * least:
+                raise IntegrationError("almost no draw from the priors can give the counts")
+            continue
+        effective = pool.effective()
+        if effective >= wanted and (k := pareto_k(pool.log_weights())) <= MAX_PARETO_K:
+            weights = special.softmax(pool.log_weights())
+            chosen = _resample(weights, draws, rng)
+            log_evidence, error = special.logsumexp(pool.log_weights()), np.sqrt(1 / effective - 1 / drawn)
+            worth = draws**2 / (np.bincount(chosen) ** 2).sum()
+            return Integral(
+                "importance sampling", pool.points[chosen], chosen, log_evidence, error, drawn, worth, k
+            )
+        if drawn > 30 * least + effective / MIN_EFFICIENCY:
+            break
+        power = pool.bearable_power(least / 4)
+        proposal = fit_mixture(pool.points, special.softmax(pool.log_weights(power)), target.minor)
+        count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power == 1 else least
+    raise IntegrationError(
+        f"only {pool.effective():.0f} of {len(pool.points)} points were effective, with Pareto's k = "
+        f"{pareto_k(pool.log_weights()):.2f}"
+    )

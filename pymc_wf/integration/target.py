@@ -1,0 +1,39 @@
+"""What is integrated, and what comes back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pymc_wf.model.process import Floats, Ints
+
+
+class IntegrationError(RuntimeError):
+    """The integral did not pass its check, so a Markov chain is needed."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A posterior in coordinates that take any real value, and whose prior is roughly standard normal.
+
+    Both functions take points (N, size) and return (N,). The last `minor` coordinates are those, such as
+    the dates of samples, on each of which the data say little. The search spreads out from `centre` in steps
+    of about `scale`, which spares it the prior's tails where the likelihood is dear and negligible.
+    """
+
+    size: int
+    log_prior: Callable[[Floats], Floats]
+    log_likelihood: Callable[[Floats], Floats]
+    minor: int = 0
+    centre: Floats | float = 0.0
+    scale: Floats | float = 1.0
+
+
+@dataclass(frozen=True)
+class Integral:
+    method: str
+    points: Floats  # (draws, size), of equal weight
+    groups: Ints  # draws with one number here are equal, or differ by a small part of the posterior's width
+    log_evidence: float
+    error: float  # of the log evidence
+    evaluations: int
+    effective: float  # independent draws that the points are worth
+    pareto_k: float | None = None
