@@ -10,7 +10,7 @@ import xarray as xr
 from pymc_wf.dists.arguments import INTERPRETED, current, is_random
 from pymc_wf.dists.counts_op import CountsInputs, CountsRV, to_batch
 from pymc_wf.dists.pymc_internals import group_dataset
-from pymc_wf.marginal.smoothing import sample_series
+from pymc_wf.marginal.paths import sample_series
 from pymc_wf.model import checks
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import stats
 
 import pymc_wf as wf
-from pymc_wf.marginal.smoothing import sample_series
+from pymc_wf.marginal.paths import posterior_paths, predicted_paths
 from tests.marginal.batches import batch
 
 CASE = {"times": [0.0, 0.1, 0.2], "n": [6, 8, 6], "counts": [1, 3, 5], "theta": (0.3, 0.1), "eta": [0.4, 1.2]}
@@ -20,22 +20,43 @@ CASE = {"times": [0.0, 0.1, 0.2], "n": [6, 8, 6], "counts": [1, 3, 5], "theta": 
         ({"start": ["beta", 1, 2], "theta": (0, 0), "counts": [1, 0, 0]}, [0.05, 0.3]),
         ({"start": ["fixed", 0.3]}, [1e-4, 0.15]),
         ({"start": "birth", "t0": -0.3}, [-0.2, 0.0, 0.25]),
+        ({"start": ["fixed", 0.005], "theta": (0, 0), "t0": -0.2}, [-0.19, -0.1, 0.05, 0.2]),
+        ({"start": ["beta", 1, 1], "n": [6, 400, 6], "counts": [1, 390, 5]}, [0.05, 0.099, 0.1, 0.2]),
+        ({"start": "stationary", "theta": (30, 10)}, [0.0, 0.01, 0.15]),
     ],
 )
 def test_draws_follow_the_weighted_paths(change, times):
-    case, rng, paths, draws = CASE | change, np.random.default_rng(0), 60_000, 20_000
+    case, rng, paths, draws = CASE | change, np.random.default_rng(0), 200_000, 20_000
     start = case["start"]
-    x0 = 0.0 if start == "birth" else rng.beta(*start[1:], paths) if start[0] == "beta" else start[1]
     diffusion = wf.Diffusion(8, theta=case["theta"], eta=case["eta"])
+    if isinstance(start, str):
+        x0 = 0.0 if start == "birth" else diffusion.sample_stationary(size=paths, rng=rng)
+    else:
+        x0 = rng.beta(*start[1:], paths) if start[0] == "beta" else start[1]
     x = diffusion.sample_path(x0, [*case["times"], *times], t0=case.get("t0", 0), size=paths, rng=rng)
     weights = stats.binom.pmf(case["counts"], case["n"], x[:, :3]).prod(axis=1)
     weights /= weights.sum()
-    drawn = sample_series(rng, batch(case, 8), 0, np.repeat(times, draws)).reshape(len(times), draws)
-    for found, exact in zip(drawn, x[:, 3:].T, strict=True):
-        for cut in np.clip(np.quantile(found, [0.025, 0.25, 0.5, 0.75, 0.975]), 1e-3, 1 - 1e-3):
+    drawn = posterior_paths(rng, batch(case, 8), np.array(times), draws)[:, 0].T
+    # Each date's frequency, and the change from one to the next, which only a whole path gets right.
+    for found, exact in zip(
+        *(np.vstack([v, 0.5 + np.diff(v, axis=0) / 2]) for v in (drawn, x[:, 3:].T)), strict=True
+    ):
+        for cut in np.clip(np.quantile(found, [0.025, 0.25, 0.5, 0.75, 0.975]), 1e-6, 1 - 1e-6) + 1e-9:
             share = weights @ (exact < cut)
             variance = weights**2 @ ((exact < cut) - share) ** 2 + share * (1 - share) / draws
             assert (found < cut).mean() == pytest.approx(share, abs=4 * np.sqrt(variance))
+
+
+@pytest.mark.parametrize(("sigma", "x0"), [(2e3, 1e-3), (-2e3, 0.9), (0, 0.01)])
+def test_steps_with_no_counts_follow_exact_paths(sigma, x0):
+    case, rng, size = CASE | {"start": ["fixed", x0], "theta": (0, 0.5)}, np.random.default_rng(1), 4000
+    times, known = np.array([0, 0.003, 0.01]), np.tile([x0, np.nan, np.nan], (size, 1))
+    found = predicted_paths(rng, batch(case, sigma), 0, times, known)
+    exact = wf.Diffusion(sigma, theta=case["theta"], eta=case["eta"]).sample_path(
+        x0, times, size=size, rng=rng
+    )
+    for column in (1, 2):
+        assert stats.ks_2samp(found[:, column].round(12), exact[:, column].round(12)).pvalue > 1e-3
 
 
 def posterior(**draws):
