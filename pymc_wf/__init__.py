@@ -20,13 +20,15 @@ _EXPORTS = {
     "WrightFisherCounts": "pymc_wf.dists.counts",
     "WrightFisherPath": "pymc_wf.dists.path",
     "build_model": "pymc_wf.analysis.pymc_model",
-    "diagnose": "pymc_wf.analysis.report",
+    "diagnose": "pymc_wf.analysis.diagnostics",
+    "estimate_ne": "pymc_wf.scanning.population_size",
     "fit": "pymc_wf.analysis.fit",
     "evidence": "pymc_wf.analysis.evidence",
     "load_example": "pymc_wf.data",
     "plot_prior_posterior": "pymc_wf.analysis.plots",
     "plot_s_age": "pymc_wf.analysis.plots",
-    "plot_scan": "pymc_wf.analysis.plots",
+    "plot_qq": "pymc_wf.scanning.plots",
+    "plot_scan": "pymc_wf.scanning.plots",
     "plot_trajectory": "pymc_wf.analysis.plots",
     "read_diplolocus": "pymc_wf.readers.programs",
     "read_eigenstrat": "pymc_wf.readers.eigenstrat",
@@ -41,7 +43,7 @@ _EXPORTS = {
     "scan": "pymc_wf.scanning.scan",
     "scan_chunks": "pymc_wf.scanning.scan",
     "report": "pymc_wf.analysis.report",
-    "summarize": "pymc_wf.analysis.report",
+    "summarize": "pymc_wf.analysis.summary",
 }
 
 __all__ = [*_EXPORTS, "continuous"]

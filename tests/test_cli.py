@@ -49,7 +49,7 @@ def test_fit_writes_three_files_and_keeps_them(folder, capsys):
     assert run(f"{FIT} --draws 100 --tune 100 --chains 2 --seed 1") == 0
     said = capsys.readouterr().out
     assert "Read 3 rows for up" in said and "P(s > 0)" in said
-    assert "have not converged" in said and "more --draws" in said
+    assert "effective draws; for 400" in said and "more --draws" in said
     assert sorted(os.listdir("out")) == ["posterior.nc", "summary.csv", "trajectory.png"]
     summary = pd.read_csv("out/summary.csv", index_col=0)
     assert summary.loc["s", "mean"] == pytest.approx(
@@ -62,19 +62,40 @@ def test_fit_writes_three_files_and_keeps_them(folder, capsys):
     assert (folder / "out/summary.csv").read_bytes() == before
 
 
-def test_ctrl_c_while_sampling_leaves_nothing(monkeypatch, capsys):
+@pytest.mark.parametrize(("at", "kept"), [(5, None), (40, 29), (530, 500)])
+def test_ctrl_c_while_sampling_says_what_it_kept(monkeypatch, capsys, at, kept):
     step, calls = wf.BridgeGibbs.step, []
 
     def interrupted(self, point):
         calls.append(1)
-        if len(calls) == 40:
+        if len(calls) == at:
             signal.raise_signal(signal.SIGINT)
         return step(self, point)
 
     monkeypatch.setattr(wf.BridgeGibbs, "step", interrupted)
-    assert run(f"{FIT} --tune 10") == 130
-    assert "interrupted" in capsys.readouterr().err
-    assert os.listdir("out") == []
+    assert run(f"{FIT} --tune 10 --method path") == 130
+    said = capsys.readouterr()
+    if kept is None:
+        assert "No results were written" in said.err and os.listdir("out") == []
+    else:
+        assert f"kept {kept} of 2,000 draws" in said.out and "kept in out/interrupted.nc" in said.err
+        assert az.from_netcdf("out/interrupted.nc")["posterior"]["s"].size == kept
+
+
+@pytest.mark.parametrize(
+    ("broken", "file"),
+    [
+        ("pymc_wf.analysis.fit.predictive_check", "incomplete.nc"),
+        ("pymc_wf.analysis.fit.posterior_paths", "incomplete.nc"),
+        ("pymc_wf.analysis.report.summarize", "posterior.nc"),
+        ("pymc_wf.analysis.plots.plot_trajectory", "posterior.nc"),
+    ],
+)
+def test_no_failure_after_sampling_loses_the_draws(monkeypatch, capsys, broken, file):
+    monkeypatch.setattr(broken, lambda *_, **__: 1 / 0)
+    assert run(f"{FIT} --draws 20") == 1
+    assert f"The draws are kept in out/{file}" in capsys.readouterr().err
+    assert az.from_netcdf(f"out/{file}")["posterior"]["s"].size == 80
 
 
 def test_scan_gives_every_locus_a_row_of_text(capsys):

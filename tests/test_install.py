@@ -80,9 +80,21 @@ def imports(file):
 
 
 # Each package may import those before it.
-LAYERS = ["_numba", "model", "neutral", "exact", "marginal", "theory", "augmented", "chain", "dists", "steps"]
+LAYERS = [
+    "_numba",
+    "model",
+    "neutral",
+    "exact",
+    "marginal",
+    "integration",
+    "theory",
+    "augmented",
+    "chain",
+    "dists",
+    "steps",
+]
 LAYERS += ["data", "readers", "study", "scanning", "analysis", "cli"]
-WITH_PYMC = {"dists", "steps", "analysis", "study"}
+WITH_PYMC = {"dists", "steps", "analysis"}
 
 
 def source_files():

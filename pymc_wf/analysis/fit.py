@@ -1,51 +1,51 @@
-"""wf.fit: build the model, sample it, and store all that the report and the plots need."""
+"""wf.fit: find a locus's posterior by the method that suits it, and add what the report and plots need."""
 
 import logging
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 import xarray as xr
 
-import pymc_wf as wf
+from pymc_wf.analysis.bounds import one_sided_bounds
+from pymc_wf.analysis.diagnostics import diagnose
+from pymc_wf.analysis.direct import Scores
+from pymc_wf.analysis.likelihood import Draws, Likelihood, each
+from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.predictive import predictive_check
-from pymc_wf.analysis.pymc_model import COUNTS, FREQUENCY, GRID, TRAJECTORY, initial_values, model_of
-from pymc_wf.analysis.report import MAX_R_HAT, MIN_ESS, PARAMETERS, diagnose, mixing
-from pymc_wf.dists.arguments import INTERPRETED
-from pymc_wf.dists.pymc_internals import SharedTrace, group_dataset, set_group
-from pymc_wf.study.design import Design
-from pymc_wf.study.options import Options
+from pymc_wf.analysis.progress import Tracker, tracking
+from pymc_wf.analysis.results import COUNTS, FREQUENCY, GRID, TRAJECTORY, make_result
+from pymc_wf.integration import IntegrationError, integrate
+from pymc_wf.marginal.paths import posterior_paths
+from pymc_wf.model.process import Ints
+from pymc_wf.study.options import Options, Sampling, describe_options, take
 
 log = logging.getLogger("pymc_wf")
 
 PRIOR_DRAWS = 2000
-FIRST_DRAWS, MOST_DRAWS = 500, 5000  # a chain, when the user gives no number
 
 
-def fit(
-    data: pd.DataFrame,
-    *,
-    draws: int | None = None,
-    tune: int = 400,
-    chains: int = 4,
-    cores: int | None = None,
-    random_seed: int | None = None,
-    progressbar: bool = True,
-    **options: Any,
-) -> Any:
+def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Any:
     """The posterior of s, and of the age of a new mutation, in natural units.
 
-    `options` are those of :func:`build_model`; `Ne`, `time_unit` and `start` are required. The other
-    arguments are ``pm.sample``'s. Without `draws` each chain makes 500, and if the chains have not converged
-    they are run once more with up to 5,000. Whatever :func:`diagnose` finds is logged as a warning.
+    Dates are in `time_unit`, and durations in its years or generations. A *prior* is text such as
+    ``"Normal(0, 0.05)"`` or an unnamed distribution such as ``pm.Normal.dist(0, 0.05)``. Whatever
+    :func:`diagnose` finds is logged as a warning. Once there are draws, no failure or Ctrl-C loses them.
+
+    Parameters
+    ----------
+    data : DataFrame
+        `time`, `n` and `count`, and optionally `locus` and `replicate`, as the readers return.
+    **options
+        `Ne`, `time_unit` and `start` are required.
+    {options}
 
     Returns
     -------
     ArviZ output. The posterior has `s`, any other inferred option, `frequency` by `date` and
     `frequency_trajectory` by `frequency_grid`. A new mutation adds `birth`, a date, and `age`, the time from
-    the birth to the last sample. The posterior's attributes record the assumptions.
+    the birth to the last sample. The posterior's attributes record the assumptions and the method.
 
     Examples
     --------
@@ -55,70 +55,176 @@ def fit(
                        time_unit="years_bp", start="new-mutation")
         print(wf.report(idata))
     """
-    settings = {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "progressbar": progressbar}
-    idata = sample_design(Design(data, Options(**options)), random_seed, **settings)
+    sampling = take(Sampling, options)
+    idata = Fit(Locus(data, Options(**options)), sampling, progressbar).run()
     for problem in diagnose(idata):
         log.warning("%s", problem)
     return idata
 
 
-def sample_design(design: Design, random_seed: int | None, **settings: Any) -> Any:
-    for name, least in (("draws", 10), ("tune", 0), ("chains", 1), ("cores", 1)):
-        if settings[name] is not None and settings[name] < least:
-            raise ValueError(f"`{name}` is {settings[name]}; give {least} or more.")
-    seed = int(np.random.default_rng().integers(2**31)) if random_seed is None else random_seed
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-        raise ValueError(f"The seed is {seed!r}; give a whole number from 0 up, which the result can record.")
-    rng = np.random.default_rng(seed)
-    if design.options.integrates_path:
-        settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": 0.9}
-    with model_of(design) as model:
-        names = [name for name in PARAMETERS if name in model.named_vars]
-        settings |= {
-            "initvals": initial_values(design),
-            "random_seed": rng,
-            "trace": SharedTrace(),
-            "compute_convergence_checks": False,
-        }
-        idata = _sample(**settings)
-        prior = pm.sample_prior_predictive(
-            PRIOR_DRAWS, var_names=names, random_seed=rng, compile_kwargs={"mode": INTERPRETED}
+fit.__doc__ = describe_options(fit.__doc__, Options, Sampling)
+
+
+class Fit:
+    """One run. `groups` holds the result as far as it has got."""
+
+    def __init__(self, locus: Locus, sampling: Sampling, progressbar: bool) -> None:
+        self.locus, self.sampling, self.progressbar = locus, sampling, progressbar
+        self.likelihood = Likelihood(locus)
+        self.seed = sampling.random_seed
+        if self.seed is None:
+            self.seed = int(np.random.default_rng().integers(2**31))
+        self.rng = np.random.default_rng(self.seed)
+        self.groups: dict[str, xr.Dataset] = {}
+        self._alike: Ints | None = None  # draws with one number here can share the work of their paths
+
+    def run(self) -> Any:
+        self._draw_parameters()
+        locus, seen, attrs = self.locus, self.locus.observed, self.groups["posterior"].attrs
+        attrs |= locus.record() | {"random_seed": self.seed}
+        if seen.replicates:
+            shared = len(self.likelihood.founders)
+            attrs["founder"] = (
+                "shared" if shared == 1 else "separate" if shared == len(seen.n) else "by group"
+            )
+        dims, coords = locus.dims["counts"], {dim: locus.coords[dim] for dim in locus.dims["counts"]}
+        self.groups["observed_data"] = xr.Dataset({COUNTS: (dims, seen.count)}, coords)
+        self.groups["constant_data"] = xr.Dataset({"n": (dims, seen.n)}, coords)
+        if seen.groups:
+            self.groups["constant_data"]["group"] = ("replicate", seen.groups)
+        if len(locus.design.epochs):
+            attrs["epochs"] = locus.design.epochs
+        with tracking(self.progressbar) as tracker:
+            for what, work in (
+                ("the prior's draws", self._add_prior),
+                ("the trajectory", self._add_paths),
+                ("the forecast", self._add_fates),
+                ("the predictive check", self._add_check),
+                ("the check for a bound", self._add_bounds),
+            ):
+                self._attempt(what, work, tracker)
+        return make_result(self.groups)
+
+    def _attempt(self, what: str, work: Callable[[Tracker], None], tracker: Tracker) -> None:
+        """Do a piece of the work that follows the draws, which must survive it whatever happens."""
+        attrs = self.groups["posterior"].attrs
+        try:
+            if "incomplete" not in attrs or work == self._add_prior:
+                work(tracker)
+        except KeyboardInterrupt:
+            attrs["incomplete"] = f"It was interrupted, and kept every draw but not {what}."
+        except Exception as error:
+            attrs["incomplete"] = f"It kept every draw, but {what} failed: {type(error).__name__}: {error}"
+
+    def _draw_parameters(self) -> None:
+        if self.locus.options.method == "auto":
+            try:
+                return self._integrate()
+            except IntegrationError as error:
+                log.info(
+                    "The posterior could not be integrated directly, as %s; running Markov chains.", error
+                )
+        from pymc_wf.analysis.markov import run_chains
+
+        self.groups |= run_chains(self.likelihood, self.sampling, self.rng, self.progressbar)
+
+    def _integrate(self) -> None:
+        scores, shape = Scores(self.likelihood), (self.sampling.chains, self.sampling.first_draws)
+        with tracking(self.progressbar) as tracker:
+            found = integrate(scores.target(tracker), shape[0] * shape[1], self.rng)
+        # A birth must be the draw's own, as the path is 0 before it.
+        self._alike = found.groups if found.pareto_k is not None or not self.locus.options.born else None
+        posterior = self.groups["posterior"] = self._dataset(scores.parameters(found.points), shape)
+        posterior.attrs = {
+            "method": found.method,
+            "distribution": "WrightFisherCounts",
+            "likelihoods": found.evaluations,
+            "effective_draws": found.effective,
+            "log_evidence": found.log_evidence,
+            "log_evidence_error": found.error,
+        } | ({} if found.pareto_k is None else {"pareto_k": found.pareto_k})
+        if "s" in posterior and "onset" in posterior:
+            posterior["s_total"] = posterior["s"] * self.locus.selected_generations(posterior["onset"])
+        repeats = np.append(False, (found.points[1:] == found.points[:-1]).all(axis=1)) & bool(
+            found.points.size
         )
-    posterior = group_dataset(idata, "posterior")
-    if design.options.integrates_path:
-        posterior = _with_frequencies(design, model, posterior, rng)
-    posterior.attrs |= design.record() | predictive_check(design, posterior, rng) | {"random_seed": seed}
-    set_group(idata, "posterior", posterior)
-    set_group(idata, "prior", group_dataset(prior, "prior"))
-    coords = {dim: design.coords[dim] for dim in design.dims}
-    set_group(idata, "constant_data", xr.Dataset({"n": (design.dims, design.samples.n)}, coords))
-    return idata
+        self.groups["sample_stats"] = xr.Dataset(
+            {"repeats_previous": (("chain", "draw"), repeats.reshape(shape))},
+            posterior[["chain", "draw"]].coords,
+        )
 
+    def _dataset(self, draws: Draws, shape: tuple[int, int]) -> xr.Dataset:
+        locus, variables = self.locus, {}
+        for name, values in (draws | locus.derived(draws)).items():
+            variables[name] = (
+                ("chain", "draw", *locus.dims.get(name, ())),
+                values.reshape(*shape, *values.shape[1:]),
+            )
+        coords = {dim: locus.coords[dim] for dims, _ in variables.values() for dim in dims[2:]}
+        return xr.Dataset(variables, {"chain": range(shape[0]), "draw": range(shape[1]), **coords})
 
-def _sample(draws: int | None, tune: int, chains: int, **settings: Any) -> Any:
-    idata = pm.sample(draws or FIRST_DRAWS, tune=tune, chains=chains, **settings)
-    sizes = idata["posterior"].sizes
-    interrupted = sizes["chain"] * sizes["draw"] < chains * FIRST_DRAWS
-    if draws or chains == 1 or interrupted:
-        return idata
-    r_hat, ess = mixing(idata)
-    if r_hat < MAX_R_HAT and ess >= MIN_ESS:
-        return idata
-    draws = int(np.fmin(FIRST_DRAWS * np.ceil(np.maximum(3 * MIN_ESS / ess, 2)), MOST_DRAWS))
-    log.info(
-        "The chains mix slowly (r-hat %.3f, %.0f effective draws); trying %d draws each.", r_hat, ess, draws
-    )
-    return pm.sample(draws, tune=max(tune, draws // 4), chains=chains, **settings)
+    def _flat(self, *names: str) -> Draws:
+        posterior = self.groups["posterior"]
+        return {name: posterior[name].values.reshape(-1, *posterior[name].shape[2:]) for name in names}
 
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.groups["posterior"].sizes["chain"], self.groups["posterior"].sizes["draw"]
 
-def _with_frequencies(design: Design, model: pm.Model, posterior: xr.Dataset, rng: Any) -> xr.Dataset:
-    """Add the frequencies that WrightFisherCounts integrated out."""
-    leading = ("chain", "draw", *design.dims[:-1])
-    grid = design.population.to_time(design.grid, design.unit)
-    at_samples, on_grid = (
-        wf.sample_frequencies(posterior, COUNTS, times, model=model, random_seed=rng).values
-        for times in (None, grid)
-    )
-    coords = {dim: design.coords[dim] for dim in design.dims} | {GRID: design.grid}
-    added = {FREQUENCY: ((*leading, "date"), at_samples), TRAJECTORY: ((*leading, GRID), on_grid)}
-    return posterior.assign(added).assign_coords(coords)
+    def _add_prior(self, _: Tracker) -> None:
+        locus = self.locus
+        draws = {
+            name: self.rng.choice(prior.sample, (PRIOR_DRAWS, *locus.shape(name)))
+            for name, prior in locus.priors.items()
+        }
+        hidden = ["lead", "date_position", "sample_date"]
+        self.groups["prior"] = self._dataset(draws, (1, PRIOR_DRAWS)).drop_vars(hidden, errors="ignore")
+
+    def _add_paths(self, tracker: Tracker) -> None:
+        """Add the frequencies that the likelihood integrated out."""
+        locus, posterior, (chains, length) = self.locus, self.groups["posterior"], self._shape
+        if FREQUENCY in posterior:
+            return
+        draws, dates = self._flat(*locus.priors), len(locus.observed.dates)
+        alike = pd.Series(np.arange(chains * length) if self._alike is None else self._alike)
+        members, grid = alike.groupby(alike).indices.values(), locus.design.to_time(locus.grid)
+        paths = np.empty((chains * length, len(locus.observed.replicates or [None]), dates + len(grid)))
+        for own in tracker.follow(members, "Trajectories", len(members)):
+            batch = self.likelihood.batch(
+                {name: np.median(values[own], axis=0) for name, values in draws.items()}
+            )
+            times = np.append(batch.parameters().events[0, :dates], grid)
+            for series in self.likelihood.founders:
+                paths[np.ix_(own, series)] = posterior_paths(self.rng, batch[series], times, len(own))
+        leading = ("chain", "draw", *locus.dims["counts"][:-1])
+        paths = paths.reshape(chains, length, *locus.shape("counts")[:-1], -1)
+        posterior.coords.update({dim: locus.coords[dim] for dim in locus.dims["counts"]} | {GRID: locus.grid})
+        posterior[FREQUENCY] = ((*leading, "date"), paths[..., :dates])
+        posterior[TRAJECTORY] = ((*leading, GRID), paths[..., dates:])
+
+    def _add_fates(self, _: Tracker) -> None:
+        """Whether less than half a copy of each allele is left at the forecast's date."""
+        if self.locus.options.forecast is not None:
+            posterior, design = self.groups["posterior"], self.locus.design
+            size = (
+                design.value("Ne", posterior)
+                if design.rho is None
+                else design.rho.values[-1] * design.population.Ne
+            )
+            last, least = (
+                posterior[TRAJECTORY].isel({GRID: -1}, drop=True),
+                0.5 / (design.options.ploidy * size),
+            )
+            posterior["lost"], posterior["fixed"] = last < least, 1 - last < least
+
+    def _add_check(self, tracker: Tracker) -> None:
+        draws = self._flat(*self.locus.priors, FREQUENCY)
+        self.groups["posterior"].attrs |= predictive_check(self.likelihood, draws, self.rng, tracker)
+
+    def _add_bounds(self, tracker: Tracker) -> None:
+        if "s" in self.locus.priors:
+            draws = self._flat(*self.locus.priors)
+            typical = list(each(draws, len(draws["s"])))[:: max(len(draws["s"]) // 8, 1)]
+            bounds = one_sided_bounds(self.likelihood, typical, tracker)
+            if not np.isnan(bounds).all():
+                self.groups["posterior"].attrs |= {"s_bounds": bounds.ravel()}

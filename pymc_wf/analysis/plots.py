@@ -2,24 +2,16 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from pymc_wf.analysis.report import AXES, assumptions, parameter_draws, unit_of
+from pymc_wf.analysis.observed import group_dates
+from pymc_wf.analysis.results import AXES, assumptions
+from pymc_wf.analysis.summary import parameter_draws, unit_of
 from pymc_wf.model.dates import direction
-from pymc_wf.study.samples import group_dates
-
-BLUE, ORANGE, GREY = "#1f6fa8", "#c8601a", "#8a8a8a"
-
-
-def _axes(ax: Axes | None, width: float = 7.0) -> Axes:
-    ax = ax or plt.subplots(figsize=(width, 3.8), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 
 def _label(name: str, attrs: dict[str, Any]) -> str:
@@ -33,7 +25,7 @@ def plot_trajectory(idata: Any, *, replicate: Any = None, ax: Axes | None = None
     Many small samples are pooled with their neighbours, and marked singly along the top (carriers) and the
     bottom (others). Replicates are drawn as a median line each, unless one is chosen with `replicate`.
     """
-    attrs, ax = assumptions(idata), _axes(ax)
+    attrs, ax = assumptions(idata), open_axes(ax)
     paths, n = idata["posterior"]["frequency_trajectory"], idata["constant_data"]["n"]
     count = idata["observed_data"]["frequency_counts"]
     if replicate is not None:
@@ -99,7 +91,7 @@ def plot_prior_posterior(idata: Any, name: str = "s", *, ax: Axes | None = None)
     attrs, posterior = assumptions(idata), parameter_draws(idata)
     if name not in posterior:
         raise ValueError(f"`name` is {name!r}; this result has {', '.join(posterior)}.")
-    ax = _axes(ax, 5)
+    ax = open_axes(ax, 5)
     low, high = np.quantile(posterior[name], [0.002, 0.998])
     low, high = low - 0.25 * (high - low), high + 0.25 * (high - low)
     draws = posterior[name].ravel()
@@ -123,46 +115,11 @@ def plot_s_age(idata: Any, name: str = "s", *, ax: Axes | None = None) -> Axes:
         raise ValueError("This result has no age; fit it with `start` new-mutation.")
     if name not in draws:
         raise ValueError(f"`name` is {name!r}; this result has {', '.join(draws)}.")
-    ax = _axes(ax, 5)
+    ax = open_axes(ax, 5)
     ax.plot(
         draws["age"].ravel(), draws[name].ravel(), ".", ms=3, alpha=0.25, mew=0, color=BLUE, rasterized=True
     )
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set(xlabel=_label("age", attrs), ylabel=name)
     ax.xaxis.set_major_locator(MaxNLocator(5))
-    return ax
-
-
-def plot_scan(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Each locus's log-likelihood ratio along the genome, or in the table's order if it has no positions.
-
-    The dashed line is a 5% Bonferroni threshold, which holds only if the ratios are not inflated.
-    """
-    ax = _axes(ax)
-    tested = results[results["log_likelihood_ratio"].notna()]
-    if tested.empty:
-        raise ValueError("No locus of this scan has a result; see its `status` column.")
-    placed = {"chrom", "pos"} <= set(tested)
-    if not placed:
-        tested = tested.assign(chrom="", pos=np.flatnonzero(results["log_likelihood_ratio"].notna()) + 1)
-    offset, ticks = 0, {}
-    for i, (chrom, loci) in enumerate(tested.groupby("chrom", sort=False)):
-        x = offset + loci["pos"].to_numpy(np.int64)
-        ax.plot(x, loci["log_likelihood_ratio"], ".", ms=6, mew=0, color=(BLUE, GREY)[i % 2], rasterized=True)
-        offset, ticks[str(chrom)] = x.max(), (x.min() + x.max()) / 2
-    if len(ticks) > 1:
-        ax.set_xticks(list(ticks.values()), list(ticks), parse_math=False)
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        ax.xaxis.set_major_formatter("{x:,.0f}")
-    axis = (
-        "chromosome"
-        if len(ticks) > 1
-        else f"position on chromosome {next(iter(ticks))}"
-        if placed
-        else "locus"
-    )
-    ax.axhline(special.chdtri(1, 0.05 / len(tested)) / 2, color=ORANGE, linestyle="--", linewidth=0.8)
-    ax.set_xlabel(axis, parse_math=False)
-    ax.set_ylabel("log-likelihood ratio")
     return ax

@@ -5,35 +5,28 @@ path follows them however unlikely that makes it. So each group of samples is pr
 at the date before, through the diffusion: too little drift, or selection that changes, then shows.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-import pymc_wf as wf
-from pymc_wf.analysis.pymc_model import FREQUENCY
-from pymc_wf.study.design import Design
-from pymc_wf.study.samples import group_dates
+from pymc_wf.analysis.likelihood import Draws, Likelihood, each
+from pymc_wf.analysis.observed import group_dates
+from pymc_wf.analysis.progress import Tracker
+from pymc_wf.analysis.results import FREQUENCY
+from pymc_wf.marginal.paths import predicted_paths
+from pymc_wf.model.observation import Observation
 
-DRAWS = 400
+DRAWS, REPEATS = 100, 4  # posterior draws, and the series predicted from each
 
 
-def predictive_check(design: Design, posterior: Any, rng: np.random.Generator) -> dict[str, float]:
+def predictive_check(likelihood: Likelihood, draws: Draws, rng: Any, tracker: Tracker) -> dict[str, float]:
     """How often predicted counts stray as far as the real ones, and the date that strays most."""
-    samples = design.samples
+    samples = likelihood.locus.observed
     n, count = np.atleast_2d(samples.n), np.atleast_2d(samples.count)
     groups = group_dates(samples.dates, n.sum(axis=0))
-    names = [name for name in (*design.priors, FREQUENCY, "sample_date") if name in posterior]
-    picks = np.linspace(0, posterior["s"].shape[0] * posterior["s"].shape[1] - 1, DRAWS).astype(int)
-    draws = {name: posterior[name].values.reshape(-1, *posterior[name].shape[2:])[picks] for name in names}
-    draws[FREQUENCY] = draws[FREQUENCY].reshape(DRAWS, *n.shape)
-    if "onset" in draws or "sample_date" in draws:  # each draw has its own time axis
-        singly = ({name: draws[name][i] for name in names} for i in range(DRAWS))
-        predicted = np.array([_predict(design, draw, groups, rng) for draw in singly])
-    else:
-        predicted = _predict(
-            design, draws | {name: draws[name][:, None] for name in design.priors}, groups, rng
-        )
+    picks = np.linspace(0, len(draws[FREQUENCY]) - 1, DRAWS).astype(int)
+    chosen = tracker.follow(each({name: v[picks] for name, v in draws.items()}, DRAWS), "Predictions", DRAWS)
+    predicted = np.concatenate([_predict(likelihood, draw, groups, rng) for draw in chosen])
 
     def by_group(values: np.ndarray) -> np.ndarray:
         return np.stack([values[..., group].sum(axis=-1) for group in groups], axis=-1)
@@ -47,23 +40,21 @@ def predictive_check(design: Design, posterior: Any, rng: np.random.Generator) -
     return {"predictive_p": np.mean(total[1:] >= total[0]), "worst_date": np.median(samples.dates[worst])}
 
 
-def _predict(
-    design: Design, draw: Mapping[str, Any], groups: list[np.ndarray], rng: np.random.Generator
-) -> np.ndarray:
-    """Counts shaped like the frequencies, (..., R, T), for parameters that broadcast to (..., R)."""
-    samples, fitted, born = design.samples, draw[FREQUENCY], design.options.born
-    times = design.population.to_time(draw.get("sample_date", samples.dates), design.unit)
-    diffusion = wf.Diffusion(**design.process(draw))
-    # A new mutation is studied because it survived, so its loss before it is seen is no prediction.
-    since = times[samples.carriers].min() if born else -np.inf
-    frequency = fitted.copy()
-    for group in groups:
-        earlier = np.flatnonzero((times < times[group].min()) & (times >= since))
-        if len(earlier):
-            last = earlier[np.argmax(times[earlier])]
-            ahead = diffusion.sample_path(fitted[..., last], times[group], t0=times[last], rng=rng)
-            frequency[..., group] = np.where(born & (fitted[..., [last]] == 0), fitted[..., group], ahead)
-    if samples.pool_size is not None:
-        frequency = rng.binomial(samples.pool_size, frequency) / samples.pool_size
-    error_rate = np.expand_dims(design.value("error_rate", draw), -1)
-    return rng.binomial(samples.n, error_rate + (1 - 2 * error_rate) * frequency)
+def _predict(likelihood: Likelihood, draw: dict[str, Any], groups: list[np.ndarray], rng: Any) -> np.ndarray:
+    """Counts (REPEATS, R, T), each group's from the fitted frequency at the last date of the group before."""
+    locus, fitted = likelihood.locus, np.atleast_2d(draw.pop(FREQUENCY))
+    batch = likelihood.batch(draw)
+    given = batch.parameters()
+    times = given.events[0, : fitted.shape[1]]
+    lasts = np.array([group[np.argmax(times[group])] for group in groups])
+    if (
+        locus.options.born
+    ):  # it is studied because it survived, so its loss before it is seen is no prediction
+        lasts = lasts[(times[lasts] >= times[locus.observed.carriers].min()) & (fitted[0, lasts] > 0)]
+    frequency = np.tile(fitted, (REPEATS, 1, 1))
+    for i in range(len(fitted) if len(lasts) else 0):
+        known = np.full((REPEATS, len(times)), np.nan)
+        known[:, lasts] = fitted[i, lasts]
+        ahead = predicted_paths(rng, batch, i, times, known)
+        frequency[:, i] = np.where(np.isnan(ahead), fitted[i], ahead)
+    return Observation(batch.n, given.error_rate, batch.pool_size).draw(rng, frequency)

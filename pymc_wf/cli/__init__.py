@@ -3,14 +3,12 @@
 import argparse
 import logging
 import re
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NoReturn
 
-from pymc_wf.cli.parser import make_parser
+from pymc_wf.cli.parser import flag_of, make_parser
 
 INTERRUPTED = 130
 
@@ -24,30 +22,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    previous = signal.signal(signal.SIGINT, _stop)
+    warnings_only = logging.StreamHandler()  # PyMC adds a talkative handler if it finds none
+    warnings_only.setLevel(logging.WARNING)
+    logging.getLogger("pymc").addHandler(warnings_only)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing|PyTensor could not link to a BLAS")
             import_module(f"pymc_wf.cli.{arguments.command}").run(arguments)
-    except SystemExit:
-        print("pymc-wf: interrupted; no results were written.", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        print(f"pymc-wf: interrupted.{_notes(error) or ' No results were written.'}", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
         if arguments.traceback:
             raise
-        print(f"pymc-wf: error: {_as_options(_one_line(error), arguments)}", file=sys.stderr)
+        print(f"pymc-wf: error: {_as_options(_one_line(error), arguments)}{_notes(error)}", file=sys.stderr)
         return 1
     finally:
-        signal.signal(signal.SIGINT, previous)
+        logging.getLogger("pymc").removeHandler(warnings_only)
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate
     return 0
 
 
-def _stop(*_: Any) -> NoReturn:
-    # pm.sample would swallow a KeyboardInterrupt and return short chains, which would then be saved.
-    raise SystemExit(INTERRUPTED)
+def _notes(error: BaseException) -> str:
+    """What the command has added to an error about the results that it kept."""
+    return "".join(f" {note}" for note in getattr(error, "__notes__", ()) if "\n" not in note)
 
 
 def _one_line(error: Exception) -> str:
@@ -63,7 +63,7 @@ def _as_options(text: str, arguments: argparse.Namespace) -> str:
     """The library's messages quote arguments as `time_unit`; a user of the command typed --time-unit."""
 
     def option(match: re.Match[str]) -> str:
-        return "--" + match[1].lower().replace("_", "-") if match[1] in arguments else match[0]
+        return flag_of(match[1]) if match[1] in arguments else match[0]
 
     return re.sub(r"`(\w+)`", option, text)
 

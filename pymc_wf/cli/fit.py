@@ -1,62 +1,100 @@
 """pymc-wf fit."""
 
 import logging
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from pymc_wf.analysis.report import report, summarize
-from pymc_wf.cli.files import model_options, writing
+from pymc_wf.cli.files import as_text, check_free, model_options, replacing
 from pymc_wf.cli.reading import read_data
 from pymc_wf.readers.blocks import Block, gather
-from pymc_wf.study.options import Options
-from pymc_wf.study.samples import one_locus
+from pymc_wf.study.options import Options, Sampling, take
 
 log = logging.getLogger("pymc_wf")
 
-RESULTS = ("posterior.nc", "summary.csv", "trajectory.png")
+INTERRUPTED = "interrupted.nc"
 
 
 def run(arguments: Namespace) -> None:
-    table, options = _read(arguments)
-    paths = [Path(arguments.out, name) for name in RESULTS]
-    with writing(paths, arguments) as (posterior, summary, picture):
-        # These take seconds to import, which a mistake in the file or the options should not wait for.
-        from matplotlib.figure import Figure
+    options, sampling = Options(**model_options(arguments)), take(Sampling, vars(arguments).copy())
+    table = read_locus(arguments)
+    names = [
+        "posterior.nc",
+        "summary.csv",
+        *(f"trajectory.{kind}" for kind in dict.fromkeys(arguments.figures)),
+    ]
+    posterior, summary, *figures = paths = [Path(arguments.out, name) for name in names]
+    check_free(paths, arguments)
+    # These take seconds to import, which a mistake in the file or the options should not wait for.
+    from pymc_wf.analysis.fit import Fit
+    from pymc_wf.analysis.locus import Locus
+    from pymc_wf.analysis.report import report
+    from pymc_wf.analysis.summary import summarize
 
-        from pymc_wf.analysis.fit import sample_design
-        from pymc_wf.analysis.plots import plot_trajectory
-        from pymc_wf.study.design import Design
-
-        logging.getLogger("pymc").setLevel(logging.WARNING)
-        settings = {name: getattr(arguments, name) for name in ("draws", "tune", "chains", "cores")}
-        design = Design(table, options)
-        idata = sample_design(design, arguments.seed, progressbar=not arguments.no_progress, **settings)
+    locus = Locus(table, replace(options, locus=None))
+    idata = Fit(locus, sampling, not arguments.no_progress).run()
+    trouble = idata["posterior"].attrs.get("incomplete")
+    if trouble:  # which must not replace a whole result
+        posterior = posterior.with_name(INTERRUPTED if "interrupted" in trouble else "incomplete.nc")
+    _save(idata, posterior)
+    try:
         log.info("%s", report(idata))
-        idata.to_netcdf(str(posterior), engine="h5netcdf")
-        summarize(idata).to_csv(summary, float_format="%.6g")
-        figure = Figure(figsize=(7, 3.8), layout="constrained")
-        plot_trajectory(idata, ax=figure.subplots())
-        figure.savefig(picture, format="png", dpi=150)
-    log.info("Wrote %s in %s.", ", ".join(RESULTS), arguments.out)
+        if trouble:
+            raise KeyboardInterrupt if posterior.name == INTERRUPTED else RuntimeError(trouble)
+        with replacing(summary) as partial:
+            as_text(summarize(idata).reset_index()).to_csv(partial, index=False, float_format="%.6g")
+        _draw(idata, figures)
+    except BaseException as error:
+        error.add_note(f"The draws are kept in {posterior}.")
+        raise
+    log.info("Wrote %s in %s.", ", ".join(names), arguments.out)
 
 
-def _read(arguments: Namespace) -> tuple[pd.DataFrame, Options]:
-    data, samples = read_data(arguments)
-    own = ("start", "epochs", "date_ranges", "s_prior", "lead_prior", "method")
-    options = Options(**model_options(arguments, samples), **{name: getattr(arguments, name) for name in own})
+def _save(idata: Any, path: Path) -> None:
+    """Write the draws where they belong, or if that fails, to a temporary folder."""
+    try:
+        with replacing(path) as partial:
+            idata.to_netcdf(str(partial), engine="h5netcdf")
+    except OSError as error:
+        spare = Path(tempfile.mkdtemp(prefix="pymc-wf-"), path.name)
+        idata.to_netcdf(str(spare), engine="h5netcdf")
+        error.add_note(f"The draws are kept in {spare}.")
+        raise
+
+
+def _draw(idata: Any, paths: list[Path]) -> None:
+    from matplotlib.figure import Figure
+
+    from pymc_wf.analysis.plots import plot_trajectory
+
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    plot_trajectory(idata, ax=figure.subplots())
+    for path in paths:
+        with replacing(path) as partial:
+            figure.savefig(partial, format=path.suffix[1:], dpi=150)
+
+
+def read_locus(arguments: Namespace) -> pd.DataFrame:
+    """The rows of the one locus that the command is about."""
+    data, _ = read_data(arguments)
     if isinstance(data, pd.DataFrame):
-        table = one_locus(data, arguments.locus)[1]
+        table = data
     else:
         table = gather(arguments.file, data if arguments.locus else _only_locus(data), arguments.locus)
         # A chrom:pos or a repeated name may match several.
-        table = one_locus(table, arguments.locus if arguments.locus in set(table["locus"]) else None)[1]
-    alleles = table["allele"].unique() if "allele" in table else []
-    counted = f", counting the allele {alleles[0]}" if len(alleles) == 1 else ""
-    log.info("Read %d rows for %s from %s%s.", len(table), table["locus"].iloc[0], arguments.file, counted)
-    return table, options
+        table = table[table["locus"] == arguments.locus] if arguments.locus in set(table["locus"]) else table
+    log.info(
+        "Read %d rows for %s from %s.",
+        len(table),
+        ", ".join(map(str, table["locus"].unique()[:3])),
+        arguments.file,
+    )
+    return table
 
 
 def _only_locus(blocks: Iterable[Block]) -> Iterator[Block]:

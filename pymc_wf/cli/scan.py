@@ -3,20 +3,18 @@
 import logging
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pymc_wf.cli.files import as_text, model_options, writing
+from pymc_wf.cli.files import as_text, check_free, model_options, replacing
 from pymc_wf.cli.reading import read_data
-from pymc_wf.readers.blocks import Block
-from pymc_wf.study.options import Options, stated_population
-from pymc_wf.study.samples import check_direction, in_window
+from pymc_wf.study.design import Design
+from pymc_wf.study.options import Options
 
 log = logging.getLogger("pymc_wf")
 
@@ -27,44 +25,22 @@ MAX_INFLATION = 1.25
 
 def run(arguments: Namespace) -> None:
     data, samples = read_data(arguments)
-    options = Options(start="standing", **model_options(arguments, samples))
-    population = stated_population(
-        options.Ne, options.time_unit, options.generation_time, options.ploidy, options.mutation_rate
-    )
-    check_direction(samples, options.time_unit)
-    dates = samples["time"][in_window(samples["time"], options.window)]
-    h = 0.5 if options.h is None else options.h
+    options = model_options(arguments)
+    design = Design(Options(**options), samples)
     log.info(
         "Scanning %s: %d dates from %g to %g (%s).\nFitnesses %s; Ne = %g; standing variation, uniform at "
-        "the first sample.", arguments.file, dates.nunique(), dates.min(), dates.max(), options.time_unit,
-        f"1, 1+hs, 1+s with h = {h:g}" if options.ploidy == 2 else "1, 1+s", options.Ne,
+        "the first sample.", arguments.file, len(design.dates), *design.dates[[0, -1]], design.unit,
+        design.record()["fitness"], arguments.Ne,
     )  # fmt: skip
-    with writing([Path(arguments.out)], arguments) as [partial], _executor(arguments) as executor:
+    check_free([Path(arguments.out)], arguments)
+    with replacing(Path(arguments.out)) as partial, _executor(arguments) as executor:
         from pymc_wf.scanning.scan import scan_chunks
 
-        same = ("time_unit", "history", "onset", "error_rate", "pool_size")
-        chunks = scan_chunks(
-            _windowed(data, options.window), population, h=h, max_s=arguments.max_s, executor=executor,
-            progressbar=not arguments.no_progress, **{name: getattr(options, name) for name in same},
-        )  # fmt: skip
-        statuses, ratios = _write(chunks, partial)
+        settings = {"max_s": arguments.max_s, "executor": executor, "progressbar": not arguments.no_progress}
+        statuses, ratios = _write(scan_chunks(data, **options, **settings), partial)
     outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     log.info(
         "Wrote %s loci to %s: %s.\n%s", f"{statuses.total():,}", arguments.out, outcomes, _inflation(ratios)
-    )
-
-
-def _windowed(data: Any, window: Sequence[float] | None) -> Any:
-    """Samples outside the window count as missing calls, so that every locus still gets its row."""
-    if window is None:
-        return data
-    if isinstance(data, pd.DataFrame):
-        inside = in_window(data["time"], window)
-        return data.assign(n=data["n"] * inside, count=data["count"] * inside)
-    return (
-        Block(block.loci, block.samples[inside], block.n[:, inside], block.count[:, inside])
-        for block in data
-        for inside in [in_window(block.samples["time"], window)]
     )
 
 

@@ -65,9 +65,9 @@ class SharedTrace(NDArray):
         return NDArray(**{name: getattr(self, name) for name in shared})
 
 
-def is_unbounded(dist: Any) -> bool:
-    """Whether PyMC samples a distribution on its own scale."""
-    return _default_transform(dist.owner.op, dist) is None
+def default_transform(dist: Any) -> Any:
+    """The map to the scale on which PyMC samples a distribution; None if that is its own."""
+    return _default_transform(dist.owner.op, dist)
 
 
 def stored_value(value: Any) -> Any:
@@ -109,12 +109,3 @@ def draw_seed(rng: Any) -> tuple[Any, Any]:
 def group_dataset(idata: Any, group: str) -> Any:
     """A group of ArviZ output, an InferenceData in PyMC 5 and a DataTree in 6, as a Dataset."""
     return idata[group].to_dataset() if PYTENSOR_3 else idata[group]
-
-
-def set_group(idata: Any, group: str, dataset: Any) -> None:
-    if PYTENSOR_3:
-        idata[group] = dataset
-    elif group in idata:
-        setattr(idata, group, dataset)
-    else:
-        idata.add_groups({group: dataset})

@@ -26,7 +26,7 @@ def _is_tensor(value: Any) -> bool:
 class Population:
     """A population's scale, which converts natural units for numbers, arrays and tensors alike.
 
-    Fitnesses are 1, 1 + hs, 1 + s for diploids and 1, 1 + s for haploids. Diffusion time runs forward in
+    Fitnesses are 1, e^(hs), e^s for diploids and 1, e^s for haploids. Diffusion time runs forward in
     units of ``ploidy * Ne`` generations, and is 0 at 0 years BP, the year 1950 and generation 0.
 
     Parameters

@@ -1,8 +1,9 @@
 """A scan: maximum-likelihood selection at each of many loci, in natural units and flat memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from threadpoolctl import threadpool_limits
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model import checks
 from pymc_wf.model.description import ARRAYS
-from pymc_wf.model.epochs import Piecewise
-from pymc_wf.model.process import Floats, Process
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.units import Population
 from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning.loci import AT_EDGE, Samples, Search, fit_loci
+from pymc_wf.study.design import Design, tidy
+from pymc_wf.study.options import Options
 
 CHUNK_SAMPLES = 500_000
 LOCUS_COLUMNS = ("locus", "chrom", "pos", "allele", "other_allele")
@@ -31,7 +33,7 @@ Chunk = tuple[pd.DataFrame, Samples]
 
 
 def scan(
-    data: pd.DataFrame | Iterable[Block], population: Population, *, time_unit: str, **options: Any
+    data: pd.DataFrame | Iterable[Block], population: Population | None = None, **options: Any
 ) -> pd.DataFrame:
     """Estimate the selection coefficient s at each locus by maximum likelihood.
 
@@ -42,18 +44,10 @@ def scan(
     data
         A table with `locus`, `time`, `n`, `count` and optionally `replicate`, as the readers return; or
         the blocks that ``sync_blocks`` and ``vcf_blocks`` stream.
-    population, time_unit
-        The population's size, ploidy and mutation rate, and the unit of `time`.
-    h : float
-        Dominance, 0.5 by default.
-    history : DataFrame
-        Population sizes through time, as for :meth:`Population.to_rho`.
-    onset : float
-        A known date before which s is 0.
-    error_rate : float
-        The probability that a call is wrong.
-    pool_size : int or str
-        Chromosomes in each pool, or the column that gives them.
+    population : Population, optional
+        It stands for the options `Ne`, `generation_time`, `ploidy` and `mutation_rate`.
+    **options
+        Those of :func:`build_model` that do not need a posterior; `time_unit` is required.
     level : float
         Of the likelihood-ratio interval, 0.95 by default.
     max_s : float
@@ -71,7 +65,7 @@ def scan(
     the edge" (where the chi-square has two degrees of freedom), or the reason for no result: "no calls",
     "monomorphic", "one date", "invalid sample" or "unresolved".
     """
-    pieces = list(scan_chunks(data, population, time_unit=time_unit, **options))
+    pieces = list(scan_chunks(data, population, **options))
     if not pieces:
         raise ValueError("data has no loci; give a table with rows, or a stream that is not yet used up.")
     return pd.concat(pieces, ignore_index=True)
@@ -79,47 +73,51 @@ def scan(
 
 def scan_chunks(
     data: pd.DataFrame | Iterable[Block],
-    population: Population,
+    population: Population | None = None,
     *,
-    time_unit: str,
-    h: float = 0.5,
-    history: pd.DataFrame | None = None,
-    onset: float | None = None,
-    error_rate: float = 0.0,
-    pool_size: int | str | None = None,
     level: float = 0.95,
     max_s: float | None = None,
     executor: Executor | None = None,
     chunk_size: int = 25_000,
     max_pending: int = 16,
     progressbar: bool = True,
+    **model: Any,
 ) -> Iterator[pd.DataFrame]:
     """The table of :func:`scan` in pieces, in order, reading `data` only as far ahead as it must."""
-    if not isinstance(population, Population):
-        raise TypeError(f"population is {population!r:.80}; give wf.Population(Ne, generation_time=...).")
+    options = scan_options(population, model)
     level, limit = _number("level", level), _number("max_s", 1.0 if max_s is None else max_s)
     checks.require("level", level, 0 < level < 1, "give a probability such as 0.95.")
     for name, value in (("max_s", limit), ("chunk_size", chunk_size), ("max_pending", max_pending)):
         checks.require(name, value, value > 0, "give a positive number.")
+    if isinstance(data, pd.DataFrame):
+        data = tidy(data, options, keep_invalid=True)
+        design, total = Design(options, data), data["locus"].nunique(dropna=False)
+        chunks = _table_chunks(data, design, int(chunk_size))
+    else:
+        if not isinstance(first := next(blocks := iter(data), None), Block):
+            raise ValueError(
+                f"data is {data!r:.80}, with no loci; give a table, or a stream not yet used up."
+            )
+        design, total = Design(options, first.samples), None
+        chunks = _block_chunks(chain([first], blocks), design, int(chunk_size))
+    check_span(design.to_time(design.dates))
+    population = design.population
     search = Search(
-        _process(population, time_unit, _number("h", h), history, onset),
-        error_rate=float(checks.error_rate(_number("error_rate", error_rate))),
+        ARRAYS.coefficients(**design.process({"s": population.to_s(1.0)})).process((1,)),
+        error_rate=float(options.error_rate),
         drops=tuple(0.5 * special.chdtri(FREEDOM, 1 - level)),
         limit=population.to_sigma(limit),
         automatic=max_s is None,
     )
-
-    def to_times(dates: pd.Series) -> Floats:
-        found = pd.to_numeric(dates, errors="coerce").to_numpy(dtype=float)
-        check_span(population.sampling_times(found[np.isfinite(found)], time_unit))
-        return population.to_time(found, time_unit)
-
-    if isinstance(data, pd.DataFrame):
-        chunks = _table_chunks(data, to_times, pool_size, int(chunk_size))
-        total = data["locus"].nunique(dropna=False) if "locus" in data else None
-    else:
-        chunks, total = _block_chunks(data, to_times, pool_size, int(chunk_size)), None
     return _run(search, population, chunks, total, executor, max_pending, progressbar)
+
+
+def scan_options(population: Population | None, model: dict[str, Any]) -> Options:
+    if population is not None and not isinstance(population, Population):
+        raise TypeError(f"population is {population!r:.80}; give wf.Population(Ne, generation_time=...).")
+    options = Options(**({} if population is None else vars(population)), **model)
+    options.require_scannable()
+    return options
 
 
 def _number(name: str, value: Any) -> float:
@@ -128,43 +126,20 @@ def _number(name: str, value: Any) -> float:
     return float(array)
 
 
-def _process(population: Population, time_unit: str, h: float, history: Any, onset: float | None) -> Process:
-    """One locus's diffusion at σ = 1."""
-    _number("Ne", population.Ne)
-    checks.require("h", h, population.ploidy == 2 or h == 0.5, "haploids have no dominance: leave it out.")
-    sigma = (
-        1 if onset is None else Piecewise([population.to_time(_number("onset", onset), time_unit)], [0, 1])
-    )
-    rho = 1 if history is None else population.to_rho(history)
-    return ARRAYS.coefficients(sigma=sigma, theta=population.theta, h=h, rho=rho).process((1,))
+def _sample_columns(samples: pd.DataFrame, design: Design) -> tuple[Ints, Floats, Ints, np.ndarray]:
+    """Each row's replicate, time and pool size, and whether the window makes it a missing call."""
+    replicates = np.zeros(len(samples), np.int64)
+    if "replicate" in samples:
+        replicates = pd.factorize(samples["replicate"], use_na_sentinel=False)[0]
+    times = design.to_time(samples["time"].to_numpy(float))
+    return replicates, times, design.pool_sizes(samples), ~design.used(samples) & np.isfinite(times)
 
 
-def _replicates_and_pools(table: pd.DataFrame, pool_size: int | str | None) -> tuple[Any, Any]:
-    replicates = np.zeros(len(table), np.int64)
-    if "replicate" in table:
-        replicates = pd.factorize(table["replicate"], use_na_sentinel=False)[0]
-    if isinstance(pool_size, str):
-        if pool_size not in table:
-            raise ValueError(
-                f"pool_size is {pool_size!r}, but the columns are {list(table)}; name one of them."
-            )
-        return replicates, checks.pool_size(table[pool_size])
-    return replicates, np.full(
-        len(table), 0 if pool_size is None else checks.pool_size(_number("pool_size", pool_size))
-    )
-
-
-def _table_chunks(
-    table: pd.DataFrame, to_times: Callable[..., Floats], pool_size: Any, size: int
-) -> Iterator[Chunk]:
-    if missing := [name for name in ("locus", "time", "n", "count") if name not in table]:
-        raise ValueError(f"data has no column {missing[0]!r}; it needs locus, time, n and count.")
-    if table.empty:
-        return
+def _table_chunks(table: pd.DataFrame, design: Design, size: int) -> Iterator[Chunk]:
     locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]
-    replicates, pools = _replicates_and_pools(table, pool_size)
-    n, counts = (pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float) for name in ("n", "count"))
-    columns: tuple[Any, ...] = (replicates, to_times(table["time"]), n, counts, pools)
+    replicates, times, pools, outside = _sample_columns(table, design)
+    n, counts = (np.where(outside, 0, table[name].to_numpy(float)) for name in ("n", "count"))
+    columns: tuple[Any, ...] = (replicates, times, n, counts, pools)
     order, bounds = np.argsort(locus, kind="stable"), np.append(0, np.cumsum(np.bincount(locus)))
     described, low = table[[name for name in LOCUS_COLUMNS if name in table]], 0
     while low < len(bounds) - 1:
@@ -175,16 +150,13 @@ def _table_chunks(
         low = high
 
 
-def _block_chunks(
-    blocks: Iterable[Block], to_times: Callable[..., Floats], pool_size: Any, size: int
-) -> Iterator[Chunk]:
+def _block_chunks(blocks: Iterable[Block], design: Design, size: int) -> Iterator[Chunk]:
     for block in blocks:
-        if not isinstance(block, Block):
-            raise TypeError(f"data is {blocks!r:.80}; give a table from one of the wf.read_ functions.")
-        replicates, pools = _replicates_and_pools(block.samples, pool_size)
-        times = to_times(block.samples["time"])
+        replicates, times, pools, outside = _sample_columns(block.samples, design)
         for low in range(0, len(block.n), size):
-            n, counts = block.n[low : low + size], block.count[low : low + size]
+            n, counts = (
+                values[low : low + size].astype(np.int64) * ~outside for values in (block.n, block.count)
+            )
             columns = np.broadcast_arrays(np.arange(len(n))[:, None], replicates, times, n, counts, pools)
             yield block.loci.iloc[low : low + size], Samples(*(column.ravel() for column in columns))
 

@@ -1,175 +1,184 @@
-"""Everything about a fit that is settled before there is a model: scale, samples, priors and epochs."""
+"""Options and samples, checked against each other and converted to diffusion units."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import pymc_wf
 from pymc_wf.model import checks
 from pymc_wf.model.dates import direction, duration_unit
 from pymc_wf.model.epochs import Piecewise
-from pymc_wf.study.options import Options, is_prior, stated_population
-from pymc_wf.study.priors import Prior, as_prior
-from pymc_wf.study.samples import select_samples
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.units import Population, history_unit
+from pymc_wf.readers.dates import check_dates
+from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.study.options import Options, is_prior
 
-BIRTH_RANGE = 4  # the default prior on the birth reaches this many Ne generations before the first sample
-GRID_POINTS, EARLY_GRID_POINTS = 61, 25
+FITNESSES = {1: "1, e^s", 2: "1, e^(hs), e^s"}  # by ploidy
+
+
+def tidy(data: pd.DataFrame, options: Options, keep_invalid: bool = False) -> pd.DataFrame:
+    """A user's table by the readers' rules, whether or not it came from a reader."""
+    used = [column for column in (options.by, options.pool_size) if isinstance(column, str)]
+    return as_tidy(data, options.time_unit, locus=options.locus, used=used, keep_invalid=keep_invalid)
 
 
 class Design:
-    """One locus and the user's options, checked against each other.
+    """What is known of a study before its counts are seen: its scale, its dates and its process.
 
-    When Ne is inferred, `population` holds the prior's median. It only sets the scale, and the size enters
-    as ρ, so that σ, θ and the times stay fixed.
+    `samples` has a row for each sample, of one locus or of many. If Ne is not known, `reference_size` sets
+    the scale, and the size then enters as ρ, so that σ, θ and the times stay fixed.
     """
 
-    def __init__(self, data: pd.DataFrame, options: Options) -> None:
-        if options.pool_size is None and "pool_size" in getattr(data, "columns", ()):
-            options = replace(options, pool_size="pool_size")
+    def __init__(self, options: Options, samples: pd.DataFrame, reference_size: float | None = None) -> None:
         self.options, self.unit = options, options.time_unit
-        self.priors: dict[str, Prior] = {"s": as_prior("s_prior", options.s_prior)}
-        for name, low, high in (("Ne", 1, np.inf), ("h", -np.inf, np.inf), ("error_rate", 0, 0.5)):
-            if is_prior(getattr(options, name)):
-                self.priors[name] = as_prior(name, getattr(options, name), low, high)
-        size = float(f"{np.median(self.priors['Ne'].sample):.2g}") if "Ne" in self.priors else options.Ne
-        self.population = stated_population(
-            size, self.unit, options.generation_time, options.ploidy, options.mutation_rate
+        for name in ("Ne", "h", "error_rate", "onset", "s"):
+            if (value := getattr(options, name)) is not None and not is_prior(value):
+                _one_number(name, value)
+        if not is_prior(options.error_rate):
+            checks.error_rate(options.error_rate)
+        if reference_size is None and options.Ne is None:
+            raise ValueError("`Ne` is not given; state the effective size in individuals, or a prior on it.")
+        self.population = Population(
+            reference_size or options.Ne,
+            generation_time=1 if options.generation_time is None else options.generation_time,
+            ploidy=options.ploidy,
+            mutation_rate=self._mutation_rate(),
         )
-        self.samples = select_samples(data, options)
-        self.times = self.population.sampling_times(self.samples.dates, self.unit)
-        self.span = abs(self.samples.dates[-1] - self.samples.dates[0])
-        self.epochs = self._within("epochs", options.epochs)
-        if options.born:
-            self._add_birth()
-        if is_prior(options.onset):
-            flat = f"Uniform({self.samples.dates.min():.17g}, {self.samples.dates.max():.17g})"
-            unknown = isinstance(options.onset, str) and options.onset == "unknown"
-            self.priors["onset"] = as_prior("onset", flat if unknown else options.onset)
-        elif options.onset is not None:
-            self._within("onset", [options.onset])
-        self.rho = (
-            None if options.history is None else self._relevant(self.population.to_rho(options.history))
-        )
+        check_dates(samples, self.unit)
+        self.pool_sizes(samples)
+        if options.by is not None:
+            _require_column(samples, "by", options.by)
+        dates = np.unique(samples["time"].to_numpy(float)[self.used(samples)])
+        self.population.sampling_times(dates, self.unit)
+        self.dates = dates[:: direction(self.unit)]  # distinct, and oldest first
+        self.epochs = self._changes("epochs", options.epochs, after_first=not options.born)
+        if options.onset is not None and not is_prior(options.onset):
+            self._changes("onset", [options.onset], after_first=False)
+        self.rho = None if options.history is None else self._relative_sizes(options.history)
 
-    def _within(self, name: str, dates: Any) -> np.ndarray:
-        """Dates at which selection changes, oldest first."""
-        dates = np.unique(checks.finite(name, dates))[:: direction(self.unit)]
-        times, ends = self.population.to_time(dates, self.unit), self.samples.dates[[0, -1]]
-        inside = (times < self.times[-1]) & ((times > self.times[0]) | self.options.born)
-        for date in dates[~inside]:
-            raise ValueError(f"`{name}` has the date {date:g}; give one between {ends[0]:g} and {ends[1]:g}.")
-        return dates
+    def to_time(self, dates: Any) -> Any:
+        return self.population.to_time(dates, self.unit)
 
-    def _add_birth(self) -> None:
-        towards, away = self.population.mutation_rates
-        if np.ndim(self.options.mutation_rate) and towards:
+    def used(self, samples: pd.DataFrame) -> np.ndarray:
+        """Which rows have a date, and lie in the window if there is one."""
+        dates, window = samples["time"].to_numpy(float), self.options.window
+        if window is None:
+            return np.isfinite(dates)
+        if np.shape(window) != (2,):
+            raise ValueError(f"`window` is {window!r}; give two dates.")
+        inside = (dates >= min(window)) & (dates <= max(window))
+        if not inside.any():
             raise ValueError(
-                f"`mutation_rate` towards the allele is {towards:g}, but a new mutation arises once; give 0."
+                f"`window` is {min(window):g} to {max(window):g} but the dates run from {np.nanmin(dates):g} "
+                f"to {np.nanmax(dates):g}; give it in their unit."
             )
-        self.population = replace(self.population, mutation_rate=(0, away))
-        if not len(self.samples.carriers):
+        return inside
+
+    def pool_sizes(self, samples: pd.DataFrame) -> Ints:
+        """The chromosomes in each row's pool, or 0 where `n` itself counts chromosomes."""
+        given = self.options.pool_size
+        if given is None and "pool_size" in samples:
+            given = "pool_size"
+        if isinstance(given, str):
+            return checks.pool_size(samples[_require_column(samples, "pool_size", given)])
+        if given is None and "reads" in samples and samples["reads"].any():
             raise ValueError(
-                f"No sample carries {self.samples.locus}, so it has no age; use `start` standing."
+                "These data count reads, not chromosomes; give `pool_size`, the chromosomes in each pool, or "
+                "inf if they far outnumber the reads."
             )
-        reach = BIRTH_RANGE * self.population.Ne * self.population.generation(self.unit)
-        sampled = abs(self.samples.dates[self.after_birth[0]] - self.samples.dates[0])
-        given = self.options.lead_prior
-        flat = f"Uniform(0, {reach + sampled:.17g})"
-        self.priors["lead"] = as_prior("lead_prior", flat if given is None else given, low=0)
-
-    @property
-    def after_birth(self) -> np.ndarray:
-        """The columns that must follow the birth: the carriers, or only the last if calls can be wrong."""
-        return self.samples.carriers if self.options.exact_calls else np.array([len(self.times) - 1])
-
-    def _relevant(self, rho: Piecewise) -> Piecewise:
-        """A size history without the epochs that the path cannot meet."""
-        first, last = self.population.to_time([self.samples.oldest, self.samples.youngest], self.unit)
-        start = first.min()
-        if self.options.born:
-            reach = BIRTH_RANGE / self.population.ploidy if self.options.lead_prior is None else np.inf
-            start -= reach + (last - first).max()
-        low, high = np.searchsorted(rho.changes, start, "right"), np.searchsorted(rho.changes, last.max())
-        return Piecewise(rho.changes[low:high], rho.values[low : high + 1])
+        unpooled = given is None or given == math.inf
+        return np.full(len(samples), 0 if unpooled else checks.pool_size(_one_number("pool_size", given)))
 
     def value(self, name: str, parameters: Mapping[str, Any]) -> Any:
-        """An option's inferred value, if it has a prior, or else its fixed one."""
-        return parameters[name] if name in self.priors else getattr(self.options, name)
+        """An option's value among the `parameters`, or else its fixed one."""
+        return parameters.get(name, getattr(self.options, name))
 
     def process(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """The diffusion's arguments, from the parameters in natural units as numbers or as tensors."""
-        population = self.population
-        sigma, onset = population.to_sigma(parameters["s"]), self.value("onset", parameters)
+        """The diffusion's arguments, from parameters in natural units as numbers or as tensors."""
+        sigma, onset = self.population.to_sigma(self.value("s", parameters)), self.value("onset", parameters)
         if onset is not None:
-            sigma = Piecewise([population.to_time(onset, self.unit)], [0 * sigma, sigma])
+            selected = sigma[..., None] if hasattr(sigma, "ndim") else sigma
+            sigma = Piecewise([self.to_time(onset)], selected * np.array([0.0, 1.0]))
         elif len(self.epochs):
-            sigma = Piecewise(population.to_time(self.epochs, self.unit), sigma)
-        rho = self.rho or self.value("Ne", parameters) / population.Ne
-        return {"sigma": sigma, "theta": population.theta, "h": self.value("h", parameters), "rho": rho}
-
-    @property
-    def grid(self) -> np.ndarray:
-        """The dates at which to record the trajectory: even among the samples, then ever sparser before."""
-        dates = np.linspace(self.samples.dates[0], self.samples.dates[-1], GRID_POINTS)
-        if not self.options.born:
-            return dates
-        step = self.span / (GRID_POINTS - 1)
-        farthest = max(self.priors["lead"].sample.max(), EARLY_GRID_POINTS * step)
-        before = np.geomspace(farthest + 5 * step, 6 * step, EARLY_GRID_POINTS) - 5 * step
-        return np.append(dates[0] - direction(self.unit) * before, dates)
-
-    @property
-    def coords(self) -> dict[str, Any]:
-        coords: dict[str, Any] = {"date": self.samples.dates}
-        if self.samples.replicates:
-            coords["replicate"] = self.samples.replicates
-        if len(self.epochs):
-            ends = ["start", *(f"{date:g}" for date in self.epochs), "end"]
-            coords["epoch"] = [f"{since} to {until}" for since, until in pairwise(ends)]
-        return coords
-
-    @property
-    def dims(self) -> tuple[str, ...]:
-        return ("replicate", "date") if self.samples.replicates else ("date",)
+            sigma = Piecewise(self.to_time(self.epochs), sigma)
+        rho = self.rho or self.value("Ne", parameters) / self.population.Ne
+        return {"sigma": sigma, "theta": self.population.theta, "h": self.value("h", parameters), "rho": rho}
 
     def record(self) -> dict[str, Any]:
-        """The assumptions, as attributes that NetCDF can hold."""
-        options, population = self.options, self.population
-        fixed = {name: getattr(options, name) for name in ("Ne", "h", "error_rate", "onset")}
+        """The fixed assumptions, as numbers, text and arrays, to save beside a result."""
+        options = self.options
+        fixed = {name: getattr(options, name) for name in ("Ne", "h", "error_rate", "onset", "s")}
         if options.ploidy == 2 and options.h is None:
             fixed["h"] = 0.5
         record = {
-            "pymc_wf_version": pymc_wf.__version__,
-            "locus": self.samples.locus,
-            "rows": self.samples.rows,
             "time_unit": self.unit,
             "duration_unit": duration_unit(self.unit),
-            "fitness": "1, 1+hs, 1+s" if options.ploidy == 2 else "1, 1+s",
+            "fitness": FITNESSES[options.ploidy],
             "ploidy": options.ploidy,
             "generation_time": options.generation_time,
-            "mutation_rate": np.array(population.mutation_rates, dtype=float),
-            "start": options.start,
-            "pool_size": options.pool_size,
+            "mutation_rate": np.array(self.population.mutation_rates, dtype=float),
+            "start": options.start or "standing",
+            "by": options.by,
             "window": None if options.window is None else np.array(options.window, dtype=float),
-            "dates": "inferred within their ranges" if options.date_ranges else "exact",
-            "distribution": "WrightFisherCounts" if options.integrates_path else "WrightFisherPath",
             **{
                 name: float(value)
                 for name, value in fixed.items()
-                if name not in self.priors and value is not None
+                if value is not None and not is_prior(value)
             },
-            **{f"prior_{name}": prior.text for name, prior in self.priors.items()},
         }
-        if options.born:
-            record["lead_to"] = "the first carrier" if options.exact_calls else "the last sample"
         if self.rho:
-            history = population.to_history(self.rho, self.unit)
+            history = self.population.to_history(self.rho, self.unit)
             record |= {
                 "history_dates": history[self.unit].to_numpy(),
                 "history_sizes": history["size"].to_numpy(),
             }
         return {name: value for name, value in record.items() if value is not None}
+
+    def _mutation_rate(self) -> Any:
+        given = self.options.mutation_rate
+        towards, away = Population(1, mutation_rate=given).mutation_rates
+        if self.options.born and np.ndim(given) and towards:
+            raise ValueError(
+                f"`mutation_rate` towards the allele is {towards:g}, but a new mutation arises once; give 0."
+            )
+        return (0 if self.options.born else towards, away)
+
+    def _changes(self, name: str, dates: Any, after_first: bool) -> Floats:
+        """Dates at which selection changes, oldest first. The samples must see what follows each."""
+        dates = np.unique(checks.finite(name, dates))[:: direction(self.unit)]
+        times, (first, last) = self.to_time(dates), self.dates[[0, -1]]
+        seen = (times < self.to_time(last)) & ((times > self.to_time(first)) | (not after_first))
+        for date in dates[~seen]:
+            allowed = (
+                f"between {first:g} and {last:g}" if after_first else f"before the last sample, {last:g}"
+            )
+            raise ValueError(f"`{name}` has the date {date:g}; give one {allowed}.")
+        return dates
+
+    def _relative_sizes(self, history: pd.DataFrame) -> Piecewise:
+        unit = history_unit(history)
+        if (unit == "generation") != (self.unit == "generation"):
+            raise ValueError(
+                f"`history` is dated in {unit} and the samples in {self.unit}, which share no present; "
+                "date both in one unit."
+            )
+        if duration_unit(unit) == "years" and self.options.generation_time is None:
+            raise ValueError(f"`history` is dated in {unit}, so state `generation_time`, in years.")
+        return self.population.to_rho(history)
+
+
+def _one_number(name: str, value: Any) -> float:
+    if (array := checks.finite(name, value)).ndim:
+        raise ValueError(f"`{name}` has shape {array.shape}; give one number for all loci.")
+    return float(array)
+
+
+def _require_column(samples: pd.DataFrame, option: str, name: str) -> str:
+    if name not in samples:
+        raise ValueError(
+            f"`{option}` is {name!r}, but the columns are {', '.join(samples)}; name one of them."
+        )
+    return name

@@ -3,12 +3,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 
 import pymc_wf as wf
+from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.predictive import predictive_check
-from pymc_wf.dists.pymc_internals import group_dataset, set_group
-from pymc_wf.study.design import Design
+from pymc_wf.analysis.progress import tracking
+from pymc_wf.analysis.results import make_result
+from pymc_wf.dists.pymc_internals import group_dataset
 from pymc_wf.study.options import Options
 from tests.cases import POSTERIORS
 
@@ -73,7 +75,13 @@ def test_a_reopened_result_has_dates_and_assumptions(asip):
     assert ((posterior["frequency_trajectory"] == 0) == unborn).sel(frequency_grid=slice(None, 13100)).all()
     assert (posterior.attrs["pymc_wf_version"], posterior.attrs["Ne"]) == (wf.__version__, 3000)
     text = wf.report(asip)
-    for part in ("61 copies among 146", "20,000 years BP (oldest)", "1, 1+hs, 1+s", "s ~ Normal(0, 0.2)"):
+    for part in (
+        "61 copies among 146",
+        "20,000 years BP (oldest)",
+        "1, e^(hs), e^s",
+        "relative fitness e^s = 1.003",
+        "s ~ Normal(0, 0.2)",
+    ):
         assert part in text
     table = wf.summarize(asip)
     assert table.loc["s", "p_positive"] == (posterior["s"] > 0).mean()
@@ -94,9 +102,11 @@ def test_the_only_doubt_about_asip_is_its_lone_carrier(asip):
     ],
 )
 def test_a_spoilt_posterior_is_reported(asip, change, message):
-    posterior = group_dataset(asip, "posterior")
-    set_group(asip, "posterior", posterior.assign(s=change(posterior["s"])))
-    assert message in wf.report(asip)
+    groups = {
+        name: group_dataset(asip, name) for name in ("posterior", "prior", "observed_data", "constant_data")
+    }
+    groups["posterior"]["s"] = change(groups["posterior"]["s"])
+    assert message in wf.report(make_result(groups))
 
 
 def test_plots_use_the_users_axis(asip):
@@ -108,16 +118,6 @@ def test_plots_use_the_users_axis(asip):
     density, edges, _ = wf.plot_prior_posterior(asip, "age").patches[0].get_data()
     assert density @ np.diff(edges) == pytest.approx(1, abs=0.005)
     assert np.array_equal(wf.plot_s_age(asip).lines[0].get_ydata(), asip["posterior"]["s"].values.ravel())
-
-
-def test_the_scan_plot_lays_chromosomes_end_to_end():
-    results = {
-        "chrom": ["2L", "2L", "X", "X"],
-        "pos": [5, 90, 7, 8],
-        "log_likelihood_ratio": [1, 2, 3, np.nan],
-    }
-    ax = wf.plot_scan(pd.DataFrame(results))
-    assert [list(line.get_xdata()) for line in ax.lines[:2]] == [[5, 90], [97]]
 
 
 def test_every_time_unit_and_row_order_gives_one_posterior(asip):
@@ -143,15 +143,13 @@ def test_the_predictive_check_seldom_doubts_the_true_model():
     for _ in range(60):
         x = wf.Diffusion(8, theta=(0, 0)).sample_path(0.3, dates / 400, rng=rng)
         table = pd.DataFrame({"time": dates, "n": 300, "count": rng.binomial(300, x)})
-        design = Design(table, Options(Ne=200, time_unit="generation", start="standing"))
-        truth = xr.Dataset(
-            {"s": (("chain", "draw"), [[0.02]]), "frequency": (("chain", "draw", "date"), [[x]])}
-        )
-        small += predictive_check(design, truth, rng)["predictive_p"] < 0.05
+        likelihood = Likelihood(Locus(table, Options(Ne=200, time_unit="generation", start="standing")))
+        truth = {"s": np.array([0.02]), "frequency": x[None]}
+        with tracking(False) as tracker:
+            small += predictive_check(likelihood, truth, rng, tracker)["predictive_p"] < 0.05
     assert small <= 9  # Binomial(60, 0.05) exceeds this with probability 0.0007
 
 
-@pytest.mark.slow
 def test_replicates_epochs_and_pools():
     count = [[10, 30, 12], [12, 33, 9]]
     table = pd.DataFrame(
@@ -167,20 +165,31 @@ def test_replicates_epochs_and_pools():
     assert wf.plot_trajectory(idata, replicate="b").containers[0].lines[0].get_ydata()[1] == 33 / 40
 
 
-@pytest.mark.slow
-def test_both_distributions_give_one_answer(asip):
-    counts = wf.fit(HORSES, method="counts", **ASIP, **RUN | {"chains": 2})
-    for pick in (lambda p: p["s"], lambda p: p["age"], lambda p: p["frequency_trajectory"][..., 60]):
-        assert_same_mean(pick(counts["posterior"]), pick(asip["posterior"]))
+@pytest.mark.parametrize("method", ["path", pytest.param("counts", marks=pytest.mark.slow)])
+def test_every_method_gives_one_answer(asip, method):
+    def passes_half(posterior):
+        return posterior["frequency_grid"][(posterior["frequency_trajectory"] > 0.5).argmax("frequency_grid")]
+
+    chains = wf.fit(HORSES, method=method, **ASIP, **RUN | {"chains": 2})["posterior"]
+    assert (asip["posterior"].attrs["method"], chains.attrs["method"]) == (
+        "importance sampling",
+        {"path": "BridgeGibbs", "counts": "NUTS"}[method],
+    )
+    for pick in (
+        lambda p: p["s"],
+        lambda p: p["age"],
+        lambda p: p["frequency_trajectory"][..., 60],
+        passes_half,
+    ):
+        assert_same_mean(pick(chains), pick(asip["posterior"]))
 
 
 def test_slow_chains_are_run_again_for_longer(monkeypatch):
-    monkeypatch.setattr("pymc_wf.analysis.fit.FIRST_DRAWS", 30)
-    monkeypatch.setattr("pymc_wf.analysis.fit.MOST_DRAWS", 70)
-    assert wf.fit(HORSES, **ASIP, **RUN, tune=30, chains=2)["posterior"].sizes["draw"] == 70
+    monkeypatch.setattr("pymc_wf.study.options.FIRST_DRAWS", 30)
+    monkeypatch.setattr("pymc_wf.analysis.markov.MOST_DRAWS", 70)
+    assert wf.fit(HORSES, **ASIP, **RUN, tune=30, chains=2, method="path")["posterior"].sizes["draw"] == 70
 
 
-@pytest.mark.slow
 def test_lactase():
     case = POSTERIORS["lactase"]
     idata = wf.fit(

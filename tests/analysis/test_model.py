@@ -7,10 +7,11 @@ import pytest
 from scipy import stats
 
 import pymc_wf as wf
+from pymc_wf.analysis.likelihood import TOLERANCE, Likelihood
+from pymc_wf.analysis.locus import Locus
+from pymc_wf.analysis.observed import group_dates
 from pymc_wf.dists.arguments import INTERPRETED
-from pymc_wf.study.design import Design
 from pymc_wf.study.options import Options
-from pymc_wf.study.samples import group_dates
 
 # At Ne = 500 and 4 years a generation, a diploid's unit of time is 4,000 years.
 DATA = pd.DataFrame({"time": [2000, 1200, 800, 0], "n": [10, 12, 20, 30], "count": [0, 2, 9, 21]})
@@ -76,13 +77,18 @@ def test_each_option_reaches_the_likelihood(options, values, process, observatio
         **{"times": TIMES, "n": DATA["n"], "counts": DATA["count"]} | observation
     )
     assert likelihood(DATA, {"s": 0.01} | values, **options) == pytest.approx(expected, abs=1e-5)
+    numbers = {
+        name.removeprefix("log_"): np.exp(v) if "log_" in name else np.array(v) for name, v in values.items()
+    }
+    direct = Likelihood(Locus(DATA, Options(**OPTIONS | options)))
+    assert direct({"s": 0.01} | numbers) == pytest.approx(expected, abs=TOLERANCE)
 
 
 def test_replicates_with_different_dates_share_s():
     other = DATA.drop(index=1).assign(count=[3, 4, 5])
     both = pd.concat([DATA.assign(replicate="a"), other.assign(replicate="b")])
     apart = likelihood(DATA, {"s": 0.01}) + likelihood(other, {"s": 0.01})
-    assert likelihood(both, {"s": 0.01}) == pytest.approx(apart, abs=1e-5)
+    assert likelihood(both, {"s": 0.01}, founder="separate") == pytest.approx(apart, abs=1e-5)
 
 
 def test_dates_move_within_their_ranges():
@@ -114,13 +120,13 @@ def test_row_order_splitting_and_missing_calls_change_nothing():
     people = [(time, 1, int(i < count)) for time, n, count in DATA.to_numpy() for i in range(n)]
     for _ in range(3):
         table = pd.DataFrame(rng.permutation([*people, (9000, 0, 0)]), columns=list(DATA))
-        samples = Design(table, Options(**OPTIONS)).samples
+        samples = Locus(table, Options(**OPTIONS)).observed
         assert np.array_equal([samples.dates, samples.n, samples.count], DATA.to_numpy().T)
 
 
 def test_pools_of_one_date_stay_apart_and_a_window_cuts():
     table = pd.concat([DATA, DATA[-1:]]).assign(pool_size=[4, 5, 6, 8, 7])
-    samples = Design(table, Options(**OPTIONS, window=(0, 800))).samples
+    samples = Locus(table, Options(**OPTIONS, window=(0, 800))).observed
     assert (samples.dates.tolist(), samples.pool_size.tolist()) == ([800, 0, 0], [6, 7, 8])
 
 
@@ -138,7 +144,7 @@ def test_groups_cover_every_called_column_once():
     [
         (DATA, {"start": "new"}, "`start` is 'new'"),
         (DATA, {"generation_time": None}, "state `generation_time`"),
-        (DATA, {"ploidy": 1, "h": 0.5}, "no dominance"),
+        (DATA, {"ploidy": 1, "h": 0.3}, "no dominance"),
         (DATA, {"s_prior": "Normal(0)"}, r"`s_prior` is 'Normal\(0\)'; write a prior"),
         (DATA, {"s_prior": "Uniform(1, -1)"}, "write a prior"),
         (DATA, {"s_prior": 0.1}, "`s_prior` is 0.1"),
@@ -146,7 +152,7 @@ def test_groups_cover_every_called_column_once():
         (DATA, {"epochs": [5000]}, "between 2000 and 0"),
         (DATA, {"window": (3000, 4000)}, "the dates run from 0 to 2000"),
         (DATA, {"onset": "unknown", "method": "path"}, "needs `method` counts"),
-        (DATA, {"date_ranges": True}, "needs the column 'time_oldest'"),
+        (DATA, {"date_ranges": True}, "give the columns time_oldest"),
         (DATA, {"time_unit": "generation", "history": HISTORY}, "share no present"),
         (
             DATA,
@@ -156,7 +162,7 @@ def test_groups_cover_every_called_column_once():
         (DATA, BORN | {"mutation_rate": (1e-8, 0)}, "arises once"),
         (DATA, BORN | {"lead_prior": "Normal(0, 100)"}, "stays between 0 and inf"),
         (DATA.assign(count=0), BORN, "no age"),
-        (DATA.assign(count=11), {}, "n is only 10"),
+        (DATA.assign(count=11), {}, "but n is 10"),
         (DATA.assign(locus=list("aabb")), {}, r"2 loci \(a, b\)"),
         (DATA.assign(locus="a"), {"locus": "A"}, "the data have a"),
         (DATA.assign(replicate=[1, 2, 1, 2]), BORN, "has replicates"),

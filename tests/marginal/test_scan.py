@@ -134,9 +134,7 @@ def test_every_locus_gets_a_row():
         ("unresolved", [10**13] * 3, [5, 6, 10**12]),
     ]
     rows = [
-        (i or None, t, n, k)
-        for i, (_, *data) in enumerate(loci)
-        for t, n, k in zip([0, 9, 30], *data, strict=True)
+        (i, t, n, k) for i, (_, *data) in enumerate(loci) for t, n, k in zip([0, 9, 30], *data, strict=True)
     ]
     found = scan(pd.DataFrame(rows, columns=["locus", "time", "n", "count"]))
     assert list(found.status) == [status for status, *_ in loci]
@@ -227,7 +225,7 @@ def test_the_progress_bar_counts_loci(capsys):
         ({"error_rate": 2}, "error_rate is 2"),
         ({"time_unit": "days"}, "time_unit"),
         ({"population": wf.Population(500, ploidy=1), "h": 0}, "haploids"),
-        ({"data": pd.DataFrame({"locus": [1], "n": 1})}, "no column 'time'"),
+        ({"data": pd.DataFrame({"locus": [1], "n": 1})}, "needs time"),
         ({"data": pd.DataFrame({"locus": 1, "time": [0, 1e7], "n": 2, "count": 1})}, "is Ne too small"),
         ({"data": []}, "no loci"),
     ],

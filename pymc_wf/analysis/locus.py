@@ -1,0 +1,217 @@
+"""One locus of a study with its priors: all that is settled before an engine is chosen."""
+
+import logging
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+import pymc_wf
+from pymc_wf.analysis.observed import DATE_SDS, called_rows, lay_out
+from pymc_wf.analysis.priors import Prior, as_prior
+from pymc_wf.model import checks
+from pymc_wf.model.dates import direction
+from pymc_wf.model.epochs import Piecewise
+from pymc_wf.model.start import BetaStart
+from pymc_wf.study.design import Design, tidy
+from pymc_wf.study.options import Options, is_prior
+
+log = logging.getLogger("pymc_wf")
+
+BIRTH_RANGE = 4  # the default prior on the birth reaches this many Ne generations before the first sample
+GRID_POINTS, EARLY_GRID_POINTS, FORECAST_POINTS = 61, 25, 20
+# The options that may be priors, each with the range that it must stay in.
+RANGES = {"Ne": (1, np.inf), "h": (-np.inf, np.inf), "error_rate": (0, 0.5)}
+
+
+class Locus:
+    """`priors` has each free parameter, and `dims` the axes of those that have any.
+
+    A *parameters* mapping holds one value of each, as numbers or as tensors; the methods serve both.
+    """
+
+    def __init__(self, data: pd.DataFrame, options: Options) -> None:
+        if options.start is None:
+            raise ValueError(
+                "`start` is not given; state standing (any frequency at the first sample) or new-mutation "
+                "(one copy, at a date to be inferred)."
+            )
+        self.options, self.forward = options, direction(options.time_unit)
+        self.priors: dict[str, Prior] = (
+            {"s": as_prior("s_prior", options.s_prior)} if options.s is None else {}
+        )
+        for name, limits in RANGES.items():
+            if is_prior(getattr(options, name)):
+                self.priors[name] = as_prior(name, getattr(options, name), *limits)
+        size = float(f"{np.median(self.priors['Ne'].sample):.2g}") if "Ne" in self.priors else None
+        table = called_rows(tidy(data, options))
+        self.name, self.design = str(table["locus"].iloc[0]), Design(options, table, size)
+        if not (used := self.design.used(table)).all():
+            log.info("Left out %d rows outside the window.", (~used).sum())
+        self.table = table[used]
+        self.observed = seen = lay_out(self.table, self.design)
+        self.span = abs(seen.dates[-1] - seen.dates[0])
+        # The s that moves the frequency's log odds by ½ over the series.
+        self.unit_s = self.design.population.generation(options.time_unit) / self.span
+        if options.born:
+            self._add_birth()
+        if is_prior(options.onset):
+            unknown = isinstance(options.onset, str) and options.onset == "unknown"
+            flat = f"Uniform({seen.dates.min():.17g}, {seen.dates.max():.17g})"
+            self.priors["onset"] = as_prior("onset", flat if unknown else options.onset)
+        if options.date_ranges:
+            self.priors["date_position"] = as_prior("date_ranges", "Uniform(0, 1)")
+        if options.forecast is not None:
+            after = self.forward * (checks.finite("forecast", options.forecast) - seen.dates[-1])
+            checks.require(
+                "`forecast`",
+                options.forecast,
+                after > 0,
+                f"give a date after the last sample, {seen.dates[-1]:g}.",
+            )
+        if self.design.rho:
+            self.design.rho = self._relevant(self.design.rho)
+
+    def _add_birth(self) -> None:
+        seen, population = self.observed, self.design.population
+        if not len(seen.carriers):
+            raise ValueError(f"No sample carries {self.name}, so it has no age; use `start` standing.")
+        reach = BIRTH_RANGE * population.Ne * population.generation(self.design.unit)
+        flat = f"Uniform(0, {reach + abs(seen.dates[self.after_birth[0]] - seen.dates[0]):.17g})"
+        given = self.options.lead_prior
+        self.priors["lead"] = as_prior("lead_prior", flat if given is None else given, low=0)
+
+    @property
+    def after_birth(self) -> np.ndarray:
+        """The columns that must follow the birth: the carriers, or only the last if calls can be wrong."""
+        return (
+            self.observed.carriers if self.options.exact_calls else np.array([len(self.observed.dates) - 1])
+        )
+
+    def _relevant(self, rho: Piecewise) -> Piecewise:
+        """A size history without the epochs that the path cannot meet."""
+        first, last = self.design.to_time([self.observed.oldest, self.observed.youngest])
+        start, end = first.min(), max(last.max(), self.design.to_time(self.grid[-1]))
+        if self.options.born:
+            reach = BIRTH_RANGE / self.options.ploidy if self.options.lead_prior is None else np.inf
+            start -= reach + (last - first).max()
+        low, high = np.searchsorted(rho.changes, start, "right"), np.searchsorted(rho.changes, end)
+        return Piecewise(rho.changes[low:high], rho.values[low : high + 1])
+
+    @cached_property
+    def coords(self) -> dict[str, Any]:
+        seen, by = self.observed, self.options.by
+        coords: dict[str, Any] = {"date": seen.dates}
+        if seen.replicates:
+            coords["replicate"] = seen.replicates
+        if by and seen.groups:
+            coords[by] = list(dict.fromkeys(seen.groups))
+        if len(self.design.epochs):
+            ends = ["start", *(f"{date:g}" for date in self.design.epochs), "end"]
+            coords["epoch"] = [f"{since} to {until}" for since, until in pairwise(ends)]
+        return coords | ({"ranged": seen.ranged} if self.options.date_ranges else {})
+
+    @cached_property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        counts = ("replicate", "date") if self.observed.replicates else ("date",)
+        s = tuple(dim for dim in (self.options.by, "epoch") if dim and dim in self.coords)
+        return {"counts": counts, "s": s, "date_position": ("ranged",), "sample_date": ("date",)}
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(len(self.coords[dim]) for dim in self.dims.get(name, ()))
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The dates at which to record the trajectory: even among the samples, and ever sparser before."""
+        first, last = self.observed.dates[[0, -1]]
+        dates = np.linspace(first, last, GRID_POINTS)
+        # A few very old samples must not leave the rest with a handful of points.
+        if (
+            abs(last - (crowded := np.quantile(self.observed.dates, 0.5 - 0.4 * self.forward)))
+            < self.span / 3
+        ):
+            dates = np.append(
+                np.linspace(first, crowded, EARLY_GRID_POINTS)[:-1], np.linspace(crowded, last, GRID_POINTS)
+            )
+        if self.options.forecast is not None:
+            dates = np.append(dates, np.linspace(last, self.options.forecast, FORECAST_POINTS + 1)[1:])
+        if not self.options.born:
+            return dates
+        step = self.span / (GRID_POINTS - 1)
+        farthest = max(self.priors["lead"].sample.max(), EARLY_GRID_POINTS * step)
+        before = np.geomspace(farthest + 5 * step, 6 * step, EARLY_GRID_POINTS) - 5 * step
+        return np.append(first - self.forward * before, dates)
+
+    def selected_generations(self, onset: Any) -> Any:
+        """About how long selection acts; a little more, so that it is never 0.
+
+        With an unknown onset the counts fix s times this, so that product is the easier thing to sample.
+        """
+        lasting = (self.forward * (self.observed.dates[-1] - onset)).clip(0, self.span)
+        return (lasting + self.span / 100) / self.design.population.generation(self.design.unit)
+
+    def derived(self, parameters: Mapping[str, Any], xp: Any = np) -> dict[str, Any]:
+        """Whichever of `sample_date`, `birth` and `age` the model has. Numbers may have leading axes."""
+        seen, dates, found = self.observed, self.observed.dates, {}
+        if self.options.date_ranges:
+            own = np.maximum(np.cumsum(seen.oldest != seen.youngest) - 1, 0)  # an exact date has no width
+            position = parameters["date_position"][..., own]
+            if seen.normal.any():
+                erfinv, most = special.erfinv if xp is np else xp.erfinv, DATE_SDS / np.sqrt(2)
+                normal = 0.5 + erfinv((2 * position - 1) * special.erf(most)) / (2 * most)
+                position = xp.where(seen.normal, normal, position)
+            dates = found["sample_date"] = seen.oldest + position * (seen.youngest - seen.oldest)
+        if self.options.born:
+            born = (self.forward * dates)[..., self.after_birth].min(axis=-1) - parameters["lead"]
+            found |= {"birth": self.forward * born, "age": (self.forward * dates).max(axis=-1) - born}
+        return found
+
+    def process(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """The diffusion's arguments, with each series given its group's s."""
+        if (by := self.options.by) and self.observed.groups:
+            group = pd.Index(self.coords[by]).get_indexer(self.observed.groups)
+            parameters = {**parameters, "s": parameters["s"][group]}
+        return self.design.process(parameters)
+
+    def sampling(self, parameters: Mapping[str, Any], rho: Any, xp: Any = np) -> dict[str, Any]:
+        """The arguments that say how the series start and are sampled. `parameters` include those derived."""
+        design, start = self.design, {"x0": BetaStart(1.0, 1.0)}
+        if self.options.born:
+            t0 = design.to_time(parameters["birth"])
+            if isinstance(rho, Piecewise):
+                rho = xp.take(rho.values, xp.sum(t0 >= rho.changes))
+            start = {"t0": t0, "x0": design.population.one_copy / rho}
+        return start | {
+            "times": design.to_time(parameters.get("sample_date", self.observed.dates)),
+            "n": self.observed.n,
+            "error_rate": design.value("error_rate", parameters),
+            "pool_size": self.observed.pool_size,
+        }
+
+    def record(self) -> dict[str, Any]:
+        """The assumptions, as attributes that NetCDF can hold."""
+        options, table = self.options, self.table
+        record = self.design.record() | {
+            "pymc_wf_version": pymc_wf.__version__,
+            "locus": self.name,
+            "rows": len(table),
+            "dates": "inferred within their ranges" if options.date_ranges else "exact",
+            **{f"prior_{name}": prior.text for name, prior in self.priors.items() if name != "date_position"},
+        }
+        for name in filter(table.__contains__, ("allele", "other_allele")):
+            if table[name].nunique() == 1:
+                record[name] = str(table[name].iloc[0])
+        if self.observed.pool_size is not None:
+            sizes = np.unique(self.observed.pool_size[self.observed.n > 0])
+            record["pool_size"] = int(sizes[0]) if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
+        if options.born:
+            record["lead_to"] = "the first carrier" if options.exact_calls else "the last sample"
+        if options.forecast is not None:
+            record["forecast"] = float(options.forecast)
+        if notes := table.attrs.get("notes"):
+            record["notes"] = "\n".join(notes)
+        return record

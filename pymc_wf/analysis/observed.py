@@ -1,0 +1,138 @@
+"""One locus of a tidy table as arrays, in an order that does not depend on the order of its rows."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_wf.model.dates import direction
+from pymc_wf.study.design import Design
+
+log = logging.getLogger("pymc_wf")
+
+RANGE = ["time_oldest", "time_youngest"]
+DATE_SDS = 4.0  # a date with a standard deviation is taken to lie within this many of them
+
+
+@dataclass(frozen=True)
+class Observed:
+    """T columns, oldest first. With R series `n`, `count` and `pool_size` have shape (R, T)."""
+
+    dates: np.ndarray
+    oldest: np.ndarray  # the ends of each date's range
+    youngest: np.ndarray
+    normal: np.ndarray  # whether the date is normal within its range, rather than flat
+    replicates: list[Any] | None  # a name for each series
+    groups: list[Any] | None  # the group of each series, under the option `by`
+    n: np.ndarray
+    count: np.ndarray
+    pool_size: Any
+
+    @property
+    def carriers(self) -> np.ndarray:
+        """The columns in which the allele is seen."""
+        return np.flatnonzero(np.atleast_2d(self.count).any(axis=0))
+
+    @property
+    def ranged(self) -> np.ndarray:
+        """The columns whose date is to be inferred."""
+        return np.flatnonzero(self.oldest != self.youngest)
+
+
+def called_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows with a call, of a tidy table that must hold one locus."""
+    if len(loci := table["locus"].astype(str).unique()) > 1:
+        listed = ", ".join(loci[:10]) + (", ..." if len(loci) > 10 else "")
+        raise ValueError(f"The data have {len(loci)} loci ({listed}); choose one with `locus`.")
+    if not (called := table["n"] > 0).any():
+        raise ValueError("No sample has a call at this locus; choose another.")
+    if not called.all():
+        log.info("Left out %d rows with no call.", (~called).sum())
+    return table[called]
+
+
+def _date_ranges(table: pd.DataFrame, design: Design) -> dict[str, Any]:
+    """Each row's time, the ends of its range and whether it is normal there, all running forward."""
+    forward = direction(design.unit)
+    time = forward * table["time"].to_numpy()
+    oldest, youngest = (forward * table[end].to_numpy(float) if end in table else time for end in RANGE)
+    spread = DATE_SDS * np.nan_to_num(table["time_sd"].to_numpy(float)) if "time_sd" in table else 0 * time
+    normal = ~(oldest < youngest) & (spread > 0)
+    uncertain = (normal | (oldest < youngest)).any()
+    if not design.options.date_ranges:
+        if uncertain:
+            log.info("Taking each sample's time as exact; `date_ranges` would infer it within its range.")
+        return {"time": time, "oldest": time, "youngest": time, "normal": False}
+    if not uncertain:
+        raise ValueError(
+            "`date_ranges` is set but every date is exact; leave it out, or give the columns time_oldest and "
+            "time_youngest, or time_sd."
+        )
+    oldest, youngest = (np.where(np.isnan(end), time, end) for end in (oldest, youngest))
+    oldest, youngest = np.where(normal, [time - spread, time + spread], [oldest, youngest])
+    return {"time": time, "oldest": oldest, "youngest": youngest, "normal": normal}
+
+
+def _series(table: pd.DataFrame, by: str | None) -> tuple[Any, list[Any] | None, list[Any] | None]:
+    """Each row's series, and each series' name and group."""
+    keys = list(dict.fromkeys(name for name in (by, "replicate") if name in table))
+    for name in keys:
+        if (table[name].isna() | (table[name] == "")).any():
+            raise ValueError(f"A row has no {name}; fill it in on every row.")
+    if not keys:
+        return 0, None, None
+    grouped = table.groupby(keys, observed=True)
+    labels = grouped.size().index.to_frame(index=False)
+    if by is not None and labels[by].nunique() < 2:
+        raise ValueError(f"`by` is {by!r}, but that column has one value at this locus; leave it out.")
+    names = labels[keys[0]] if len(keys) == 1 else labels.map(str).agg("/".join, axis=1)
+    groups = None if by is None else labels[by].tolist()
+    return grouped.ngroup().to_numpy(), names.tolist() if len(names) > 1 else None, groups
+
+
+def lay_out(table: pd.DataFrame, design: Design) -> Observed:
+    """Rows of one series and date are summed, unless they are pools or their dates are to be inferred."""
+    options, pools = design.options, design.pool_sizes(table)
+    series, replicates, groups = _series(table, options.by)
+    if replicates and (options.born or options.date_ranges):
+        raise ValueError("The locus has replicates, which need `start` standing and no `date_ranges`.")
+    counts = {"n": table["n"].to_numpy(), "count": table["count"].to_numpy(), "pool": pools}
+    rows = pd.DataFrame({**_date_ranges(table, design), "series": series, **counts})
+    if options.date_ranges and not options.born:
+        # The standing frequency needs a date that precedes every sample, however they are ordered.
+        rows.loc[len(rows)] = [rows["oldest"].min()] * 3 + [False, 0, 0, 0, 0]
+    rows, key = rows.sort_values(list(rows)), ["time", "oldest", "youngest", "normal"]
+    apart = (rows["oldest"] < rows["youngest"]) | pools.any()
+    rows["tie"] = rows.groupby([*key, "series"]).cumcount() * apart
+    cells = (
+        rows.groupby(["series", *key, "tie"])[list(counts)].sum().unstack("series", fill_value=0).sort_index()
+    )
+    n, count, pool = (cells[name].to_numpy(np.int64).T[... if replicates else 0] for name in counts)
+    time, oldest, youngest, normal = (cells.index.get_level_values(name).to_numpy(float) for name in key)
+    dates, oldest, youngest = direction(design.unit) * np.array([time, oldest, youngest]) + 0.0
+    pool_size = np.maximum(pool, 1) if pools.any() else None
+    return Observed(dates, oldest, youngest, normal > 0, replicates, groups, n, count, pool_size)
+
+
+def group_dates(dates: np.ndarray, n: np.ndarray) -> list[np.ndarray]:
+    """Runs of neighbouring columns that hold enough chromosomes to show a frequency.
+
+    A series of up to 20 dates keeps them apart. No run covers more than an eighth of the series.
+    """
+    distinct = len(np.unique(dates))
+    enough = 1 if distinct <= 20 else min(30, n.sum() / 10)
+    if distinct > 100:
+        enough = max(enough, n.sum() / 100)
+    widest = 0 if distinct <= 20 else np.ptp(dates) / 8
+    groups: list[list[int]] = []
+    held = 0
+    for i in np.flatnonzero(n).tolist():
+        tied = bool(groups) and dates[i] == dates[groups[-1][-1]]
+        if not groups or (not tied and (held >= enough or abs(dates[i] - dates[groups[-1][0]]) > widest)):
+            groups.append([])
+            held = 0
+        groups[-1].append(i)
+        held += n[i]
+    return [np.array(group) for group in groups]
