@@ -4,17 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import integrate, optimize, special
 
 from pymc_wf.model.process import Floats
 
 Loss = Callable[[Floats], Floats]
 
-# Each panel is integrated whole and in two halves; the difference estimates the error.
-_ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(8)
-_NODES = np.concatenate([(_ROOTS + 1) / 2, (_ROOTS + 1) / 4, (_ROOTS + 3) / 4])
-_WHOLE = np.concatenate([_WEIGHTS / 2, np.zeros(16)])
-_HALVES = np.concatenate([np.zeros(8), _WEIGHTS / 4, _WEIGHTS / 4])
+_TOLERANCE = 1e-9
 
 
 def check_prior(prior: Any) -> None:
@@ -46,46 +42,20 @@ def _first_edges(centre: float, spread: float, prior: Any) -> Floats:
     return np.unique(np.clip(edges[np.isfinite(edges)], low, high))
 
 
-def _integrate(log_f: Loss, edges: Floats) -> tuple[Floats, Floats, Floats, float]:
-    """Bisect panels until ∫exp(log_f) settles.
+def _integral(f: Loss, edges: Floats) -> float:
+    """∫f from the first edge to the last. A node that is rounded onto a pole of the prior counts as 0."""
+    widths = np.diff(edges)
 
-    Returns the edges, the nodes, each node's share of the integral, and the integral's log.
-    """
-    for attempt in range(300):
-        widths = np.diff(edges)[:, None]
-        nodes = edges[:-1, None] + widths * _NODES
-        logs = log_f(nodes) + np.log(widths)
-        logs[logs == np.inf] = -np.inf  # a node that has been rounded onto a pole of the prior
-        level = logs.max()
-        if level == -np.inf:
-            return edges, nodes, np.zeros_like(nodes), level
-        values = np.exp(logs - level)
-        total = (values @ _HALVES).sum()
-        errors = np.abs(values @ (_HALVES - _WHOLE)) / max(total, 1e-300)
-        split = (errors > 1e-11) & (widths[:, 0] > 1e-13 * np.abs(edges[1:]))
-        if not split.any() or len(edges) > 5000 or attempt == 299:
-            break
-        edges = np.union1d(edges, (edges[:-1] + edges[1:])[split] / 2)
-    if not errors.sum() < 1e-6:
+    def stretched(at: Floats) -> Floats:  # every panel at once, each as the unit interval
+        return np.nan_to_num(f(edges[:-1] + at * widths), posinf=0.0) @ widths
+
+    found = integrate.cubature(stretched, [0.0], [1.0], rtol=_TOLERANCE, max_subdivisions=300)
+    if not found.error <= 1e-6 * found.estimate:
         raise ValueError(
-            f"The posterior cannot be integrated near sigma = {edges[np.argmax(errors)]:.6g}; give a "
+            f"The posterior cannot be integrated between sigma = {edges[0]:.6g} and {edges[-1]:.6g}; give a "
             "prior and a loss that are finite there."
         )
-    return edges, nodes, values * _HALVES / total, level + np.log(total)
-
-
-def _median(log_density: Loss, edges: Floats, shares: Floats, log_total: float) -> float:
-    below = np.append(0, np.cumsum(shares.sum(axis=1)))
-    panel = np.searchsorted(below, 0.5) - 1
-    left, width = edges[panel], edges[panel + 1] - edges[panel]
-
-    def excess(part: float) -> float:
-        if part in (0, 1):  # the stored sums, which are sure to bracket the root
-            return below[panel + int(part)] - 0.5
-        density = np.exp(log_density(left + part * width * _NODES) - log_total)
-        return below[panel] + part * width * (density @ _HALVES) - 0.5
-
-    return left + width * optimize.brentq(excess, 0, 1)
+    return float(found.estimate)
 
 
 def _losses(loss: Loss, errors: Floats) -> Floats:
@@ -104,33 +74,36 @@ def _losses(loss: Loss, errors: Floats) -> Floats:
     return values
 
 
-def _minimise(loss: Loss, log_density: Loss, edges: Floats, nodes: Floats, shares: Floats) -> float:
+def _minimise(loss: Loss, density: Loss, edges: Floats, quantiles: Floats) -> float:
     """Scan the posterior's whole range, as the risk may have several minima, and polish the best."""
-    # Drop the far tails, where a fast-growing loss would overflow. The outermost panels may be very wide.
-    mean = (nodes * shares).sum()
-    offsets = (np.abs(nodes - mean) * shares).sum() * 2.0 ** np.arange(64)
-    graded = np.clip(np.append(mean - offsets, mean + offsets), edges[0], edges[-1])
-    edges, nodes, shares, _ = _integrate(log_density, np.union1d(edges, graded))
-    held = np.flatnonzero(shares.sum(axis=1) > 1e-100)
-    edges = edges[held[0] : held[-1] + 2]
 
-    def log_risk(estimate: float) -> float:
+    def risk(estimate: float) -> float:
         # Losses usually have a kink at 0, so the estimate is made an edge.
-        return _integrate(
-            lambda sigma: log_density(sigma) + np.log(_losses(loss, estimate - sigma)),
-            np.union1d(edges, estimate),
-        )[3]
+        return _integral(
+            lambda sigma: density(sigma) * _losses(loss, estimate - sigma), np.union1d(edges, estimate)
+        )
 
-    nodes, shares = nodes.ravel(), shares.ravel()
-    order = np.argsort(nodes)
-    quantiles = np.interp(special.ndtr(np.linspace(-6, 6, 49)), np.cumsum(shares[order]), nodes[order])
     candidates = np.union1d(quantiles, np.linspace(edges[0], edges[-1], 17))
-    best = int(np.argmin([log_risk(candidate) for candidate in candidates]))
+    best = int(np.argmin([risk(candidate) for candidate in candidates]))
     left, right = candidates[max(best - 1, 0)], candidates[min(best + 1, len(candidates) - 1)]
     found = optimize.minimize_scalar(
-        lambda part: log_risk(left + part * (right - left)), bounds=(0, 1), options={"xatol": 1e-6}
+        lambda part: risk(left + part * (right - left)), bounds=(0, 1), options={"xatol": 1e-6}
     )
     return left + found.x * (right - left)
+
+
+def _locate(log_density: Loss, edges: Floats) -> tuple[Floats, float, Floats]:
+    """The edges of the panels that hold mass, the log density's peak, and rough quantiles."""
+    for _ in range(4):  # each pass looks closer at the mass that the last one found
+        fine = np.interp(np.arange(64 * len(edges) - 63) / 64, np.arange(len(edges)), edges)
+        logs = np.nan_to_num(log_density((fine[1:] + fine[:-1]) / 2), nan=-np.inf, posinf=-np.inf)
+        masses = np.exp(logs - logs.max()) * np.diff(fine)
+        # Far tails are dropped, as a fast-growing loss would overflow there.
+        held = np.flatnonzero(masses > 1e-100 * masses.max())
+        low, high = fine[max(held[0] - 1, 0)], fine[min(held[-1] + 2, len(fine) - 1)]
+        edges = np.unique(np.clip(edges, low, high))
+    quantiles = np.interp(special.ndtr(np.linspace(-6, 6, 49)), np.cumsum(masses) / masses.sum(), fine[1:])
+    return edges, logs[np.argmax(masses)], quantiles
 
 
 def bayes_estimate(centre: float, spread: float, prior: Any, loss: str | Loss) -> float:
@@ -141,10 +114,19 @@ def bayes_estimate(centre: float, spread: float, prior: Any, loss: str | Loss) -
         # Measured from the nearest possible σ, so that a likelihood far outside the prior keeps its digits.
         return prior.logpdf(sigma) - (sigma - nearest) * (sigma + nearest - 2 * centre) / (2 * spread**2)
 
-    with np.errstate(divide="ignore", over="ignore"):
-        edges, nodes, shares, log_total = _integrate(log_density, _first_edges(centre, spread, prior))
+    def density(sigma: Floats) -> Floats:
+        return np.exp(log_density(sigma) - peak)
+
+    def below(sigma: float) -> float:
+        return _integral(density, np.append(edges[edges < sigma], sigma)) if sigma > edges[0] else 0.0
+
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        edges, peak, quantiles = _locate(log_density, _first_edges(centre, spread, prior))
+        total = below(edges[-1])
         if callable(loss):
-            return _minimise(loss, log_density, edges, nodes, shares)
+            return _minimise(loss, density, edges, quantiles)
         if loss == "absolute":
-            return _median(log_density, edges, shares, log_total)
-    return float((nodes * shares).sum())
+            return optimize.brentq(
+                lambda sigma: below(sigma) - total / 2, *edges[[0, -1]], xtol=1e-10 * np.ptp(quantiles)
+            )
+        return edges[0] + _integral(lambda sigma: (sigma - edges[0]) * density(sigma), edges) / total
