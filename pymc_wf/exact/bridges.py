@@ -8,7 +8,6 @@ depend on how many were rejected before it.
 """
 
 import math
-import time
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -26,7 +25,8 @@ from pymc_wf.neutral.kernel_arrays import neutral_log_kernel
 MOST_WORK = 100_000  # the mean steps for one bridge, over all its attempts, above which it is refused
 PATIENCE = 15  # bridges' worth of attempts in hand; one within half the limit fails once in 1e10
 ROUND = 20_000  # steps between looks at how many attempts succeed
-DROUGHT = 1.5  # CPU seconds without a success; far tails and large θ make steps up to 1000 times dearer
+FAR_TAIL = 12.0  # d²/2t in the angle, beyond which the kernel's series gives way to a slower one
+WIDE = 1.2  # a distance in the angle that the sampler of short spans cannot cover without that kernel
 MAX_POINTS = 1e6  # of one coin: σ²t/32
 
 
@@ -145,6 +145,15 @@ def _coin_points(process: Process, span: float) -> Floats:
         return rates * np.diff([0, *process.changes, span])
 
 
+def _dearness(process: Process, x0: Floats, x1: Floats, span: float) -> float:
+    """Roughly how many ordinary steps one costs: large θ splits it up, and far tails make its kernel slow."""
+    distance = 2 * np.abs(np.arcsin(np.sqrt(x1)) - np.arcsin(np.sqrt(x0))).max(initial=0.0)
+    far = distance**2 * process.rho.max(initial=0.0) / (2 * span) > FAR_TAIL
+    return (1 + (process.theta * process.rho[..., None]).max(initial=0.0) / 10) * (
+        200 if far and distance > WIDE else 1
+    )
+
+
 def _out_of_reach(process: Process, row: int, x0: Floats, x1: Floats, span: float) -> ValueError:
     return ValueError(
         f"The bridge from {x0[row]:.4g} to {x1[row]:.4g} over a span of {span:.4g}, with sigma·eta of size "
@@ -164,17 +173,14 @@ def _sample_block(
     approach = _Approach(process, x0, x1, span, times[:split]) if process.changes.size else None
     last_times, allowance = np.append(times[split:], span) - change, max(MOST_WORK / cost, 5.0)
     done, pending, repeats, credit = np.zeros(len(x0), bool), np.arange(len(x0)), 1, PATIENCE * allowance
-    deadline = math.inf
     while pending.size:
-        if credit < 0 or time.thread_time() > deadline:
+        if credit < 0:
             raise _out_of_reach(process, pending[0], x0, x1, span)
         rows = np.repeat(pending, repeats)
         rows, paths = approach.propose(rng, rows) if approach else (rows, x0[rows, None])
         found = _attempt(rng, process, rows, paths[:, -1].copy(), x1, last_times, late, done)
         early[rows[found]] = paths[found, :-1]
         pending = pending[~done[pending]]
-        if len(found) or deadline == math.inf:  # the first round may compile
-            deadline = time.thread_time() + DROUGHT
         credit = min(credit + allowance * len(found) - len(pending) * repeats, PATIENCE * allowance)
         repeats = min(2 * repeats, max(int(ROUND / cost) // max(len(pending), 1), 1))
     return np.hstack([early, late])
@@ -193,6 +199,7 @@ def sample_bridges(
     cost = 2 + 0.1 * points[-1]  # a coin that fails seldom gets far
     if process.changes.size:
         cost += 8 + np.sum(times < process.changes[-1]) + 2 * points[:-1].sum()
+    cost *= _dearness(process, x0, x1, span)
     bridges, block = np.empty((len(x0), len(times))), max(int(ROUND / max(cost, len(times) / 10)), 1)
     rows = slice(0, min(block, 4))  # few at first, so that a refusal comes soon
     while rows.start < len(x0):
