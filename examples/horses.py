@@ -8,6 +8,7 @@ prints each posterior, and saves its draws and their traces in FOLDER (by defaul
 """
 
 import sys
+import warnings
 from pathlib import Path
 
 import arviz as az
@@ -18,6 +19,7 @@ import pymc_wf as wf
 
 
 def main(folder: Path) -> None:
+    warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")  # nothing here needs one
     folder.mkdir(parents=True, exist_ok=True)
     horses = wf.Population(3000, generation_time=8)
     figure, axes = plt.subplots(2, 2, figsize=(8, 4.5), sharex=True, layout="constrained")

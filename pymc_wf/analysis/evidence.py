@@ -1,8 +1,7 @@
 """Evidence for selection: the Bayes factor and the likelihood ratio of a model against neutrality.
 
-With the path integrated out a model has few parameters, so its evidence is an ordinary integral. It is
-taken by importance sampling from a multivariate t, which is moved from the prior to the posterior by
-refitting it to tempered weights.
+With the path integrated out a model has few parameters, so its evidence is an ordinary integral, which
+`integration` takes as it does for a fit.
 """
 
 from collections.abc import Mapping
@@ -13,19 +12,18 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pymc.pytensorf import join_nonshared_inputs
-from scipy import optimize, special, stats
+from scipy import optimize
 
 from pymc_wf.dists.arguments import shape_of
 from pymc_wf.dists.counts_op import CountsRV
 from pymc_wf.dists.path_op import is_path
+from pymc_wf.integration import IntegrationError, Target, integrate
 from pymc_wf.marginal.likelihood import ResolutionError
 from pymc_wf.model import checks
 from pymc_wf.model.process import Floats
 
 MAX_PARAMETERS = 12
-MAX_ROUNDS = 30
-FREEDOM = 5  # of the t
-MIN_EFFICIENCY = 0.02  # effective draws for each draw; below it the standard error itself is unreliable
+MAX_SEARCHES = 30
 
 
 class Evidence(NamedTuple):
@@ -38,7 +36,7 @@ class Evidence(NamedTuple):
     log_evidence_null: float
 
 
-class _Target:
+class _Density:
     """A model's prior and likelihood, as functions of its unconstrained parameters in one vector."""
 
     def __init__(self, model: pm.Model) -> None:
@@ -60,22 +58,24 @@ class _Target:
             outputs, flat = join_nonshared_inputs(point, outputs, model.value_vars)
         self.prior, self.likelihood = (pm.compile([flat], out, on_unused_input="ignore") for out in outputs)
 
-    def prior_draws(self, rng: np.random.Generator, count: int) -> Floats:
-        points = (self.draw(seed) for seed in rng.integers(2**31, size=count))
-        return np.array([np.concatenate([p[v.name].ravel() for v in self.model.value_vars]) for p in points])
+    def target(self, rng: np.random.Generator) -> Target:
+        """In coordinates centred and scaled by draws from the priors."""
+        points = (self.draw(seed) for seed in rng.integers(2**31, size=300))
+        drawn = [np.concatenate([[], *(p[v.name].ravel() for v in self.model.value_vars)]) for p in points]
+        low, self.centre, high = np.quantile(drawn, [0.16, 0.5, 0.84], axis=0)
+        if not np.all(low < high):
+            raise ValueError("The evidence starts from draws of the priors: give the variables no initval.")
+        self.scale = (high - low) / 2
 
-    def weigh(self, proposal: Any, count: int) -> tuple[Floats, Floats, Floats]:
-        """Draws, their log weights and their log-likelihoods."""
-        points = proposal.rvs(count).reshape(count, self.size)
-        ratios = np.nan_to_num([self.prior(point) for point in points], nan=-np.inf) - proposal.logpdf(points)
-        likelihoods, total = np.full(count, -np.inf), -np.inf
-        # The t's tails reach where the likelihood is dear and the prior leaves nothing to find.
-        for i in np.argsort(-ratios):
-            if ratios[i] + likelihoods.max() < total - 20.0:
-                break
-            likelihoods[i] = self.likelihood(points[i])
-            total = np.logaddexp(total, ratios[i] + likelihoods[i])
-        return points, ratios + likelihoods, likelihoods
+        def at_each(function: Any, points: Floats) -> Floats:
+            return np.array([function(point) for point in self.centre + self.scale * points], dtype=float)
+
+        return Target(
+            self.size,
+            lambda points: at_each(self.prior, points) + np.log(self.scale).sum(),
+            lambda points: at_each(self.likelihood, points),
+            scale=0.5,
+        )
 
     def maximum(self, start: Floats, spread: Floats) -> float:
         """The greatest log-likelihood, by simplex searches: a birth time gives it corners."""
@@ -87,7 +87,7 @@ class _Target:
                 return np.inf
 
         best = loss(start)
-        for _ in range(MAX_ROUNDS):
+        for _ in range(MAX_SEARCHES):
             simplex = start + np.vstack([np.zeros(self.size), np.diag(spread)])
             options = {"initial_simplex": simplex, "xatol": np.inf, "fatol": 1e-6, "adaptive": self.size > 2}
             found = optimize.minimize(loss, start, method="Nelder-Mead", options=options)
@@ -97,50 +97,25 @@ class _Target:
         raise RuntimeError("The search for the maximum likelihood did not settle; fix some parameters.")
 
 
-def _efficiency(log_weights: Floats) -> float:
-    return 1.0 / (len(log_weights) * np.sum(special.softmax(log_weights) ** 2))
-
-
-def _adapt(target: _Target, rng: np.random.Generator) -> Any:
-    """A t that is close to the posterior."""
-    count = 200 + 100 * target.size
-    low, mean, high = np.quantile(target.prior_draws(rng, count), [0.16, 0.5, 0.84], axis=0)
-    if not np.all(low < high):
-        raise ValueError("The evidence starts from draws of the priors: give the variables no initval.")
-    shape, settled = np.diag((high - low) ** 2 / 4), 0
-    for _ in range(MAX_ROUNDS):
-        proposal = stats.multivariate_t(mean, shape, df=FREEDOM, allow_singular=False, seed=rng)
-        if settled == 2:
-            break
-        points, log_weights, _ = target.weigh(proposal, count)
-        points, log_weights = points[np.isfinite(log_weights)], log_weights[np.isfinite(log_weights)]
-        if len(points) < 5 * target.size + 5:
-            raise ValueError("Almost no draw from the priors can give the counts; narrow the priors.")
-        power = next(p for p in 0.7 ** np.arange(200) if _efficiency(p * log_weights) > 0.2)
-        weights, settled = special.softmax(power * log_weights), settled + (power == 1)
-        mean, shape = weights @ points, np.atleast_2d(np.cov(points.T, aweights=weights))
-    return proposal
-
-
 def _integrate(model: pm.Model, draws: int, rng: np.random.Generator) -> tuple[float, float, float]:
     """The log evidence, its variance, and the greatest log-likelihood."""
-    target = _Target(model)
-    if target.size == 0:
-        value = float(target.likelihood(np.empty(0)))
-        return value, 0.0, value
-    proposal = _adapt(target, rng)
-    points, log_weights, likelihoods = target.weigh(proposal, draws)
-    if not (efficiency := _efficiency(log_weights)) > MIN_EFFICIENCY:
+    density = _Density(model)
+    try:
+        found = integrate(density.target(rng), draws, rng)
+    except IntegrationError as error:
         raise RuntimeError(
-            f"Only {efficiency * draws:.0f} of {draws} draws were effective: the posterior is far from one "
-            "bell shape. Use the log_marginal_likelihood of pm.sample_smc."
-        )
-    maximum = target.maximum(points[np.argmax(likelihoods)], 0.3 * np.sqrt(np.diag(proposal.shape)))
-    return special.logsumexp(log_weights) - np.log(draws), (1 / efficiency - 1) / draws, maximum
+            f"The evidence could not be integrated, as {error}. Narrow the priors, or use the "
+            "log_marginal_likelihood of pm.sample_smc."
+        ) from error
+    if density.size == 0:
+        return found.log_evidence, 0.0, found.log_evidence
+    points = density.centre + density.scale * found.points
+    best = max(points[:: len(points) // 100], key=lambda point: float(density.likelihood(point)))
+    return found.log_evidence, found.error**2, density.maximum(best, 0.3 * points.std(axis=0))
 
 
 def evidence(
-    null: Mapping[str, Any], *, model: pm.Model | None = None, draws: int = 4000, random_seed: Any = None
+    null: Mapping[str, Any], *, model: pm.Model | None = None, draws: int = 2000, random_seed: Any = None
 ) -> Evidence:
     """Compare a model that has a :class:`WrightFisherCounts` with the same model under neutrality.
 
@@ -151,7 +126,7 @@ def evidence(
     model
         With proper priors on at most 12 continuous parameters. It need not have been sampled.
     draws
-        For each model's integral.
+        Of the posterior, for each model's integral of more than one parameter.
     """
     model = pm.modelcontext(model)
     if any(map(is_path, model.free_RVs)) or not any(
