@@ -10,6 +10,7 @@ import pandas as pd
 from pymc_wf.readers.headings import key
 from pymc_wf.readers.lines import FilePath
 from pymc_wf.readers.loci import IDENTIFIERS
+from pymc_wf.readers.sheet import log, some
 
 MAX_ROWS = 50_000_000
 
@@ -90,6 +91,8 @@ def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] |
     if not kept:
         raise ValueError(f"{path} has no loci.")
     loci = pd.concat([block.loci for block in kept], ignore_index=True)
+    if len(repeats := loci["locus"][loci["locus"].str.contains(r"#\d+$")]):
+        log.warning("%s repeats locus names; the repeats end in #2 and so on: %s.", path, some(repeats))
     n, count = np.vstack([block.n for block in kept]), np.vstack([block.count for block in kept])
     return Block(loci, kept[0].samples, n, count).tidy()
 
@@ -102,12 +105,12 @@ def choose_allele(
         return block
     own, other = (block.loci[name].to_numpy(object) for name in ("allele", "other_allele"))
     ref = other if reference is None else np.array(reference, object)
-    target = {"REF": ref, "ALT": np.where(own == ref, other, np.where(other == ref, own, "?"))}.get(
-        allele.upper(), allele.upper()
-    )
-    flip = (other == target) & (own != target)
-    unseen = (own == ".") & ~flip  # the locus does not vary, and the allele asked for is simply absent
-    if (bad := ~(flip | unseen | (own == target))).any():
+    choice = allele.upper()
+    target = {"REF": ref, "ALT": np.where(own == ref, other, own)}.get(choice, choice)
+    flip = (other == target) & ((own != target) | (reference is None and choice == "REF"))
+    absent = (own == ".") & ~block.count.any(axis=1)  # from a locus that does not vary
+    several = flip & np.array(["," in alleles for alleles in other], bool)
+    if (bad := ~(flip | absent | (own == target)) | several).any():
         i = np.argmax(bad)
         raise ValueError(
             f"`allele` is {allele!r}, which does not fit {block.loci['locus'].iloc[i]} in {path}, with the "

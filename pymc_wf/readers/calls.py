@@ -56,8 +56,8 @@ class CallSource(Source):
     def _probe(self) -> Iterator[Block]:
         return self.blocks(PROBE_LOCI)
 
-    def _chromosomes(self, block: Block, batch: list[Record]) -> Block:
-        """The calls as chromosomes. `batch` has the record of each locus."""
+    def _chromosomes(self, block: Block, batch: list[Record], rows: Any) -> Block:
+        """The calls as chromosomes. `rows` places each locus in `batch`."""
         if self.single is None:
             return block
         n, count = block.n, block.count
@@ -67,13 +67,16 @@ class CallSource(Source):
                 f"{self.samples['sample'].iloc[j]} is heterozygous at {block.loci['locus'].iloc[i]} but is"
             )
             advice = "list only the samples that are, or give auto."
-            raise line_error(self._listing(), batch[i][0], f"{problem} declared `pseudo_haploid`; {advice}")
+            raise line_error(
+                self._listing(), batch[rows[i]][0], f"{problem} declared `pseudo_haploid`; {advice}"
+            )
         if self.single.any():
             n, count = count_once(n, count, self.single)
         kind = chromosome_kinds(block.loci["chrom"], self.sex_chromosome)
-        if (rows := np.flatnonzero(kind != "")).size:
+        if (linked := np.flatnonzero(kind != "")).size:
             sex = np.asarray(self.samples.get("sex", ""), str)
-            n[rows], count[rows] = count_sex_linked(
-                kind[rows, None], sex, np.arange(len(rows))[:, None], n[rows], count[rows]
+            locus = np.arange(len(linked))[:, None]
+            n[linked], count[linked] = count_sex_linked(
+                kind[linked, None], sex, locus, n[linked], count[linked]
             )
         return Block(block.loci, block.samples, n, count)

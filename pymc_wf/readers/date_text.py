@@ -64,9 +64,9 @@ def era_of_heading(heading: str) -> str:
     """The era that a heading such as "Date (cal BP)" names, if any. Text in square brackets is a remark."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\[.{20,}", "", heading)).replace(".", "")
     words = re.findall(r"[a-z0-9]+", spaced.lower())
-    if re.search("uncal|rcy", " ".join(words)):
+    if re.search(r"uncal|rcy|^(?!.*cal).*\b(14 ?c|c ?14)\b", " ".join(words)):
         raise ValueError("holds radiocarbon years, which are not calendar years; calibrate them first")
-    if whole := era_named(" ".join(words)):
+    if words != ["year"] and (whole := era_named(" ".join(words))):
         return whole
     named = {era_named(word) for word in words if word not in ("year", "generation", "gen", "f", "g")}
     if {"BC", "AD"} <= named and "BP" not in named:

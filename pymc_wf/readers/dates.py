@@ -17,11 +17,13 @@ from pymc_wf.readers.date_text import (
     era_of_heading,
     parse_date,
 )
+from pymc_wf.readers.headings import key
 from pymc_wf.readers.sheet import Sheet
 
 ENDS = ("time_oldest", "time_youngest")
 DATE_ROLES = ("time", *ENDS, "time_sd", "time_unit")
 YEARS = ("year", "years_bp")
+SPREADSHEET_DAYS = 18_000  # spreadsheets number the days from 1900, and reach this in 1949
 # Codes for "unknown". The second kind could be true dates, and are refused only far from all the others.
 SENTINELS = (-9999, -99999, -999999)
 DOUBTFUL = (-999, 999, 9999, 99999, 999999)
@@ -50,6 +52,10 @@ def read_dates(table: Sheet, time_unit: str | None) -> dict[str, np.ndarray]:
     columns = [_written(table, roles[0], stated, 0)]
     columns += [_written(table, role, stated, columns[0].eras[0]) for role in roles[1:]]
     unit = _common_unit(table, columns, time_unit)
+    if unit is None and key(table.headings.get("time")) == "year" and time_unit and direction(time_unit) < 0:
+        raise ValueError(
+            f"The dates of {table.path} are headed year, but `time_unit` is {time_unit}; correct one."
+        )
     ends = {column.role: _converted(table, column, unit or time_unit) for column in columns}
     found = _with_ranges(table, ends)
     sd = columns[0].sd
@@ -220,4 +226,6 @@ def _check(table: Sheet, dates: dict[str, np.ndarray], unit: str | None) -> None
         problem = (
             f", which in the unit {unit} is in the future; correct it or `time_unit`, or leave it empty."
         )
+        if unit == "year" and (time > SPREADSHEET_DAYS).all():
+            problem += " If it is a spreadsheet's number of a day, format the cells as dates."
         refuse(direction(str(unit)) * (time - latest) > 0, "time", problem)

@@ -87,6 +87,8 @@ def _layout(
     people, size = len(ids), Path(geno).stat().st_size
     with open(geno, "rb") as file:
         first = file.readline(people + 2 * HEADER_BYTES)
+        file.seek(max(size - HEADER_BYTES, 0))
+        last = file.read()
     listed = f"{ind_file.name} lists {people:,} people and {snp_file.name} {snps:,} SNPs"
     if header := _HEADER.match(first):
         if (int(header[2]), int(header[3])) != (people, snps):
@@ -97,7 +99,7 @@ def _layout(
         _check_order(geno, snp_file, ind_file, ids, *(int(own or b"0", 16) for own in header.group(4, 5)))
         layout = header[1].decode()
         row_bytes = -(-snps // 4) if layout == "TGENO" else max(-(-people // 4), HEADER_BYTES)
-        offset, rows, spare = (HEADER_BYTES, people, 0) if layout == "TGENO" else (row_bytes, snps, 0)
+        offset, rows = (HEADER_BYTES, people) if layout == "TGENO" else (row_bytes, snps)
     elif not first.strip().isdigit():
         raise ValueError(
             f"{geno} is not EIGENSTRAT: it starts with neither GENO, TGENO nor a line of digits."
@@ -107,9 +109,10 @@ def _layout(
             f"{geno}, line 1: it does not have a digit for each person, as {listed}; use the files made "
             "with it."
         )
-    else:  # the last line may lack its end, or have a blank one after it
-        layout, offset, row_bytes, rows, spare = "text", 0, len(first), snps, len(first) - people
-    if abs(size - offset - rows * row_bytes) > spare:
+    else:  # the last line may lack its end, or have blank ones after it
+        layout, offset, row_bytes, rows = "text", 0, len(first), snps
+        size += row_bytes - people - (len(last) - len(last.rstrip()))
+    if size != offset + rows * row_bytes:
         raise ValueError(
             f"{geno} has {size:,} bytes, but {listed}, which make {offset + rows * row_bytes:,}; it is cut "
             "short, or was not made with those files."

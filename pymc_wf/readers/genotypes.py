@@ -20,11 +20,11 @@ from pymc_wf.readers.sheet import Sheet, log, some
 from pymc_wf.readers.spelling import (
     IUPAC,
     NO_CALL,
-    USUALLY_NO_CALL,
     Calls,
     SpellingError,
     iupac_code,
     spell_out,
+    usually_no_call,
 )
 from pymc_wf.readers.tallies import TALLIES
 
@@ -44,7 +44,7 @@ def genotype_counts(
     """`n` and `count`, and the two alleles if they are spelt. `rows` has each row's locus and description."""
     locus = pd.factorize(rows["locus"])[0]
     texts = [re.sub(r"^(\d)[.,]0$", r"\1", text) for text in table.distinct("genotype")[1]]
-    called = [text for text in texts if text.lower() not in NO_CALL and text.upper() not in USUALLY_NO_CALL]
+    called = [text for text in texts if text.lower() not in NO_CALL and not usually_no_call(text)]
     if all(re.fullmatch(r"\d", text) for text in called):
         found = _dosages(table, texts, allele, pseudo_haploid is True, diploid_calls)
     else:

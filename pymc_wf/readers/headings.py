@@ -57,10 +57,14 @@ def column_names(columns: Mapping[str, str | None], roles: Collection[str]) -> d
     return {role: columns.get(f"{role}_column") for role in roles}
 
 
-def name_columns(header: Sequence[str], roles: Roles) -> list[str]:
-    """A distinct name for each column: its role if it has one, and otherwise its heading."""
+def name_columns(header: Sequence[str], roles: Roles, exact: bool) -> list[str]:
+    """A distinct name for each column: its role if it has one, and otherwise its heading.
+
+    With `exact`, as in a DataFrame, a column called n has that role even beside one called N.
+    """
     names = {}
     for role, places in find_roles(header, roles).items():
+        places = [i for i in places if exact and header[i] == role] or places
         if len({key(header[i]) for i in places}) > 1:
             listed = " and ".join(repr(header[i]) for i in places)
             raise ValueError(f"{listed} could each be the {role}; choose one with `{role}_column`.")

@@ -85,7 +85,7 @@ def read_sheet(
 
 def _named(table: Sheet, headings: Sequence[str], header: Header, where: str) -> Sheet:
     try:
-        names = name_columns(headings, header.roles)
+        names = name_columns(headings, header.roles, exact=table.place == "row")
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
     table.cells = table.cells.set_axis(names, axis=1)

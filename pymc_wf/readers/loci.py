@@ -39,21 +39,30 @@ def name_loci(table: Sheet, only: bool) -> tuple[np.ndarray | None, list[str]]:
     choices = [[name] for name in named] + ([place] if "pos" in table else [])
     if not choices:
         return None, []
-    best = max(choices, key=lambda names: _distinct(table, names))
+    best = max(choices, key=lambda names: (_distinct(table, names), not _blank(table, names[-1]).any()))
     for name in [*named, *place]:
         if (
             name not in best
-            and not table.missing(name).any()
+            and not _blank(table, name).any()
             and _distinct(table, [name, *best]) > _distinct(table, best)
         ):
             best = [name, *best] if name != "pos" else [*best, name]
+    for name in best:
+        table.refuse(_blank(table, name), name, "; fill it in on every row (merged cells leave blanks).")
     if len(best) == 1 and best != ["pos"]:
         return table.labels(best[0]), best
-    for name in best:
-        table.refuse(table.missing(name), name, "; fill it in on every row (merged cells leave blanks).")
     parts = {name: table.labels(name) for name in best if name != "pos"} | {"pos": places(table).get("pos")}
     codes, combinations = pd.MultiIndex.from_arrays([parts[name] for name in best]).factorize()
     return np.array([":".join(map(str, names)) for names in combinations], object)[codes], []
+
+
+def _blank(table: Sheet, name: str) -> np.ndarray:
+    """NA is not a blank here: it is influenza's neuraminidase."""
+    return (
+        table.missing(name)
+        if name == "pos"
+        else table.each(name, lambda text: text in ("", ".", "-", "?"), bool)
+    )
 
 
 def _distinct(table: Sheet, names: Sequence[str]) -> int:

@@ -159,7 +159,7 @@ class PanelSource(CallSource):
         loci, rows, copies = self._loci(loci, index)
         called = copies >= 0
         block = Block(loci, self.samples, called * np.int8(2), copies * called)
-        return choose_allele(self.path, self._chromosomes(block, [batch[row] for row in rows]), self.allele)
+        return choose_allele(self.path, self._chromosomes(block, batch, rows), self.allele)
 
     def _loci(self, sites: pd.DataFrame, index: np.ndarray) -> tuple[pd.DataFrame, Sequence[int], np.ndarray]:
         """The loci of the SNPs numbered in `index`, the row of `sites` for each, and their copies."""

@@ -185,10 +185,15 @@ class Sheet:
 
     def _typed(self, name: str) -> np.ndarray:
         codes, texts = self.distinct(name)
-        text = pd.Series(texts, dtype=object)
-        values = pd.to_numeric(text.str.replace(self.decimal, "."), errors="coerce")
-        numeric = (values.notna() | (text == "")).all() and not text.str.match(r"0\d").any()
-        return (values if numeric else text).to_numpy()[codes]
+        values = np.array([number(text, self.decimal) for text in texts])
+        # 007 is a name, a long id would be rounded, and 1.000 may be a thousand.
+        lost = any(re.fullmatch(r"0\d.*|\d{16,}|.* .*", text) for text in texts)
+        lost |= all(re.fullmatch(r"\d+(\.000)?", text) for text in texts) and self.decimal in "".join(texts)
+        if lost or any(text and np.isnan(value) for text, value in zip(texts, values, strict=True)):
+            return self.text(name)
+        return (values.astype(np.int64) if all(text.lstrip("-").isdecimal() for text in texts) else values)[
+            codes
+        ]
 
     def decimal_mark(self, roles: Collection[str], usual: str | None) -> str:
         """The mark that the numbers imply. 1.234 and 1,234 imply none, and need the `usual` one."""

@@ -13,7 +13,6 @@ import pandas as pd
 from pymc_wf.readers.blocks import Block, answers_to, asked_for
 from pymc_wf.readers.lines import FilePath, LineError, Span, is_gzipped, numbered_lines
 from pymc_wf.readers.series import check_series
-from pymc_wf.readers.sheet import log
 
 Record = tuple[int, Any]  # a line's number, and its bytes or what a library made of them
 Site = tuple[str | None, Any, Any]  # a record's ID, chromosome and position
@@ -73,7 +72,7 @@ class Source:
 
     def blocks(self, loci: int) -> Iterator[Block]:
         """Blocks of up to so many records."""
-        repeats, warned = Repeats(self.earlier), False
+        repeats = Repeats(self.earlier)
         keys = {name for own in self.wanted or () for name in (own, own.rpartition(":")[0])}
         for batch in batched(self._records(), loci):
             sites = self._sites(batch)
@@ -81,11 +80,7 @@ class Source:
             before = repeats.before(names)
             for i in np.flatnonzero(before):
                 names[i] += f"#{before[i] + 1}"
-                if not warned:
-                    log.warning(
-                        "%s repeats locus names; the repeats end in #2 and so on, as %s.", self.path, names[i]
-                    )
-                warned = True
+
             if self.wanted is not None:
                 keep = [
                     not keys.isdisjoint(answers_to(name, *site[1:]))

@@ -33,17 +33,22 @@ class SpellingError(ValueError):
     """Raised with the genotype at fault and the rest of the sentence "genotype is '...'"."""
 
 
+def usually_no_call(text: str) -> bool:
+    return text.upper() in USUALLY_NO_CALL and text in (text.upper(), text.lower())
+
+
 def spell_out(texts: Collection[str], allele: str | None) -> Calls:
     """The alleles called in each of one locus's distinct genotypes; an IUPAC code stays as it is."""
     calls = {text: _symbols(text) for text in texts}
-    doubtful = {text for text in texts if text.upper() in USUALLY_NO_CALL}
+    doubtful = {text for text in texts if usually_no_call(text)}
     sure = {symbol for text in texts if text not in doubtful for symbol in calls[text]}
-    # Letter case is the allele only if there is no other difference.
-    if len({symbol.upper() for symbol in sure} - {"-"}) > 1:
+    # Letter case is the allele in Aa, or if there is no other difference.
+    cased = any(len(set(call)) == 2 and call[0].upper() == call[1].upper() for call in calls.values())
+    if not cased and len({symbol.upper() for symbol in sure} - {"-"}) > 1:
         calls = {text: tuple(symbol.upper() for symbol in call) for text, call in calls.items()}
         sure, allele = {symbol.upper() for symbol in sure}, allele and allele.upper()
     alleles = {symbol for symbol in sure if symbol.upper() not in USUALLY_NO_ALLELE}
-    if len(alleles) < 2:
+    if len(alleles) < 2 or not alleles & BASES:
         alleles |= _marks_that_are_alleles(calls, doubtful, sure - alleles, alleles, allele)
     return {
         text: () if text in doubtful and not set(call) <= alleles else tuple(s for s in call if s in alleles)
@@ -66,13 +71,13 @@ def _symbols(text: str) -> tuple[str, ...]:
 def _marks_that_are_alleles(
     calls: Calls, doubtful: set[str], marks: set[str], alleles: set[str], allele: str | None
 ) -> set[str]:
-    """At a locus that lacks a second allele, an N, X or dash that is paired with the first may be it."""
+    """Unless a locus already has two bases, an N, X or dash that is paired with an allele may be one."""
     if allele and allele.upper() in USUALLY_NO_ALLELE:
         return marks | ({allele} & {symbol for call in calls.values() for symbol in call})
     if marks and not alleles & BASES:
         return marks
     for text, call in calls.items():
-        paired = set(call) & alleles and set(call) - alleles
+        paired = len(alleles) == 1 and set(call) & alleles and set(call) - alleles
         if paired and (text not in doubtful or ("N", "N") in calls.values()):
             mark = min(set(call) - alleles)
             advice = f"write a missing allele as a dot, or count {mark} with `allele`."

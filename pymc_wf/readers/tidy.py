@@ -36,8 +36,9 @@ TABLE_ROLES = (
 )
 CALL_OPTIONS = ("allele", "pseudo_haploid", "diploid_calls", "sex_chromosome")
 NEEDS = (
-    "time, and either n and count, count and other, n and frequency, or genotype; name columns that are "
-    "called something else with `time_column`, `n_column`, `count_column` and the like"
+    "time, and either n and count, count and other, n and frequency, or genotype; or a locus and a column "
+    "for each date; name columns that are called something else with `time_column`, `n_column`, "
+    "`count_column` and the like"
 )
 
 
@@ -87,7 +88,7 @@ def tidy_table(
     roles = column_names(options, TABLE_ROLES)
     table = read_sheet(source, Header(roles, _complete, NEEDS), **reading)
     if not has_dates(table.cells):
-        table = lengthen(table)
+        table = lengthen(table, TABLE_ROLES)
         table.decimal = reading.get("decimal") or table.decimal_mark(("time", "frequency"), table.decimal)
     loci, spent = name_loci(table, only=bool(roles["locus"]))
     if loci is None:

@@ -18,10 +18,11 @@ from pymc_wf.readers.ploidy import PseudoHaploid
 from pymc_wf.readers.samples import match_samples, read_samples
 from pymc_wf.readers.sheet import log
 from pymc_wf.readers.source import Record, Site, Source
-from pymc_wf.readers.vcf_fields import NOT_ALLELES, counted_alleles, genotypes, pool_reads
+from pymc_wf.readers.vcf_fields import NOT_ALLELES, counted_alleles, genotypes, per_sample, pool_reads
 
 MAX_INDIVIDUAL_PLOIDY = 8  # a genotype with more alleles is that of a pool
 RECORDS_FOR_KIND = 100
+CACHE_CELLS = 50_000  # calls are counted so many at a time, which fit in the processor's cache
 _IMPUTERS = re.compile(
     r"(?im)^##(source=.*(beagle|glimpse|minimac|impute|stitch|quilt)|INFO=<ID=(DR2|IMP|IMPUTED),)"
 )
@@ -86,8 +87,8 @@ def vcf_blocks(
     table = read_samples(samples, need_id=True, **options)
     vcf_file.check_complete(path)
     with vcf_file.opened(path) as vcf:
-        positions, described = match_samples(path, vcf.samples, table, time_unit)
-        header, everyone = vcf.raw_header, len(vcf.samples)
+        positions, described = match_samples(path, [name.strip() for name in vcf.samples], table, time_unit)
+        header, everyone, names = vcf.raw_header, len(vcf.samples), "".join(vcf.samples)
         fields, ploidy = _first_fields(vcf)
     derived = (allele or "").lower() == "derived"
     if derived and "AA" not in fields and "##INFO=<ID=AA," not in header:
@@ -100,9 +101,11 @@ def vcf_blocks(
     many = ploidy[positions].max() > MAX_INDIVIDUAL_PLOIDY
     if pools is None:
         pools = "pool_size" in described or ("AD" in fields and (many or "GT" not in fields))
+    # htslib can skip the other samples, but takes the names as one list with commas.
+    width = everyone if re.search(r"[,^\s]|^-$", names) else len(positions)
     source = VcfSource(
         path=path, samples=described, span=vcf_file.body(path), wanted=wanted_names(locus), allele=allele,
-        sex_chromosome=sex_chromosome, positions=positions, everyone=everyone, pools=pools,
+        sex_chromosome=sex_chromosome, positions=positions, everyone=everyone, width=width, pools=pools,
         imputed=True if imputed is None and _IMPUTERS.search(header) else imputed,
     )  # fmt: skip
     log.info(
@@ -152,6 +155,7 @@ def _is_empty(record: Any) -> bool:
 class VcfSource(CallSource):
     positions: np.ndarray
     everyone: int  # samples in the file
+    width: int  # those that htslib reads
     pools: bool
     imputed: bool | None
 
@@ -168,15 +172,9 @@ class VcfSource(CallSource):
     def _sites(self, batch: list[Record]) -> list[Site]:
         return [(record.ID, record.CHROM, record.start + 1) for _, record in batch]  # POS has only 32 bits
 
-    def _subset(self) -> bool:
-        """Whether htslib is to skip the other samples. It takes their names as a list with commas."""
-        return len(self.positions) < self.everyone and not re.search(
-            "[,^]|^-$", "".join(self.samples["sample"])
-        )
-
     def _records(self) -> Iterator[Record]:
         with vcf_file.opened(self.path, self.span) as vcf:
-            if self._subset():
+            if self.width < self.everyone:
                 vcf.set_samples(list(self.samples["sample"]))
             number = self.span.line
             try:
@@ -198,83 +196,71 @@ class VcfSource(CallSource):
         )
 
     def _block(self, batch: list[Record], sites: list[Site], names: list[str]) -> Block:
-        width = len(self.positions) if self._subset() else self.everyone
-        values, loci, sizes = [], [], []
-        for row, (number, record) in enumerate(batch):
-            try:
-                alts, name = record.ALT, names[row]
-                if self.pools:
-                    values.append(pool_reads(record, width, len(alts) + 1))
-                else:
-                    values.append(genotypes(record, width, self.imputed))
-                if not record.FORMAT:
-                    raise self._fault(number)
-                sizes.append(len(alts))
-                status = ";".join(record.FILTERS) or "."
-                if len(alts) == 1 and self.allele is None and alts[0] not in NOT_ALLELES:
-                    loci.append((row, 1, name, alts[0], record.REF, status))
-                    continue
-                alleles = [record.REF, *(alts or ["."])]
-                chosen = counted_alleles(record, alleles, self.allele)
-                several = len(set(alts) - NOT_ALLELES) > 1
-                loci += [
-                    (row, i, f"{name}:{alleles[i]}" if several else name, alleles[i], other, status)
-                    for i, other in chosen
-                ]
-            except LineError:
-                raise
-            except ValueError as error:
-                raise self._fault(number, str(error)) from error
-        rows, counted, *columns = (list(column) for column in zip(*loci, strict=True)) if loci else [[]] * 6
-        if self.pools:
-            n = np.array([values[row].sum(axis=1) for row in rows], np.int32)
-            count = np.array(
-                [values[row][:, i : i + 1].sum(axis=1) for row, i in zip(rows, counted, strict=True)],
-                np.int32,
+        alts = [record.ALT for _, record in batch]
+        rows, counted, loci = self._loci(batch, names, alts)
+        step = max(CACHE_CELLS // self.width, 1)
+        bounds = np.searchsorted(rows, np.arange(0, len(batch) + step, step))
+        pieces = [
+            self._counts(
+                batch[start : start + step], alts[start : start + step], rows[own] - start, counted[own]
             )
-        else:
-            n, count = self._count_calls(batch, names, values, np.array(sizes), rows, counted)
-        n, count = (cells.reshape(-1, width) for cells in (n, count))
-        if width > len(self.positions):
-            n, count = n.take(self.positions, axis=1), count.take(self.positions, axis=1)
-        place = {
-            "chrom": [sites[row][1] for row in rows],
-            "pos": np.array([sites[row][2] for row in rows], np.int64),
-        }
-        table = pd.DataFrame(
-            {"locus": columns[0]}
-            | place
-            | dict(zip(("allele", "other_allele", "filter"), columns[1:], strict=True))
-        )
-        return self._chromosomes(Block(table, self.samples, n, count), [batch[row] for row in rows])
-
-    def _count_calls(
-        self,
-        batch: list[Record],
-        names: list[str],
-        calls: list[np.ndarray],
-        alts: np.ndarray,
-        rows: list[int],
-        counted: list[int],
-    ) -> tuple[np.ndarray, np.ndarray]:
-        widest = max(own.shape[1] for own in calls)
-        padded = [
-            own
-            if own.shape[1] == widest
-            else np.pad(own, ((0, 0), (widest - own.shape[1], 0)), constant_values=-1)
-            for own in calls
+            for start, own in zip(range(0, len(batch), step), map(slice, bounds, bounds[1:]), strict=True)
         ]
-        stacked = np.concatenate(padded).reshape(len(calls), -1, widest)
-        n, count = np.zeros((2, len(rows), stacked.shape[1]), np.int8 if widest < 128 else np.int16)
-        for column in range(widest - 1):
-            alleles = np.ascontiguousarray(stacked[..., column])
-            if (unlisted := alleles.max(axis=1) > alts).any():
-                i = int(np.argmax(unlisted))
-                problem = (
-                    f"a genotype at {names[i]} names allele {alleles[i].max()}, but ALT lists {alts[i]}."
+        n, count = (np.vstack(cells) for cells in zip(*pieces, strict=True))
+        if n.shape[1] > len(self.positions):
+            n, count = n.take(self.positions, axis=1), count.take(self.positions, axis=1)
+        _, chrom, pos = (np.array(column, object)[rows] for column in zip(*sites, strict=True))
+        table = pd.DataFrame({"locus": loci.pop("locus"), "chrom": chrom, "pos": pos.astype(np.int64)} | loci)
+        return self._chromosomes(Block(table, self.samples, n, count), batch, rows)
+
+    def _loci(
+        self, batch: list[Record], names: list[str], alts: list[list[str]]
+    ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+        """For each locus: its record in the batch, the index of its allele, and its description."""
+        loci = []
+        for row, ((number, record), name, own) in enumerate(zip(batch, names, alts, strict=True)):
+            status = ";".join(record.FILTERS) or "."
+            if len(own) == 1 and self.allele is None and own[0] not in NOT_ALLELES:
+                loci.append((row, 1, name, own[0], record.REF, status))
+                continue
+            alleles, several = [record.REF, *(own or ["."])], len(set(own) - NOT_ALLELES) > 1
+            try:
+                chosen = counted_alleles(record, alleles, self.allele)
+            except ValueError as error:
+                raise self._fault(number, str(error)) from None
+            loci += [
+                (row, i, f"{name}:{alleles[i]}" if several else name, alleles[i], other, status)
+                for i, other in chosen
+            ]
+        rows, counted, *columns = zip(*loci, strict=True) if loci else [()] * 6
+        described = dict(zip(("locus", "allele", "other_allele", "filter"), columns, strict=True))
+        return np.array(rows, np.int64), np.array(counted, np.int16), described
+
+    def _counts(
+        self, batch: list[Record], alts: list[list[str]], rows: np.ndarray, counted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """n and count for the loci in `rows`, among all the samples that htslib has read."""
+        numbers, records = zip(*batch, strict=True)
+        alleles = np.array([len(own) + 1 for own in alts])
+        if self.pools:
+            reads = pool_reads(records, self.width)
+            given = (reads >= 0).any(axis=1).sum(axis=1)
+            for i in np.flatnonzero((given > 0) & (given != alleles))[:1]:
+                raise self._fault(
+                    numbers[i],
+                    f"AD has {given[i]} values for {alleles[i]} alleles; it needs one for each, REF first.",
                 )
-                raise self._fault(batch[i][0], problem)
-            alleles = alleles[rows]
-            n += alleles >= 0
-            count += alleles == np.array(counted, np.int16)[:, None]
-        return n, count
+            reads = np.maximum(reads[rows], 0)
+            chosen = np.arange(reads.shape[2]) == counted[:, None, None]
+            return reads.sum(axis=2, dtype=np.int32), (reads * chosen).sum(axis=2, dtype=np.int32)
+        calls = genotypes(records, self.width, self.imputed)
+        highest = calls.max(axis=(1, 2))
+        for i in np.flatnonzero(highest == 0):
+            if not records[i].FORMAT:
+                raise self._fault(numbers[i])
+        for i in np.flatnonzero(highest > alleles)[:1]:
+            raise self._fault(
+                numbers[i], f"a genotype names allele {highest[i] - 1}, but ALT lists {alleles[i] - 1}."
+            )
+        calls = calls[rows]
+        return per_sample(calls > 0), per_sample(calls == counted[:, None, None] + 1)

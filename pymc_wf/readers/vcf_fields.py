@@ -1,8 +1,12 @@
-"""What one VCF record says: which alleles are loci, and each sample's calls or reads.
+"""What a VCF's records say: which alleles are loci, and each sample's calls or reads.
 
 The rules are those of the VCF specification, version 4.3. A record is a `Variant` of cyvcf2.
 """
 
+from collections.abc import Sequence
+from functools import reduce
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -34,66 +38,81 @@ def counted_alleles(record: Any, alleles: list[str], allele: str | None) -> list
     return [(i, ",".join(alleles[j] for j in real if j != i)) for i in chosen]
 
 
-def genotypes(record: Any, samples: int, imputed: bool | None) -> np.ndarray:
-    """Allele indices of shape (samples, ploidy + 1), negative where missing. The last column is the phase."""
-    fields = record.FORMAT
-    if "GT" not in fields:
-        return np.full((samples, 3), -1, np.int16)
-    calls = record.genotype.array()
-    if len(fields) > 1:
-        if imputed is None:  # a dosage, or a posterior that comes with no likelihood, is from imputation
-            imputed = "DS" in fields or ("GP" in fields and "PL" not in fields and "GL" not in fields)
-        if not imputed and (depth := _depth(record, fields)) is not None:
-            calls[depth == 0] = -1
-        calls[_failed(record, fields)] = -1
-    return calls
+def genotypes(records: Sequence[Any], samples: int, imputed: bool | None) -> np.ndarray:
+    """Alleles of shape (records, samples, ploidy), numbered from 1 for REF, and 0 where there is no call."""
+    parts = []
+    for fields, group in groupby(records, attrgetter("FORMAT")):
+        run = list(group)
+        if "GT" not in fields:
+            parts.append(np.zeros((len(run), samples, 1), np.int16))
+            continue
+        # htslib keeps GT as BCF does (section 6.3.3): twice the allele's number from 1, plus 1 if it is
+        # phased.
+        # Its marks for a missing value and for a lower ploidy become 0 and 1 in 16 bits.
+        calls = _stacked([record.format("GT", int) for record in run], np.int16, 0)
+        calls >>= 1
+        # A dosage, or a posterior that comes with no likelihood, is from imputation.
+        looks_imputed = "DS" in fields or ("GP" in fields and not {"PL", "GL"} & set(fields))
+        if not (looks_imputed if imputed is None else imputed):
+            if "DP" in fields:
+                calls[_numbers(run, "DP")[..., 0] == 0] = 0
+            if "AD" in fields and (reads := _allele_depths(run, fields)).shape[2] > 1:
+                calls[reduce(np.maximum, np.moveaxis(reads, 2, 0)) == 0] = 0
+        if "FT" in fields:
+            calls[_failed(run)] = 0
+        parts.append(calls)
+    return parts[0] if len(parts) == 1 else _stacked([own for part in parts for own in part], np.int16, 0)
 
 
-def _numbers(record: Any, field: str) -> np.ndarray:
-    """A field's values for each sample, negative where missing."""
-    values = record.format(field)
-    if values.dtype.kind == "U":  # the header does not declare it, so htslib leaves it as text
-        parts = np.char.split(values, ",")
-        values = np.full((len(parts), max(map(len, parts))), -1)
-        for row, own in zip(values, parts, strict=True):
-            row[: len(own)] = [-1 if part in ("", ".") else int(part) for part in own]
-    return values if values.dtype.kind == "i" else np.nan_to_num(values, nan=-1).astype(np.int32)
+def pool_reads(records: Sequence[Any], samples: int) -> np.ndarray:
+    """Reads of shape (records, samples, alleles), negative where there are none."""
+    parts: list[np.ndarray] = []
+    for fields, group in groupby(records, attrgetter("FORMAT")):
+        run = list(group)
+        reads = _allele_depths(run, fields) if "AD" in fields else np.full((len(run), samples, 1), -1)
+        if "FT" in fields:
+            reads[_failed(run)] = -1
+        parts.extend(reads)
+    return _stacked(parts, np.int32, -1)
 
 
-def _depth(record: Any, fields: list[str]) -> np.ndarray | None:
-    """A number for each sample that is 0 only if no read lies behind its call."""
-    depth = _numbers(record, "DP")[:, 0] if "DP" in fields else None
-    if "AD" in fields and (reads := _allele_depths(record, fields)).shape[1] > 1:
-        most = np.maximum.reduce(reads.T.copy())
-        return most if depth is None else most * (depth != 0)
-    return depth
+def per_sample(flags: np.ndarray) -> np.ndarray:
+    """The number of true flags along the last axis. NumPy's sum is slow along a short one."""
+    if flags.shape[2] in (1, 2, 4):
+        return np.bitwise_count(flags.view(f"u{flags.shape[2]}")[..., 0]).view(np.int8)
+    return flags.sum(axis=2, dtype=np.int16)
 
 
-def _allele_depths(record: Any, fields: list[str]) -> np.ndarray:
-    reads = _numbers(record, "AD")
+def _stacked(values: list[np.ndarray], dtype: type, fill: int) -> np.ndarray:
+    """Each record's array of shape (samples, any width), padded to one width."""
+    widths = {own.shape[1] for own in values}
+    if len(widths) == 1:
+        return np.concatenate(values, dtype=dtype, casting="unsafe").reshape(len(values), *values[0].shape)
+    stacked: np.ndarray = np.full((len(values), len(values[0]), max(widths)), fill, dtype)
+    for row, own in zip(stacked, values, strict=True):
+        row[:, : own.shape[1]] = own
+    return stacked
+
+
+def _numbers(records: Sequence[Any], field: str) -> np.ndarray:
+    """A field's whole numbers, negative where missing."""
+    values = [record.format(field) for record in records]
+    if values[0].dtype.kind == "U":  # the header does not declare it, so htslib leaves it as text
+        rows = [
+            [[int(part) if part.isdecimal() else -1 for part in cell.split(",")] for cell in own]
+            for own in values
+        ]
+        values = [_stacked([np.array([cell]) for cell in own], np.int32, -1)[:, 0] for own in rows]
+    elif values[0].dtype.kind == "f":
+        values = [np.nan_to_num(own, nan=-1) for own in values]
+    return _stacked(values, np.int32, -1)
+
+
+def _allele_depths(records: Sequence[Any], fields: list[str]) -> np.ndarray:
+    reads = _numbers(records, "AD")
     # VarScan keeps the reference's reads apart.
-    return np.hstack([_numbers(record, "RD"), reads]) if "RD" in fields and reads.shape[1] == 1 else reads
+    return np.dstack([_numbers(records, "RD"), reads]) if "RD" in fields and reads.shape[2] == 1 else reads
 
 
-def _failed(record: Any, fields: list[str]) -> np.ndarray | slice:
-    if "FT" not in fields:
-        return slice(0)
-    marks = record.format("FT")
-    return (marks != "PASS") & (marks != ".") & (marks != "")
-
-
-def pool_reads(record: Any, samples: int, alleles: int) -> np.ndarray:
-    """Reads of shape (samples, alleles)."""
-    fields = record.FORMAT
-    if "AD" not in fields:
-        return np.zeros((samples, alleles), np.int32)
-    reads = _allele_depths(record, fields)
-    if (reads < 0).all():
-        return np.zeros((samples, alleles), np.int32)
-    if reads.shape[1] != alleles:
-        raise ValueError(
-            f"AD has {reads.shape[1]} values for {alleles} alleles; it needs one for each, REF first."
-        )
-    reads[(reads < 0).all(axis=1) | (reads[:, 0] < 0)] = 0
-    reads[_failed(record, fields)] = 0
-    return np.maximum(reads, 0)
+def _failed(records: Sequence[Any]) -> np.ndarray:
+    return ~np.isin([record.format("FT") for record in records], ["PASS", ".", ""])

@@ -44,7 +44,7 @@ def is_wide(found: Collection[str], headings: Sequence[str]) -> bool:
     return len({date for date, _ in dated}) > 1
 
 
-def lengthen(table: Sheet) -> Sheet:
+def lengthen(table: Sheet, known: Collection[str]) -> Sheet:
     dated = {name: found for name in table.cells if (found := _dated(table.headings[name]))}
     columns: dict[str, dict[str, np.ndarray]] = {}
     for name, (date, role) in dated.items():
@@ -60,15 +60,15 @@ def lengthen(table: Sheet) -> Sheet:
                 f"In {table.path} the date {date} lacks a column that the other dates have; add it."
             )
     for name in table.cells:
-        if (
-            name not in dated
-            and re.search(r"\d", name)
-            and not name.startswith("ancestry_")
-            and _holds_samples(table, name)
-        ):
+        if name not in (*dated, *known) and _holds_samples(table, name):
             raise ValueError(
                 f"In {table.path} the heading {name!r} is not a date; correct it, or name it in `ignore`."
             )
+    if len(table) > 1 and not any(key(name) in (*IDENTIFIERS, "pos", "replicate") for name in table.cells):
+        raise ValueError(
+            f"{table.path} has a column for each date; say what its rows are with `locus_column` or "
+            "`replicate_column`."
+        )
     cells = table.cells.drop(columns=list(dated)).iloc[np.repeat(np.arange(len(table)), len(columns))]
     long = {role: np.column_stack([own[role] for own in columns.values()]).ravel() for role in roles}
     long["time"] = np.tile(np.array(list(columns), object), len(table))
@@ -78,7 +78,9 @@ def lengthen(table: Sheet) -> Sheet:
 
 
 def _holds_samples(table: Sheet, name: str) -> bool:
-    return any(re.fullmatch(r"[\d.,%]+|\d+\s*/\s*\d+", text) for text in table.distinct(name)[1])
+    if key(name) in IDENTIFIERS or name.startswith("ancestry_"):
+        return False
+    return any(re.fullmatch(r"[\d.,]*\d%?|\d+\s*/\s*\d+", text) for text in table.distinct(name)[1])
 
 
 def _with_values(table: Sheet, values: np.ndarray) -> Sheet:

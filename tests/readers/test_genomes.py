@@ -111,3 +111,14 @@ def test_sync_is_read_in_blocks(save, monkeypatch):
 def test_bad_sync(save, text, message):
     with pytest.raises(ValueError, match=message):
         wf.read_sync(save(text), POOLS)
+
+
+def test_sync_names_with_spaces_and_a_chosen_allele(save):
+    path = save("#chr\tpos\tref\tday 1\tday 2\tday 3\n" + SYNC, "a.sync")
+    pools = pd.DataFrame({"Sample": ["day 3", "day 1"], "Time": [30, 10], "Rep": 1})
+    table = wf.read_sync(path, pools, locus="2L:5", allele="REF")
+    assert table[["time", "count", "allele", "reads"]].to_numpy().tolist() == [
+        [10, 30, "A", True],
+        [30, 5, "A", True],
+    ]
+    assert list(wf.read_sync(path, pools, allele="ALT")["allele"]) == list("CCTT")

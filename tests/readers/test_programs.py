@@ -71,3 +71,21 @@ def test_a_table_of_sizes_is_sorted_oldest_first(save):
     assert history.to_dict("list") == {"years_bp": [9000, 100], "size": [300, 5000]}
     with pytest.raises(ValueError, match=r"line 2: size is '0\.5'"):
         wf.read_sizes(save("year,size\n100,0.5\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ID\td1\td2\tn1\tn2\nL\t1\t5\t20\t30\n",
+        "#ID\tn1\td1\tn2\td2\nL\t20\t1\t30\t5\n#M\t9\t9\t9\t9\n",
+        "## Seed 1\n.\nd1\tn1\td2\tn2\tID\n1\t20\t5\t30\tL\n",
+    ],
+)
+def test_diplolocus_takes_its_columns_by_name(save, text):
+    table = wf.read_diplolocus(save(text), [300, 20])
+    assert table.to_dict("list") == {"locus": ["L", "L"], "time": [300, 20], "n": [20, 30], "count": [1, 5]}
+
+
+def test_sr_dates_in_diffusion_units_are_refused(save):
+    with pytest.raises(ValueError, match="units of 2·N0 generations"):
+        wf.read_sr_samples(save("1 10 -1.25 -1.25\n7 12 0 0\n"))

@@ -107,3 +107,42 @@ def test_genotypes(save, calls, options, n, count):
 def test_a_fault_names_its_place(save, text, message):
     with pytest.raises(ValueError, match=f"series.csv.*{message}"):
         wf.read_table(save(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "snp,F0,F10\nA,1/10,15 of 20\nB,,0/8\n",
+        "snp,n_F0,count_F0,F10 n,F10 count\nA,10,1,20,15\nB,NA,NA,8,0\n",
+        "snp;time;n;frequency\nA;0;10;0,1\nA;10;20;0,75\nB;0;;\nB;10;8;0\n",
+        "snp,time,n,Frequency (%)\nA,0,10,10\nA,10,20,75\nB,0,0,\nB,10,8,0\n",
+    ],
+)
+def test_wide_tables_and_frequencies(save, text):
+    assert wf.read_table(save(text))[["locus", "time", "n", "count"]].to_dict("list") == {
+        "locus": list("AABB"), "time": [0, 10, 0, 10], "n": [10, 20, 0, 8], "count": [1, 15, 0, 0],
+    }  # fmt: skip
+
+
+def test_a_wide_table_with_one_sample_size(save):
+    for cells in ("5,15", "0.25,0.75"):
+        assert list(wf.read_table(save(f"snp,n,1990,2000\nA,20,{cells}\n"))["count"]) == [5, 15]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("snp,0,10\nA,0.1,0.4\n", "no sample sizes"),
+        ("snp,0,10,2O\nA,1/9,2/9,3/9\n", "'2O' is not a date"),
+        ("time,n,frequency\n1,10,0.35\n", "no count out of n = 10"),
+        ("time,n,frequency\n1,10,30\n", "from 0 to 1"),
+        ("time,n,count,other\n1,10,8,12\n", "less than count and other"),
+        ("time;n;count;pool_size\n1;10;1;1.000\n", "pool_size is '1.000'"),
+        ("time,n,count,pool_size\n1,10,1,1.000\n", "pool_size is '1.000'"),
+        ("time,n,count,pool_size\n1,10,1,\n", "pool_size is empty"),
+        ("time,n,count,sex\n1,1,1,0\n2,1,1,1\n", "either sex"),
+    ],
+)
+def test_columns_that_change_the_meaning_are_checked(save, text, message):
+    with pytest.raises(ValueError, match=message):
+        wf.read_table(save(text))
