@@ -68,8 +68,13 @@ def read_data(arguments: Namespace) -> tuple[pd.DataFrame | Source, pd.DataFrame
         given["sex_chromosome"] = arguments.sex_chromosome
     if kind == "vcf" and arguments.pool_size is not None:
         given["pools"] = True
+    if optional and isinstance(arguments.pool_size, str):
+        given["pool_size_column"] = arguments.pool_size
     data = getattr(import_module(f"pymc_wf.readers.{module}"), reader)(arguments.file, **given)
-    return data, data if isinstance(data, pd.DataFrame) else data.samples
+    samples = data if isinstance(data, pd.DataFrame) else data.samples
+    if "pool_size_column" in given:  # the model asks for it by the name that the user typed
+        samples[arguments.pool_size] = samples["pool_size"]
+    return data, samples
 
 
 def _given(arguments: Namespace) -> dict[str, Any]:

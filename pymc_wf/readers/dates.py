@@ -26,7 +26,7 @@ YEARS = ("year", "years_bp")
 SPREADSHEET_DAYS = 18_000  # spreadsheets number the days from 1900, and reach this in 1949
 # Codes for "unknown". The second kind could be true dates, and are refused only far from all the others.
 SENTINELS = (-9999, -99999, -999999)
-DOUBTFUL = (-999, 999, 9999, 99999, 999999)
+DOUBTFUL = (-99, -999, 999, 9999, 99999, 999999)
 
 _ERAS = ("", *ERAS, MODERN, CALENDAR)  # a row's era is an index into these; 0 is a bare number
 _UNITS = ("", *(era.unit for era in ERAS.values()), "", "year")

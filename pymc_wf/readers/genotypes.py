@@ -28,6 +28,7 @@ from pymc_wf.readers.spelling import (
 )
 from pymc_wf.readers.tallies import TALLIES
 
+REPEATED_ROWS = 0.2
 _CODES = {None: "1", "ALT": "1", "1": "1", "REF": "0", "0": "0"}
 
 
@@ -55,6 +56,9 @@ def genotype_counts(
     n, count = found["n"], found["count"]
     kind = chromosome_kinds(rows["chrom"], sex_chromosome) if "chrom" in rows else np.full(len(rows), "")
     sample, samples = _individuals(table, rows)
+    again = pd.Series(locus * len(samples) + sample).duplicated().to_numpy()
+    if tally is None and again.mean() < REPEATED_ROWS:  # more, and the ids must be those of sites or cages
+        table.refuse(again, "genotype", ", for an individual who has an earlier row at this locus; keep one.")
     declared = Declaration.of(table.path, samples, pseudo_haploid, diploid_calls)
     problem = ", a heterozygote, but `pseudo_haploid` is set; correct one or the other."
     table.refuse(declared.stated[sample] & (count > 0) & (count < n), "genotype", problem)

@@ -17,7 +17,7 @@ ALIASES = {
     "time_oldest": ("date_bc_ad_start",),
     "time_youngest": ("date_bc_ad_stop",),
     "time_sd": ("date_sd|date_standard_deviation_in_bp.*",),
-    "time_unit": ("era|date_unit|bc_?/?ad|ad_?/?bc|bce_?/?ce",),
+    "time_unit": ("date_unit|bc_?/?ad|ad_?/?bc|bce_?/?ce",),
     "frequency": (r"(allele_)?freq(uency)?_?(\(?(%|percent)\)?)?|af",),
     "tally": ("(n_|num_|no_|number_of_)individuals|individuals|n_ind|number|num",),
     "chrom": ("chr|chromosome|contig|scaffold",),

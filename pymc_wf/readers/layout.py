@@ -90,13 +90,30 @@ def _named(table: Sheet, headings: Sequence[str], header: Header, where: str) ->
         raise ValueError(f"{where}: {error}") from None
     table.cells = table.cells.set_axis(names, axis=1)
     table.headings = dict(zip(names, headings, strict=True))
-    # A column "era" may just as well hold periods, such as Neolithic.
-    if key(era := table.headings.get("time_unit")) == "era" and not any(
-        map(era_named, table.distinct("time_unit")[1])
-    ):
-        table.cells = table.cells.rename(columns={"time_unit": era})
-        table.headings[str(era)] = table.headings.pop("time_unit")
+    for role, telling in (("time_unit", _holds_eras), ("pos", _holds_positions)):
+        if role in header.roles and role not in table:
+            for name in [name for name in names if name not in header.roles and telling(table, name)][:1]:
+                table.cells = table.cells.rename(columns={name: role})
+                table.headings[role] = table.headings.pop(name)
     return table
+
+
+def _holds_eras(table: Sheet, name: str) -> bool:
+    """The heading does not tell: "era" may hold periods such as Neolithic, and "period" BC and AD."""
+    usual = key(name) in ("era", "unit", "units", "period", "epoch", "calendar")
+    if table.is_numeric(name) or len(texts := table.distinct(name)[1]) > 20:
+        return False
+    eras = {era_named(text) for text in texts if len(text) > 1}
+    return bool(eras - {None}) if usual else eras == {"BC", "AD"}
+
+
+def _holds_positions(table: Sheet, name: str) -> bool:
+    """These headings mean a position only beside a chromosome."""
+    return (
+        "chrom" in table
+        and key(name) in ("bp", "start", "coordinate", "site", "bp_position")
+        and not np.isnan(table.floats(name)).any()
+    )
 
 
 def _from_frame(frame: pd.DataFrame, header: Header, name: str) -> Sheet:

@@ -1,5 +1,6 @@
 """Which locus each row of a table belongs to: the finest identifier names it."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,28 +33,41 @@ def name_loci(table: Sheet, only: bool) -> tuple[np.ndarray | None, list[str]]:
         (name for name in table.cells if key(name) in IDENTIFIERS),
         key=lambda name: IDENTIFIERS.index(key(name)),
     )
+    named += [name for name in table.cells if key(name) in ("id", "name") and _holds_snp_ids(table, name)]
     place = [role for role in ("chrom", "pos") if role in table]
+    # Two ALT alleles at one position are two loci.
+    alts = [
+        name
+        for name in table.cells
+        if key(name) == "alt" and "pos" in table and np.isnan(table.floats(name)).all()
+    ]
     if only:
         return table.labels("locus"), ["locus"]
-    # A chromosome alone names no locus, but it does tell two loci of one name apart.
-    choices = [[name] for name in named] + ([place] if "pos" in table else [])
+    choices = [[name] for name in named]
+    if "pos" in table or (place and _distinct(table, place) > 1):
+        choices.append(place)
     if not choices:
         return None, []
     best = max(choices, key=lambda names: (_distinct(table, names), not _blank(table, names[-1]).any()))
-    for name in [*named, *place]:
+    for name in [*named, *place, *alts]:
         if (
             name not in best
             and not _blank(table, name).any()
             and _distinct(table, [name, *best]) > _distinct(table, best)
         ):
-            best = [name, *best] if name != "pos" else [*best, name]
+            best = [*best, name] if name in ("pos", *alts) else [name, *best]
     for name in best:
         table.refuse(_blank(table, name), name, "; fill it in on every row (merged cells leave blanks).")
-    if len(best) == 1 and best != ["pos"]:
+    if len(best) == 1 and best[0] in named:
         return table.labels(best[0]), best
     parts = {name: table.labels(name) for name in best if name != "pos"} | {"pos": places(table).get("pos")}
     codes, combinations = pd.MultiIndex.from_arrays([parts[name] for name in best]).factorize()
     return np.array([":".join(map(str, names)) for names in combinations], object)[codes], []
+
+
+def _holds_snp_ids(table: Sheet, name: str) -> bool:
+    """A column ID names samples, unless it holds dbSNP's names."""
+    return all(re.fullmatch(r"rs\d+", text) for text in table.distinct(name)[1])
 
 
 def _blank(table: Sheet, name: str) -> np.ndarray:

@@ -21,10 +21,14 @@ FALSE_ALARMS = 1e-4  # for a column, over all its loci
 LARGE = 0.05  # the share of variance between groups, as F_ST: frequencies of 0.39 and 0.61
 READ = (
     *("locus", "time", "n", "count", "other", "frequency", "replicate", "time_oldest", "time_youngest"),
-    *("time_sd", "time_unit", "pool_size", "sex", "reads", "allele", "other_allele", "ploidy"),
+    *("time_sd", "time_unit", "pool_size", "reads", "allele", "other_allele", "ploidy"),
 )
 # In a table of individuals these follow from the genotype, and so differ in frequency within any series.
 OUTCOMES = re.compile(r"genotype|phenotype|colou?r|dosage|carrier|^(gt|call|allele_?[12])$")
+
+
+# Under these headings, groups of samples are presumably separate series, and less evidence is needed.
+SERIES = re.compile("population|pop|treatment|condition|regime|line|strain|cage|experiment")
 
 
 def date_strata(time: np.ndarray, n: np.ndarray) -> np.ndarray:
@@ -70,7 +74,7 @@ def check_series(table: pd.DataFrame, used: Collection[str] = ()) -> list[str]:
     if unused and not any(name.startswith("ancestry_") for name in table):
         rows = _rows(table, locus, replicate)
         for name, group in unused.items():
-            if (apart := _disagree(rows, group)).any():
+            if (apart := _disagree(rows, group, bool(SERIES.fullmatch(key(name))) and not individuals)).any():
                 where = locus == np.argmax(apart)
                 values = some(table[name][where].unique())
                 raise ValueError(
@@ -127,15 +131,16 @@ def _rows(table: pd.DataFrame, locus: np.ndarray, replicate: np.ndarray) -> _Row
     return _Rows(locus, replicate, date_strata(table["time"].to_numpy(), n / (locus.max() + 1)), n, count)
 
 
-def _disagree(rows: _Rows, group: np.ndarray) -> np.ndarray:
+def _disagree(rows: _Rows, group: np.ndarray, named_as_series: bool) -> np.ndarray:
     """For each locus, whether the groups plainly disagree."""
     from scipy.special import chdtrc, fdtrc
 
     loci = rows.locus.max() + 1
+    large, among_replicates = (LARGE / 5, 0.01) if named_as_series else (LARGE, 0.001)
     labelled = _joined(rows.locus, group)
     series = _joined(rows.locus, rows.replicate)
-    chi2, freedom, size = _between(rows, series, group) + _between_dates(rows, series, group)
-    apart = (chdtrc(np.maximum(freedom, 1), chi2) < FALSE_ALARMS / loci) & (chi2 - freedom > LARGE * size)
+    chi2, freedom, size = _between(rows, series, group) + _between_dates(rows, series, group, named_as_series)
+    apart = (chdtrc(np.maximum(freedom, 1), chi2) < FALSE_ALARMS / loci) & (chi2 - freedom > large * size)
     if rows.replicate.any() and not _varies(series, group).any():
         # Groups of whole replicates, which drift apart anyway: hold the groups' difference against theirs.
         chi2, freedom, size = _between(rows, rows.locus, group)
@@ -143,7 +148,7 @@ def _disagree(rows: _Rows, group: np.ndarray) -> np.ndarray:
         ratio = chi2 / np.maximum(freedom, 1) / np.maximum(within / np.maximum(within_freedom, 1), 1)
         groups, replicates = (np.bincount(_of_each(codes, rows.locus)) for codes in (labelled, series))
         chance = fdtrc(groups - 1, replicates - groups, ratio)
-        apart |= (chance < 10 * FALSE_ALARMS / loci) & (chi2 - freedom > LARGE * size)
+        apart |= (chance < among_replicates / loci) & (chi2 - freedom > large * size)
     return apart
 
 
@@ -170,19 +175,27 @@ def _between(rows: _Rows, series: np.ndarray, group: np.ndarray) -> np.ndarray:
     )
 
 
-def _between_dates(rows: _Rows, series: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """The same for groups sampled in turn: how far a sample lies beyond the other group's two around it."""
+def _between_dates(rows: _Rows, series: np.ndarray, group: np.ndarray, handovers: bool) -> np.ndarray:
+    """The same for groups sampled in turn: how far a sample lies beyond the other group's two around it.
+
+    With `handovers`, also the jump where one group's samples end and another's begin.
+    """
     cells = _cells(rows, series, group)
     order = np.lexsort((cells[2], cells[1]))
     locus, series, stratum, group, n, count = (values[order] for values in cells)
     before, here, after = slice(None, -2), slice(1, -1), slice(2, None)
-    tested = (
-        (series[before] == series[after]) & (group[before] == group[after]) & (group[here] != group[after])
+    in_turn = (
+        (series[before] == series[after])
+        & (stratum[before] < stratum[here])
+        & (stratum[here] < stratum[after])
     )
-    tested &= (stratum[before] < stratum[here]) & (stratum[here] < stratum[after])
     p = count / n
-    nearest = np.clip(p[here], np.minimum(p[before], p[after]), np.maximum(p[before], p[after]))
+    between = (group[before] == group[after]) & (group[here] != group[after])
+    handover = handovers & (group[before] == group[here]) & (group[here] != group[after])
+    nearest = np.where(
+        between, np.clip(p[here], np.minimum(p[before], p[after]), np.maximum(p[before], p[after])), p[after]
+    )
     mean, others = (p[here] + nearest) / 2, np.minimum(n[before], n[after])
     chi2 = (p[here] - nearest) ** 2 / np.maximum(mean * (1 - mean) * (1 / n[here] + 1 / others), 1e-12)
-    terms = (chi2, 1.0, n[here] + others)
+    terms, tested = (chi2, 1.0, n[here] + others), in_turn & (between | handover)
     return np.array([np.bincount(locus[here], term * tested, rows.locus.max() + 1) for term in terms])

@@ -15,6 +15,7 @@ NO_CALL = (MISSING - {"-"}) | {
     "no call",
     "nocall",
     "no_call",
+    "-9",
     "fail",
     "failed",
     "missing",
@@ -48,6 +49,11 @@ def spell_out(texts: Collection[str], allele: str | None) -> Calls:
         calls = {text: tuple(symbol.upper() for symbol in call) for text, call in calls.items()}
         sure, allele = {symbol.upper() for symbol in sure}, allele and allele.upper()
     alleles = {symbol for symbol in sure if symbol.upper() not in USUALLY_NO_ALLELE}
+    if alleles == {"A"} and ("N", "N") in calls.values() and (unclear := {"NA", "N/A"} & set(texts)):
+        raise SpellingError(
+            min(unclear),
+            ", which may be a heterozygote or no call; write the one as A/N, the other as a dot.",
+        )
     if len(alleles) < 2 or not alleles & BASES:
         alleles |= _marks_that_are_alleles(calls, doubtful, sure - alleles, alleles, allele)
     return {

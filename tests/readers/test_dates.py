@@ -58,6 +58,7 @@ def test_errors_eras_and_headings():
         "time": [4200, 4200, 0], "time_sd": [60, 100, 0], "time_unit": ["years_bp"] * 3,
     }  # fmt: skip
     assert list(wf.read_table(dated([500, 500], Era=["BC", "A.D."]))["time"]) == [-499, 500]
+    assert list(wf.read_table(dated([500, 500], when=["BCE", "CE"]))["time"]) == [-499, 500]
     assert list(wf.read_table(dated([500, 400], era=["Iron Age", "Roman"]))["era"]) == ["Iron Age", "Roman"]
     assert list(wf.read_table(dated([500, 51], "Date (BC)"), time_unit="years_bp")["time"]) == [2449, 2000]
     assert list(as_tidy(dated(["F0", "F37", "gen 40"]), "generation")["time"]) == [0, 37, 40]

@@ -42,6 +42,7 @@ def test_alleles_are_found_from_the_calls(calls, allele, expected):
         ("AA AG GG QQ AG", "G", "row 3: genotype is 'QQ'"),
         ("A R G Y", "G", "two alleles"),
         ("GG GN NN", "G", "N may be an allele or no call"),
+        ("A/A N/A N/N", "A", "may be a heterozygote or no call"),
         ("0/0 0/1", "G", "are numbers"),
         ("0 1 2", "G", "are numbers"),
         ("AA AG", "T", "hold A and G"),
@@ -82,6 +83,11 @@ def test_numbers_beside_a_genotype_that_are_no_tally():
     assert read("CC CT TT", "T", n=2) == read("CC CT TT", "T", count=[0, 1, 2]) == "0/2 1/2 2/2"
     with pytest.raises(ValueError, match="`tally_column`"):
         read("CC CT TT", "T", Number=[101, 102, 103])
+
+
+def test_an_individual_is_not_counted_twice():
+    with pytest.raises(ValueError, match=r"row 5: .* an earlier row"):
+        read("CC CT TT CC CT CC", "T", time=1, individual=list("abcdea"))
 
 
 def test_a_male_has_one_x():

@@ -17,10 +17,14 @@ CROSSING = pd.DataFrame({"time": [0, 50, 0, 50], "n": 80, "count": [8, 70, 70, 8
         ({"Gene": "LCT", "SNP": list("aabb")}, ["a", "b"]),
         ({"locus": "LCT", "rsID": list("aabb")}, ["a", "b"]),
         ({"Chr": "2L", "Position": [5, 5, 7, 7]}, ["2L:5", "2L:7"]),
+        ({"CHR": 1, "BP": [5, 5, 7, 7]}, ["1:5", "1:7"]),
+        ({"ID": ["rs1", "rs1", "rs2", "rs2"]}, ["rs1", "rs2"]),
+        ({"chrom": 1, "pos": 5, "ALT": list("GGTT")}, ["1:5:G", "1:5:T"]),
+        ({"chrom": [1, 1, 2, 2]}, ["1", "2"]),
         ({"chrom": [1, 1, 2, 2], "pos": 5, "gene": "LCT"}, ["1:5", "2:5"]),
         ({"chrom": 1, "pos": [5, 5, 7, 7], "rsid": list("aabb")}, ["a", "b"]),
         ({"chrom": 1, "pos": [5, 5, 7, 7], "rsid": list("aa..")}, ["1:5", "1:7"]),
-        ({"gene": list("ggGh".lower()), "snp": list("abaa")}, ["g:a", "g:b", "h:a"]),
+        ({"gene": list("gggh"), "snp": list("abaa")}, ["g:a", "g:b", "h:a"]),
     ],
 )
 def test_the_finest_identifier_names_the_locus(columns, names):
@@ -32,6 +36,7 @@ def test_the_finest_identifier_names_the_locus(columns, names):
 @pytest.mark.parametrize(
     "table",
     [
+        CROSSING.assign(Treatment=list("aabb"), time=[0, 10, 20, 30], count=[8, 9, 70, 72]),
         CROSSING.assign(Treatment=["hot", "hot", "cold", "cold"]),
         CROSSING.assign(Treatment=[1, 1, 2, 2], replicate=1),
         CROSSING.assign(Treatment=list("aabb"), time=[0, 20, 10, 30], count=[8, 9, 70, 72]),
@@ -52,7 +57,7 @@ def test_the_finest_identifier_names_the_locus(columns, names):
             }
         ),
     ],
-    ids=["crossing", "numbered", "in turn", "of replicates", "individuals"],
+    ids=["one after another", "crossing", "numbered", "in turn", "of replicates", "individuals"],
 )
 def test_groups_that_disagree_are_not_pooled(table):
     with pytest.raises(ValueError, match="The column 'Treatment' parts the rows"):

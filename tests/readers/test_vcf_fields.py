@@ -4,6 +4,7 @@ import gzip
 import struct
 import zlib
 
+import cyvcf2
 import pandas as pd
 import pytest
 
@@ -131,3 +132,19 @@ def test_bgzip_must_have_its_last_block(tmp_path):
     path.write_bytes(block)
     with pytest.raises(ValueError, match="end-of-file block"):
         wf.read_vcf(path, SAMPLES)
+
+
+def test_a_bcf_reads_as_its_vcf_does(save, tmp_path):
+    content = text("1 p G,T . . GT:DP 0/0:0 2:4 1|1:.", "2 q G q10 . GT ./1 0/1/1 .")
+    path = save(
+        content.replace("#CHROM", '##contig=<ID=1>\n##FILTER=<ID=q10,Description="">\n#CHROM'), "a.vcf"
+    )
+    with cyvcf2.VCF(path) as vcf, cyvcf2.Writer(str(tmp_path / "a.bcf"), vcf, mode="wb") as writer:
+        for record in vcf:
+            writer.write_record(record)
+    table = wf.read_vcf(tmp_path / "a.bcf", SAMPLES)
+    assert (list(table["n"]), list(table["count"])) == (
+        [0, 1, 2, 0, 1, 2, 1, 3, 0],
+        [0, 0, 2, 0, 1, 0, 1, 2, 0],
+    )
+    pd.testing.assert_frame_equal(table, wf.read_vcf(path, SAMPLES))
