@@ -11,7 +11,8 @@ from pytensor.tensor.random.basic import BetaRV, UniformRV
 
 from pymc_wf.dists.arguments import TENSORS, current, describe, is_random, refuse_random, shape_of
 from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
-from pymc_wf.marginal.likelihood import check_span, pack
+from pymc_wf.marginal.batch import pack
+from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model import checks
 from pymc_wf.model.description import Description
 from pymc_wf.model.start import BetaStart

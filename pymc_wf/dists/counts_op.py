@@ -24,9 +24,9 @@ from pymc_wf.dists.pymc_internals import (
     register_support_point,
 )
 from pymc_wf.dists.python_op import PythonOp
+from pymc_wf.marginal.batch import Batch, integers
 from pymc_wf.marginal.draws import sample_counts
-from pymc_wf.marginal.likelihood import Batch, integers
-from pymc_wf.marginal.reach import log_density
+from pymc_wf.marginal.likelihood import evaluate, resolved
 from pymc_wf.marginal.series import Layout
 from pymc_wf.model.process import Floats, Ints
 
@@ -73,7 +73,16 @@ def draw_counts(kind: CountsKind, seed: Any, vectors: Floats, n: Ints, pool_size
 def counts_logp(
     kind: CountsKind, gradient: bool, vectors: Floats, n: Ints, pool: Ints, counts: Ints
 ) -> Floats:
-    found = log_density(to_batch(kind.layout, vectors, n, pool, counts), kind.segregating, gradient)
+    """For each series its log-likelihood, followed if wanted by the gradient in its vector.
+
+    NUTS tries absurd points while it finds its step size. So with a gradient, a point that is out of reach is
+    soon given up, and has the log density −inf, which after tuning shows as a divergence.
+    """
+    batch, patience = to_batch(kind.layout, vectors, n, pool, counts), 0.05 if gradient else 1.0
+    values, gradients = evaluate(batch, segregating=kind.segregating, gradient=gradient, patience=patience)
+    found = np.column_stack(
+        [np.where(np.isnan(values), -np.inf, values) if gradient else resolved(batch, values), gradients]
+    )
     return found.reshape(*np.broadcast_shapes(vectors.shape[:-1], counts.shape[:-1]), found.shape[-1])
 
 

@@ -11,67 +11,31 @@ import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.emission import LOG, emission
-from pymc_wf.marginal.evolve import Generator, evolve, make_generator, plan
-from pymc_wf.marginal.grid import Points, interpolate, make_nodes, node_count, zero_points
+from pymc_wf.marginal.evolve import Generator, evolve, make_generator
+from pymc_wf.marginal.grid import Points, interpolate, zero_points
+from pymc_wf.marginal.resolution import Resolution
 from pymc_wf.marginal.series import Series, epoch_after
-from pymc_wf.marginal.start import Start, make_start
-from pymc_wf.model.process import Floats, Ints
-
-# Needing this many levels more than the first guess is a sign that the answer lies in a far tail of h.
-WARY = 4
+from pymc_wf.marginal.start import Start
+from pymc_wf.model.process import Floats
 
 
 class Sweep(NamedTuple):
-    """A finished backward recursion."""
+    """A backward recursion."""
 
-    total: float  # the probability over exp(scales[-1]); on a coarse grid it may be negative
-    counts: Ints
-    complement: bool  # whether it is the probability of anything but `counts`
-    level: int
-    nodes: Points
-    start: Start
+    work: float  # in stencils; inf if it was given up
     saved: Floats  # h just after each event, over exp(scales); in the last row, before them all
     scales: Floats
 
 
-# Neighbouring levels differ in these two as well, so that their agreement vouches for both.
-@jit
-def depth(level: int) -> float:
-    """Minus the log of the relative error of one span's series."""
-    return 19.0 + 2.0 * (level % 2)
-
-
-@jit
-def underflow(level: int) -> float:
-    """Added to h, whose largest value is 1, to stand for what underflows."""
-    return 1e-270 if level % 2 else 1e-250
-
-
-@jit
-def work(series: Series, level: int) -> float:
-    """How many times a backward sweep would apply the stencils; each takes a few nanoseconds."""
-    given, nodes = series.parameters, make_nodes(node_count(level))
-    total, early, epoch = 0.0, given.events[-1], epoch_after(series, given.events[-1])
-    generator = epoch_generator(series, nodes, epoch)
-    for event in series.order:
-        if given.events[event] > early:
-            if epoch != epoch_after(series, early):
-                epoch = epoch_after(series, early)
-                generator = epoch_generator(series, nodes, epoch)
-            steps, terms = plan(generator, given.events[event] - early, depth(level))
-            total, early = total + steps * terms, given.events[event]
-    return total * len(nodes.x)
-
-
 @jit_inner
-def normalise(values: Floats, floor: float) -> float:
-    """Divide by the largest size, add `floor`, and return the log of that size."""
+def normalise(values: Floats, underflow: float) -> float:
+    """Divide by the largest size, add `underflow`, and return the log of that size."""
     top = 1e-300
     for j in range(len(values)):
         top = max(top, abs(values[j]))
     inverse = 1.0 / top
     for j in range(len(values)):
-        values[j] = values[j] * inverse + floor
+        values[j] = values[j] * inverse + underflow
     return math.log(top)
 
 
@@ -87,38 +51,50 @@ def weigh(values: Floats, logs: Floats) -> float:
 
 
 @jit_inner
-def observe(h: Floats, logs: Floats, complement: bool, floor: float) -> float:
+def observe(h: Floats, logs: Floats, complement: bool, underflow: float) -> float:
     """Take in one row, and return the log of the factor left out of h."""
     if not complement:
-        return weigh(h, logs) + normalise(h, floor)
+        return weigh(h, logs) + normalise(h, underflow)
     for j in range(len(h)):
         h[j] = h[j] * math.exp(logs[j]) - math.expm1(logs[j])
     return 0.0
 
 
 @jit
-def epoch_generator(series: Series, nodes: Points, epoch: int) -> Generator:
+def epoch_generator(series: Series, resolution: Resolution, nodes: Points, epoch: int) -> Generator:
     given = series.parameters
-    wary = len(nodes.x) >= node_count(series.level + WARY)
-    return make_generator(nodes, given.rho[epoch], given.theta[epoch], given.selection[epoch], wary)
-
-
-@jit
-def row_emission(series: Series, counts: Ints, row: int, points: Points, out: Floats) -> None:
-    emission(
-        points, series.n[row], counts[row], series.parameters.error_rate[row], series.pool_size[row], out
+    return make_generator(
+        resolution.grid, nodes, given.rho[epoch], given.theta[epoch], given.selection[epoch]
     )
 
 
+@jit_inner
+def row_emission(series: Series, row: int, points: Points, memo: Floats, out: Floats) -> None:
+    error_rate = series.parameters.error_rate[row]
+    emission(points, series.n[row], series.counts[row], error_rate, series.pool_size[row], memo, out)
+
+
 @jit
-def backward(series: Series, counts: Ints, complement: bool, level: int) -> Sweep:
-    """The probability of `counts`, or of anything else, summed directly rather than taken from 1."""
-    given, order, count = series.parameters, series.order, node_count(level)
-    nodes, start = make_nodes(count), make_start(series, count)
+def backward(
+    series: Series,
+    resolution: Resolution,
+    nodes: Points,
+    start: Start,
+    complement: bool,
+    floor: float,
+    budget: float,
+    memo: Floats,
+) -> Sweep:
+    """The probability of the counts or, with `complement`, of any others: summed, not taken from 1.
+
+    It stops early once its last scale, which bounds the log probability, is below `floor`.
+    """
+    given, order, count = series.parameters, series.order, len(nodes.x)
     unborn, width = zero_points(len(start.mass)), max(count, len(start.mass))
-    saved, scales, emitted = np.empty((len(order) + 1, width)), np.zeros(len(order) + 1), np.empty((3, width))
-    epoch, origin, scale = len(given.rho) - 1, given.events[-1], 0.0
-    generator = epoch_generator(series, nodes, epoch)
+    saved, scales, emitted = np.empty((len(order) + 1, width)), np.zeros(len(order) + 1), np.empty((1, width))
+    origin, scale, work = given.events[-1], 0.0, 0.0
+    epoch = epoch_after(series, given.events[order[-1]])
+    generator = epoch_generator(series, resolution, nodes, epoch)
     h = np.zeros(count)
     for j in range(count):
         h[j] = 0.0 if complement else 1.0
@@ -129,18 +105,26 @@ def backward(series: Series, counts: Ints, complement: bool, level: int) -> Swee
         scales[i] = scale
         if event == len(given.events) - 1:
             h = interpolate(start.points, start.weights, h)
-        elif event < len(counts) and series.n[event] > 0:
-            points = nodes if time > origin else start.points if time == origin else unborn
-            row_emission(series, counts, event, points, emitted)
-            scale += observe(h, emitted[LOG], complement, underflow(level))
-        if time > origin:
-            early = given.events[order[i - 1]]
+        elif event < len(series.n) and series.n[event] > 0:
+            row_emission(
+                series,
+                event,
+                nodes if time > origin else start.points if time == origin else unborn,
+                memo,
+                emitted,
+            )
+            scale += observe(h, emitted[LOG], complement, resolution.underflow)
+            if scale < floor:
+                break
+        early = given.events[order[i - 1]]
+        if time > origin and time > early:
             if epoch != epoch_after(series, early):
                 epoch = epoch_after(series, early)
-                generator = epoch_generator(series, nodes, epoch)
-            evolve(generator, time - early, depth(level), h)
-    total, scales[-1] = 0.0, scale
+                generator = epoch_generator(series, resolution, nodes, epoch)
+            work += evolve(generator, time - early, resolution.depth, resolution.wary, h, budget - work)
+            if not work <= budget:
+                return Sweep(math.inf, saved, scales)
+    scales[-1] = scale
     for j in range(len(h)):
         saved[-1, j] = h[j]
-        total += start.mass[j] * h[j]
-    return Sweep(total, counts, complement, level, nodes, start, saved, scales)
+    return Sweep(work, saved, scales)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymc_wf.exact.paths import sample_paths, sample_start
-from pymc_wf.marginal.likelihood import Batch
+from pymc_wf.marginal.batch import Batch
 from pymc_wf.marginal.series import START_KINDS
 from pymc_wf.model import checks
 from pymc_wf.model.observation import Observation

@@ -1,12 +1,13 @@
 """exp(Δ·G) for one epoch's generator G on the nodes, and its transpose.
 
 In the angle, G = ∂²/2ρ + b(u)∂ with b = [θ₁cot(u/2) − θ₂tan(u/2) − cot(u)/ρ]/2 + ση·sin(u)/4,
-and G = θ∂² at an end. Its spectrum lies along [−R, 0], so with Y = 1 + 2G/R and z = RΔ/2,
+and G = θ∂² at an end. Selection and mutation are differenced upwind, which damps the waves that would
+otherwise carry errors against the flow. The spectrum lies about [−R, 0], so with Y = 1 + 2G/R and z = RΔ/2,
 
     exp(ΔG) = e^(−z) [I₀(z) + 2 Σₖ Iₖ(z) Tₖ(Y)]
 
-in about √(RΔ) terms, each one pass of the stencils. Drift makes the terms exceed their sum, by
-about exp(ρb²Δ/2); a span is cut into steps that keep this below exp(MAX_LOSS).
+in about √(RΔ) terms, each one pass of the stencils. The flow makes the terms exceed their sum, by
+up to exp(ρb²Δ/2); a span is cut into steps that keep this below exp(MAX_LOSS).
 
 Rounding errors travel further in one step than the diffusion does, and so can swamp a far tail of h.
 A *wary* generator also keeps the growth of the steepest tail within exp(MAX_LOSS) a step.
@@ -18,7 +19,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_wf._numba import heed_interrupt, jit, jit_inner
-from pymc_wf.marginal.grid import FIRST, REACH, SECOND, Points, first_difference, mirror, second_difference
+from pymc_wf.marginal.grid import (
+    FIRST,
+    REACH,
+    ROUGHNESS,
+    SECOND,
+    Grid,
+    Points,
+    first_difference,
+    mirror,
+    roughness,
+    second_difference,
+)
 from pymc_wf.model.process import Floats
 from pymc_wf.model.selection import evaluate
 
@@ -27,64 +39,87 @@ MAX_LOSS = 8.0
 MAX_STIFFNESS = 1e5
 # The steepest log h that a grid can follow, per spacing.
 MAX_SLOPE = 1.2
+# Unless wary, no tail that matters is taken to grow by more log units than this through drift in one span.
+USUAL_GROWTH = 30.0
 
 # The stencils' response to waves, from the longest to two spacings.
-_WAVES = np.outer(np.linspace(0.1, math.pi, 24), np.arange(REACH + 1))
+_WAVES = np.outer(np.linspace(0.1, math.pi, 16), np.arange(REACH + 1))
 _DAMPING = SECOND[0] - 2 * np.cos(_WAVES) @ np.array(SECOND)
+_UPWIND = ROUGHNESS[0] - 2 * np.cos(_WAVES) @ np.array(ROUGHNESS)
 _TURNING = 2 * np.sin(_WAVES) @ np.array(FIRST)
 
 
 class Generator(NamedTuple):
-    """2Y = 2 + diffusion·(second difference) + drift·(first difference)."""
+    """2Y = 2 + diffusion·(second difference) + drift·(first difference) + upwind·(roughness)."""
 
     diffusion: Floats
     drift: Floats
+    upwind: Floats
     radius: float  # R
     loss: float  # the log of what cancels, per unit time
-    rise: float  # the fastest growth of log h that the grid can follow
+    carrying: float  # the fastest growth of log h that the grid can follow: by the flow,
+    spreading: float  # and by drift
     rho: float
-    wary: bool
 
 
 @jit
-def make_generator(nodes: Points, rho: float, theta: Floats, selection: Floats, wary: bool) -> Generator:
-    count = len(nodes.x)
-    scale = (count - 1) / math.pi
-    unit = (count - 1) ** 2 / (2.0 * rho)
-    mutation = rho * max(theta[0], theta[1])
-    # Bounds on the eigenvalues, which leave the real axis at θρ = 2.5; a test computes them.
-    radius = unit * max(0.82, 0.66 + 0.24 * mutation)
-    diffusion, drift = np.empty(count), np.zeros(count)
-    speed, strength = 0.0, 0.0
-    for j in range(1, count - 1):
-        x, y = nodes.x[j], nodes.y[j]
+def make_generator(grid: Grid, nodes: Points, rho: float, theta: Floats, selection: Floats) -> Generator:
+    diffusion, drift, upwind = np.zeros(grid.size), np.zeros(grid.size), np.zeros(grid.size)
+    bottom, top = nodes.density[0] ** 2, nodes.density[-1] ** 2
+    diffusion[0], diffusion[-1] = theta[0] * bottom, theta[1] * top
+    radius, speed, strength, least = 0.0, 0.0, 0.0, math.inf
+    for j in range(1, grid.size - 1):
+        x, y, density = nodes.x[j], nodes.y[j], nodes.density[j]
         root, sigma = math.sqrt(x * y), evaluate(selection, x)
-        neutral = (theta[0] * y - theta[1] * x - 0.5 * (y - x) / rho) / root
-        drift[j] = 2.0 * scale * (neutral + sigma * root) / radius
-        diffusion[j] = 2.0 * scale**2 / (rho * radius)
-        speed, strength = max(speed, 0.5 * abs(sigma) * root * scale), max(strength, abs(sigma))
-    diffusion[0], diffusion[-1] = 4.0 * theta[0] * scale**2 / radius, 4.0 * theta[1] * scale**2 / radius
+        flow = 0.5 * density * ((theta[0] * y - theta[1] * x) / root + sigma * root)
+        bend = root * ((grid.high - 1.0) / (x + grid.high * y) - (grid.low - 1.0) / (y + grid.low * x))
+        diffusion[j], upwind[j] = 0.5 * density * density / rho, abs(flow)
+        drift[j] = flow + 0.25 * density * (bend - (y - x) / root) / rho
+        radius = max(radius, 1.05 * (_DAMPING[-1] * diffusion[j] + _UPWIND[-1] * upwind[j]))
+        speed, strength = max(speed, 0.5 * abs(sigma) * root * density), max(strength, abs(sigma))
+        least = min(least, diffusion[j])
+    # Mutation adds an eigenvalue at each end, and takes others off the real axis from θρ = 2.5; a test
+    # computes them.
+    ends = max(bottom * (3.1 / rho + 1.6 * theta[0]), top * (3.1 / rho + 1.6 * theta[1]))
+    radius = max(radius, ends + min(speed, ends))
+    speed += (
+        0.5 * (theta[0] + theta[1]) * math.sqrt(2.0 * least * rho) * (rho * max(theta[0], theta[1]) > 2.3)
+    )
     # For an eigenvalue s the terms' sizes sum to exp(Δ(|s| + |s + R| − R)/2).
     loss = 0.0
     for i in range(len(_DAMPING)):
-        real, imaginary = 0.5 * scale**2 * _DAMPING[i] / rho, speed * _TURNING[i]
-        loss = max(loss, 0.5 * (math.hypot(real, imaginary) + math.hypot(radius - real, imaginary) - radius))
+        real, imaginary = (least * _DAMPING[i] + speed * _UPWIND[i]) / radius, speed * _TURNING[i] / radius
+        sizes = math.sqrt(real * real + imaginary**2) + math.sqrt((1.0 - real) ** 2 + imaginary**2)
+        loss = max(loss, 0.5 * radius * (sizes - 1.0))
+    loss += 0.06 * max(bottom * (theta[0] - 2.3 / rho), top * (theta[1] - 2.3 / rho), 0.0)
     # h itself decays, by absorption and by mutation, and that too comes from cancellation.
-    loss += 0.01 * unit * max(mutation - 2.3, 0.0) + 0.5 * (strength + theta[0] + theta[1]) + 1.0 / rho
-    rise = 0.5 * (MAX_SLOPE * scale) ** 2 / rho + MAX_SLOPE * speed
-    return Generator(diffusion, drift, radius, loss, rise, rho, wary)
+    loss += 0.5 * (strength + theta[0] + theta[1]) + 1.0 / rho
+    for j in range(grid.size):
+        diffusion[j], drift[j], upwind[j] = (
+            diffusion[j] * (4.0 / radius),
+            drift[j] * (4.0 / radius),
+            upwind[j] * (4.0 / radius),
+        )
+    spreading = 0.5 * MAX_SLOPE**2 * max(bottom, top) / rho
+    return Generator(diffusion, drift, upwind, radius, loss, MAX_SLOPE * speed, spreading, rho)
 
 
-@jit
-def plan(generator: Generator, span: float, depth: float) -> tuple[float, int]:
+@jit_inner
+def _plan(generator: Generator, span: float, depth: float, wary: bool) -> tuple[float, int]:
     """The steps that `span` needs and the terms of each, for a relative error of exp(−depth).
 
     Where h grows at rate s the terms are Iₖ(z)·e^(ka) with cosh a = 1 + 2s/R, and Chernoff's bound
-    gives their tail. No path that matters crosses more than the whole range π in the span, so s is
-    at most ρπ²/2Δ².
+    gives their tail. No path that matters drifts across more than the whole range π in the span, so
+    drift's share of s is at most ρπ²/2Δ².
     """
-    rise = generator.loss + min(generator.rise, 0.5 * generator.rho * (math.pi / span) ** 2)
-    loss = rise if generator.wary else generator.loss
+    spreading = min(generator.spreading, 0.5 * generator.rho * (math.pi / span) ** 2)
+    if wary:
+        loss = rise = generator.loss + generator.carrying + spreading
+    else:
+        loss, rise = (
+            generator.loss,
+            max(generator.loss, generator.carrying) + min(spreading, USUAL_GROWTH / span),
+        )
     steps = np.ceil(span * max(loss / MAX_LOSS, generator.radius / MAX_STIFFNESS))
     if not 0.0 < steps < 1e12:
         return (0.0 if span == 0.0 else math.inf), 1
@@ -96,7 +131,7 @@ def plan(generator: Generator, span: float, depth: float) -> tuple[float, int]:
     for _ in range(3):  # Newton's method on a convex function: every iterate is enough
         slope = math.asinh(k / z) - a
         k -= (k * slope - math.hypot(z, k) + z * cosh - depth) / slope
-    return steps, int(k) + 3
+    return steps, int(k) + 2
 
 
 @jit
@@ -119,11 +154,14 @@ def _coefficients(z: float, terms: int) -> Floats:
 
 
 @jit_inner
-def _next_term(diffusion: Floats, drift: Floats, current: Floats, previous: Floats, out: Floats) -> None:
+def _next_term(generator: Generator, current: Floats, previous: Floats, out: Floats) -> None:
     """out = 2Y·current − previous, all padded."""
+    diffusion, drift, upwind = generator.diffusion, generator.drift, generator.upwind
     for j in range(len(drift)):
         change = diffusion[j] * second_difference(current, j) + drift[j] * first_difference(current, j)
-        out[j + REACH] = change + (2.0 * current[j + REACH] - previous[j + REACH])
+        out[j + REACH] = change + (
+            upwind[j] * roughness(current, j) + (2.0 * current[j + REACH] - previous[j + REACH])
+        )
     mirror(out, 1.0)
 
 
@@ -140,7 +178,7 @@ def _step(generator: Generator, coefficients: Floats, h: Floats, table: Floats) 
     for k in range(1, len(coefficients)):
         following = current + 1 if current + 1 < rows else 0
         term = table[following]
-        _next_term(generator.diffusion, generator.drift, table[current], table[previous], term)
+        _next_term(generator, table[current], table[previous], term)
         if k == 1:
             for j in range(len(term)):
                 term[j] *= 0.5
@@ -151,14 +189,16 @@ def _step(generator: Generator, coefficients: Floats, h: Floats, table: Floats) 
 
 
 @jit
-def evolve(generator: Generator, span: float, depth: float, h: Floats) -> None:
-    """Overwrite h with exp(span·G)h. The caller has checked that `plan` is affordable."""
-    steps, terms = plan(generator, span, depth)
-    if steps > 0.0:
+def evolve(generator: Generator, span: float, depth: float, wary: bool, h: Floats, budget: float) -> float:
+    """Overwrite h with exp(span·G)h, and return the work in stencils. Work above `budget` is not done."""
+    steps, terms = _plan(generator, span, depth, wary)
+    work = steps * terms * len(h)
+    if work <= budget:
         coefficients = _coefficients(0.5 * generator.radius * span / steps, terms)
         table = np.empty((3, len(h) + 2 * REACH))
         for _ in range(int(steps)):
             _step(generator, coefficients, h, table)
+    return work
 
 
 @jit_inner
@@ -167,13 +207,13 @@ def _transposed_step(
 ) -> None:
     """Overwrite f with the transposed series (Clenshaw's recurrence), and add to `pull`.
 
-    f is a density: a mass, doubled at the two ends. The second difference is then its own
-    transpose, and the first is minus its own. With an empty `table` of h's terms, `pull` is left alone.
+    f is a density: a mass, doubled at the two ends. The even differences are then their own
+    transposes, and the first is minus its own. With an empty `table` of h's terms, `pull` is left alone.
     """
     heed_interrupt()
     count = len(f)
-    even, odd, later, current = work[0], work[1], work[2], work[3]
-    diffusion, drift = generator.diffusion, generator.drift
+    even, odd, rough, later, current = work[0], work[1], work[2], work[3], work[4]
+    diffusion, drift, upwind = generator.diffusion, generator.drift, generator.upwind
     for j in range(count):
         later[j], current[j] = 0.0, coefficients[-1] * f[j]
     for k in range(len(coefficients) - 2, -1, -1):
@@ -189,10 +229,13 @@ def _transposed_step(
                 pull[j] += current[j] * first_difference(term, j)
         for j in range(count):
             even[j + REACH], odd[j + REACH] = diffusion[j] * current[j], drift[j] * current[j]
+        for j in range(count):
+            rough[j + REACH] = upwind[j] * current[j]
         mirror(even, 1.0)
+        mirror(rough, 1.0)
         mirror(odd, -1.0)
         for j in range(count):
-            change = second_difference(even, j) - first_difference(odd, j)
+            change = second_difference(even, j) - first_difference(odd, j) + roughness(rough, j)
             later[j] = change + (2.0 * current[j] - later[j]) + weight * f[j]
         later, current = current, later
     for j in range(count):
@@ -201,37 +244,35 @@ def _transposed_step(
 
 @jit
 def evolve_transposed(
-    generator: Generator, span: float, depth: float, h: Floats, f: Floats, derivatives: bool
+    generator: Generator, span: float, depth: float, wary: bool, h: Floats, f: Floats, derivatives: bool
 ) -> Floats:
     """Carry the masses f forward in time over `span`, to meet h at its end.
 
-    Returns, if wanted, the derivatives of fᵀexp(span·G)h: in b at each inner node, in θ at the two ends, and
-    last in `span`.
+    Returns, if wanted, the derivatives of fᵀexp(span·G)h: in G's coefficient of the first difference at each
+    inner node, in that of the second at the two ends, and last in `span`.
     """
     count = len(h)
-    steps, terms = plan(generator, span, depth)
-    pull, work = np.zeros(count + 1), np.empty((4, count + 2 * REACH))
-    if steps > 0.0:
-        coefficients = _coefficients(0.5 * generator.radius * span / steps, terms)
-        table = np.empty((terms * derivatives, count + 2 * REACH))
-        states = np.empty((int(steps) * derivatives, count))
-        for i in range(len(states)):
-            for j in range(count):
-                states[i, j] = states[i - 1, j] if i else h[j]
-            if i:
-                _step(generator, coefficients, states[i], table[:3])
-        f[0], f[-1] = 2.0 * f[0], 2.0 * f[-1]
-        for i in range(int(steps) - 1, -1, -1):
-            if derivatives:
-                _step(generator, coefficients, states[i], table)
-            _transposed_step(generator, coefficients, table, f, work, pull)
-        f[0], f[-1] = 0.5 * f[0], 0.5 * f[-1]
-    scale = (count - 1) / math.pi
+    steps, terms = _plan(generator, span, depth, wary)
+    pull, work = np.zeros(count + 1), np.empty((5, count + 2 * REACH))
+    coefficients = _coefficients(0.5 * generator.radius * span / max(steps, 1.0), terms)
+    table = np.empty((terms * derivatives, count + 2 * REACH))
+    states = np.empty((int(steps) * derivatives, count))
+    for i in range(len(states)):
+        for j in range(count):
+            states[i, j] = states[i - 1, j] if i else h[j]
+        if i:
+            _step(generator, coefficients, states[i], table[:3])
+    f[0], f[-1] = 2.0 * f[0], 2.0 * f[-1]
+    for i in range(int(steps) - 1, -1, -1):
+        if derivatives:
+            _step(generator, coefficients, states[i], table)
+        _transposed_step(generator, coefficients, table, f, work, pull)
+    f[0], f[-1] = 0.5 * f[0], 0.5 * f[-1]
     for j in range(count):
-        pull[j] *= (2.0 * scale if j == 0 or j == count - 1 else 4.0) * scale / generator.radius
+        pull[j] *= (2.0 if j == 0 or j == count - 1 else 4.0) / generator.radius
         work[0, j + REACH], work[1, j + REACH] = h[j], 2.0 * h[j]
     mirror(work[0], 1.0)
-    _next_term(generator.diffusion, generator.drift, work[0], work[1], work[2])
+    _next_term(generator, work[0], work[1], work[2])
     for j in range(count):
         pull[count] += 0.25 * generator.radius * f[j] * work[2, j + REACH]
     return pull

@@ -9,19 +9,11 @@ import math
 import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
-from pymc_wf.marginal.backward import (
-    Sweep,
-    depth,
-    epoch_generator,
-    normalise,
-    observe,
-    row_emission,
-    underflow,
-    weigh,
-)
+from pymc_wf.marginal.backward import Sweep, epoch_generator, normalise, observe, row_emission, weigh
 from pymc_wf.marginal.emission import BY_ERROR, BY_X, LOG
 from pymc_wf.marginal.evolve import evolve_transposed
 from pymc_wf.marginal.grid import Points, interpolate, interpolation, spread, zero_points
+from pymc_wf.marginal.resolution import Resolution
 from pymc_wf.marginal.series import GIVEN, Parameters, Series, epoch_after
 from pymc_wf.marginal.start import Start, pull_masses
 from pymc_wf.model.process import Floats
@@ -35,9 +27,9 @@ def _pull_epoch(
     last = len(nodes.x) - 1
     # The span, 1/ρ, θ and the selection enter only as products of the first with the others.
     by_size = span * pull[last + 1]
-    towards, away = pull[0], pull[last]
+    towards, away = pull[0] * nodes.density[0] ** 2, pull[last] * nodes.density[last] ** 2
     for j in range(1, last):
-        pull[j] *= 0.5 / math.sqrt(nodes.x[j] * nodes.y[j])
+        pull[j] *= 0.5 * nodes.density[j] / math.sqrt(nodes.x[j] * nodes.y[j])
     for j in range(1, last):
         towards, away = towards + pull[j] * nodes.y[j], away - pull[j] * nodes.x[j]
         pull[j] *= nodes.x[j] * nodes.y[j]
@@ -60,60 +52,67 @@ def _slope_at_point(start: Start, h: Floats) -> float:
     points = start.points
     inside = zero_points(1)
     inside.node[0], inside.offset[0] = points.node[0], points.offset[0]
-    root, spacing = math.sqrt(points.x[0] * points.y[0]), math.pi / (len(h) - 1)
+    root, spacing = math.sqrt(points.x[0] * points.y[0]), 1.0 / points.density[0]
     if root == 0.0:
         inside.offset[0], root = (1e-20 if points.x[0] == 0.0 else -1e-20), 0.5e-20 * spacing
     return interpolate(inside, interpolation(inside, len(h), True), h)[0] / (spacing * root)
 
 
 @jit
-def _starting_masses(
-    series: Series, sweep: Sweep, sign: float, log_divisor: float, out: Parameters
-) -> Floats:
-    """The first f. The gradient in the law of the start is added to `out`."""
-    start, f = sweep.start, np.zeros(len(sweep.start.mass))
+def forward(
+    series: Series,
+    resolution: Resolution,
+    nodes: Points,
+    start: Start,
+    sweep: Sweep,
+    complement: bool,
+    memo: Floats,
+    out: Parameters,
+    derivatives: bool,
+) -> None:
+    """Add the gradient of the sweep's log probability to `out`, which is only scratch without `derivatives`.
+
+    Each row of `sweep.saved` is overwritten with the masses of the frequency's posterior at that event, given
+    every count but the event's own: at the start's points before the start's event, and at the nodes from it
+    on. A row's sum, times exp of its new `sweep.scales`, is one over the chance of that count given the
+    others.
+    """
+    given, order, saved, count = series.parameters, series.order, sweep.saved, len(nodes.x)
+    unborn, emitted = zero_points(len(start.mass)), np.empty((3 if derivatives else 1, saved.shape[1]))
+    earlier = np.zeros(saved.shape[1])
+    origin, f, h, total = given.events[-1], np.zeros(len(start.mass)), np.zeros(count), 0.0
+    for j in range(len(f)):
+        total += start.mass[j] * saved[-1, j]
     if series.start != GIVEN:
-        weight = sign * math.exp(sweep.scales[-1] - log_divisor)
         for j in range(len(f)):
-            f[j] = weight * start.mass[j] * (sweep.saved[-1, j] - sweep.total)
+            f[j] = start.mass[j] * (saved[-1, j] / total - 1.0)
         pull_masses(series, start.points, f, out)
     for j in range(len(f)):
-        f[j] = sign * start.mass[j]
-    return f
-
-
-@jit
-def forward(
-    series: Series, sweep: Sweep, sign: float, log_divisor: float, out: Parameters, derivatives: bool
-) -> None:
-    """Add the gradient of the sweep's probability, times sign/exp(log_divisor), to `out`.
-
-    Without `derivatives` it is three times as fast, and `out` is only scratch.
-
-    Each row of `sweep.saved` is overwritten with masses in proportion to the frequency's posterior
-    at that event: at the start's points before the start's own event, and at the nodes from it on.
-    """
-    given, order, nodes, start, saved = series.parameters, series.order, sweep.nodes, sweep.start, sweep.saved
-    unborn, emitted, count = zero_points(len(start.mass)), np.empty((3, saved.shape[1])), len(nodes.x)
-    origin, scale = given.events[-1], -log_divisor
-    epoch = epoch_after(series, origin)
-    generator = epoch_generator(series, nodes, epoch)
-    f, h = _starting_masses(series, sweep, sign, log_divisor, out), np.zeros(count)
+        f[j] = start.mass[j]
+    epoch, scale = epoch_after(series, origin), -sweep.scales[-1] - np.log(total)
+    generator = epoch_generator(series, resolution, nodes, epoch)
     for i in range(len(order)):
         event, time, log_later = order[i], given.events[order[i]], sweep.scales[i]
         observed = event < len(series.n) and series.n[event] > 0
         for j in range(count):
             h[j] = saved[i, j]
         if observed:
-            points = nodes if time > origin else start.points if time == origin else unborn
-            row_emission(series, sweep.counts, event, points, emitted)
+            row_emission(
+                series,
+                event,
+                nodes if time > origin else start.points if time == origin else unborn,
+                memo,
+                emitted,
+            )
         if time > origin:
             early = given.events[order[i - 1]]
             if epoch != epoch_after(series, early):
                 epoch = epoch_after(series, early)
-                generator = epoch_generator(series, nodes, epoch)
-            factor = observe(h, emitted[LOG], sweep.complement, underflow(sweep.level)) if observed else 0.0
-            pull = evolve_transposed(generator, time - early, depth(sweep.level), h, f, derivatives)
+                generator = epoch_generator(series, resolution, nodes, epoch)
+            factor = observe(h, emitted[LOG], complement, resolution.underflow) if observed else 0.0
+            pull = evolve_transposed(
+                generator, time - early, resolution.depth, resolution.wary, h, f, derivatives
+            )
             weight = math.exp(scale + log_later + factor)
             out.events[event] += weight * pull[count]
             out.events[order[i - 1]] -= weight * pull[count]
@@ -122,14 +121,17 @@ def forward(
             if series.start == GIVEN:
                 out.start[0] += math.exp(scale + log_later) * f[0] * _slope_at_point(start, h)
             f = spread(start.points, start.weights, f, count)
+        for j in range(len(f)):
+            earlier[j] = f[j]
+        sweep.scales[i] += scale
         if observed:
             scale += weigh(f, emitted[LOG]) + normalise(f, 0.0)
             weight, by_error, by_x = math.exp(scale + log_later), 0.0, 0.0
-            for j in range(len(f)):
-                share = f[j] * (saved[i, j] - 1.0 if sweep.complement else saved[i, j])
+            for j in range(len(f) if derivatives else 0):
+                share = f[j] * (saved[i, j] - 1.0 if complement else saved[i, j])
                 by_error, by_x = by_error + share * emitted[BY_ERROR, j], by_x + share * emitted[BY_X, j]
             out.error_rate[event] += weight * by_error
             if series.start == GIVEN and time == origin:
                 out.start[0] += weight * by_x
-        for j in range(len(f)):
-            saved[i, j] *= f[j]
+        for j in range(saved.shape[1]):
+            saved[i, j] = saved[i, j] * earlier[j] if j < len(f) else 0.0

@@ -11,9 +11,10 @@ from numpy.random import Generator
 from scipy import special
 
 from pymc_wf._numba import heed_interrupt, jit
-from pymc_wf.marginal.likelihood import Batch, backward_logs
+from pymc_wf.marginal.batch import Batch
 from pymc_wf.marginal.path_steps import log_pull, step
 from pymc_wf.marginal.series import DRAWN, GIVEN
+from pymc_wf.marginal.smoothing import backward_logs
 from pymc_wf.model.process import Floats, Ints, epoch_theta
 
 # The most that one step may hold: of drift time, of mutation θ·span, and of change in the log odds.

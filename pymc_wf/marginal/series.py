@@ -5,10 +5,10 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from pymc_wf._numba import jit
+from pymc_wf._numba import jit, jit_inner, jit_leaf
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.selection import evaluate
-from pymc_wf.model.start import StartKind
+from pymc_wf.model.start import StartKind, release_time
 
 # The kinds of start, as numbers for the kernels: the frequency `start[0]`, Beta(*start), the stationary law.
 START_KINDS: tuple[StartKind, ...] = get_args(StartKind)
@@ -28,7 +28,7 @@ class Layout(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """Views of a vector made by `likelihood.pack`."""
+    """Views of a vector made by `batch.pack`."""
 
     start: Floats  # (2,)
     theta: Floats  # (E, 2)
@@ -42,10 +42,21 @@ class Series(NamedTuple):
     start: int
     parameters: Parameters
     n: Ints
+    counts: Ints
     pool_size: Ints  # 0 for no pool
     # The events in order of time. The start follows its ties, which thus see the starting frequency.
     order: Ints
-    level: int  # of the first grid to try
+
+
+class Arrays(NamedTuple):
+    """A `batch.Batch` as the kernels take it. Each run of `replicates` series shares its start."""
+
+    layout: Layout
+    vectors: Floats
+    n: Ints
+    counts: Ints
+    pool_size: Ints
+    replicates: int
 
 
 @jit
@@ -81,17 +92,21 @@ def _order(times: Floats) -> Ints:
 
 
 @jit
-def make_series(vector: Floats, layout: Layout, n: Ints, pool_size: Ints) -> Series:
+def make_series(vector: Floats, layout: Layout, n: Ints, counts: Ints, pool_size: Ints) -> Series:
     parameters = unpack(vector, layout, len(n))
     order = _order(parameters.events)
     last = len(order)
     while len(n) <= order[last - 1] < len(order) - 1:  # a change after the last sample has no effect
         last -= 1
-    level = _first_level(Series(layout.start, parameters, n, pool_size, order[:last], 0))
-    return Series(layout.start, parameters, n, pool_size, order[:last], level)
+    return Series(layout.start, parameters, n, counts, pool_size, order[:last])
 
 
 @jit
+def member(arrays: Arrays, i: int) -> Series:
+    return make_series(arrays.vectors[i], arrays.layout, arrays.n[i], arrays.counts[i], arrays.pool_size[i])
+
+
+@jit_leaf
 def epoch_after(series: Series, time: float) -> int:
     """The epoch that runs on from `time`."""
     events, rows = series.parameters.events, len(series.n)
@@ -105,27 +120,57 @@ def epoch_after(series: Series, time: float) -> int:
     return low - rows
 
 
-@jit
-def _first_level(series: Series) -> int:
-    """A guess at the coarser of two levels that agree, from the narrowest feature that h will have.
+@jit_leaf
+def start_shapes(series: Series) -> tuple[float, float]:
+    """Those of the Beta law of a start that is not given. Selection also tilts the stationary one."""
+    given = series.parameters
+    if series.start == DRAWN:
+        return given.start[0], given.start[1]
+    return given.rho[0] * given.theta[0, 0], given.rho[0] * given.theta[0, 1]
 
-    In the angle, n chromosomes narrow h to a variance of 1/n, and drift widens it by Δ/ρ.
-    """
-    given, order, origin = series.parameters, series.order, series.parameters.events[-1]
-    precision, sharpest, strongest = 1e-300, 0.0, 0.0
-    for i in range(len(order) - 1, -1, -1):
-        event, time = order[i], given.events[order[i]]
-        if event < len(series.n) and (time > origin or (time == origin and series.start != GIVEN)):
-            n, pool = series.n[event], series.pool_size[event]
-            precision += n / (1.0 + n / pool) if pool else n
-        sharpest = max(sharpest, precision)
-        if time > origin:
-            span, epoch = time - given.events[order[i - 1]], epoch_after(series, given.events[order[i - 1]])
-            rho, selection = given.rho[epoch], given.selection[epoch]
-            precision = 1.0 / (1.0 / precision + span / rho)
-            strength = 0.5 * (abs(evaluate(selection, 0.1)) + abs(evaluate(selection, 0.9)))
-            strongest = max(strongest, rho * (strength + given.theta[epoch, 0] + given.theta[epoch, 1]))
-    # Too low a guess costs little, as each level takes twice the work of the last.
-    nodes = 8.0 + math.sqrt(14.0 * sharpest + 10.0 * strongest)
-    level = int(3.0 * math.log2(min(nodes, 1e9) / 24.0) + 0.5) if nodes > 24.0 else 0
-    return level + int(math.log10(max(len(order) / 80, 1.0)))  # the errors of many dates add up
+
+@jit_inner
+def _is_valid(series: Series) -> bool:
+    """Whether the parameters are those of a model; a sampler may propose others."""
+    given, rows = series.parameters, len(series.n)
+    valid = True
+    if series.start == GIVEN:
+        valid &= 0.0 <= given.start[0] <= 1.0
+    else:
+        shapes = given.start if series.start == DRAWN else given.theta[0]
+        valid &= 0.0 < shapes[0] < math.inf and 0.0 < shapes[1] < math.inf
+    for epoch in range(len(given.rho)):
+        valid &= 0.0 <= given.theta[epoch, 0] < math.inf and 0.0 <= given.theta[epoch, 1] < math.inf
+        valid &= 0.0 < given.rho[epoch] < math.inf and math.isfinite(evaluate(given.selection[epoch], 1.0))
+    for i in range(len(given.events)):
+        valid &= math.isfinite(given.events[i])
+        if i < rows:
+            valid &= 0.0 <= given.error_rate[i] <= 1.0
+        elif i < len(given.events) - 2:
+            valid &= given.events[i] <= given.events[i + 1]
+    return valid
+
+
+@jit
+def is_possible(series: Series) -> bool:
+    """Whether the counts have any probability. A grid cannot tell none from very little."""
+    if not _is_valid(series):
+        return False
+    counts = series.counts
+    given, origin = series.parameters, series.parameters.events[-1]
+    x0 = given.start[0] if series.start == GIVEN else 0.5
+    changes = given.events[len(counts) : -1]
+    off_0, off_1 = (
+        release_time(changes, given.theta[:, 0], origin),
+        release_time(changes, given.theta[:, 1], origin),
+    )
+    for row in range(len(counts)):
+        time, carrier, other = given.events[row], counts[row] > 0, counts[row] < series.n[row]
+        absent = time < origin or (x0 == 0.0 and time <= off_0)
+        fixed = x0 == 1.0 and origin <= time <= off_1
+        mixed = series.pool_size[row] == 1 and carrier and other
+        if counts[row] < 0 or counts[row] > series.n[row]:
+            return False
+        if given.error_rate[row] == 0.0 and ((absent and carrier) or (fixed and other) or mixed):
+            return False
+    return True

@@ -1,105 +1,159 @@
-"""The posterior of the frequency at each row's time, as masses at the nodes, and draws from it."""
+"""What the recursion tells of a series' path and of its single samples, to about 1% in probability."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from pymc_wf._numba import jit
-from pymc_wf.marginal.backward import Sweep, backward
+from pymc_wf.marginal import refine
+from pymc_wf.marginal.backward import backward, normalise
+from pymc_wf.marginal.batch import Batch
+from pymc_wf.marginal.emission import make_memo
 from pymc_wf.marginal.forward import forward
-from pymc_wf.marginal.grid import node_count
-from pymc_wf.marginal.likelihood import Batch, ResolutionError, unresolved
-from pymc_wf.marginal.refine import affordable, is_possible, is_valid, refine
-from pymc_wf.marginal.series import GIVEN, unpack
+from pymc_wf.marginal.grid import make_nodes
+from pymc_wf.marginal.likelihood import MAX_STENCILS, MAX_STEPS, evaluate_replicates, grid_effort, resolved
+from pymc_wf.marginal.logscale.extrapolation import choose_nodes, first_spacing
+from pymc_wf.marginal.logscale.steps import NONE
+from pymc_wf.marginal.logscale.sweep import Schedule, Sweep
+from pymc_wf.marginal.logscale.table import interpolate
+from pymc_wf.marginal.resolution import resolve
+from pymc_wf.marginal.series import GIVEN, Arrays, member, unpack
+from pymc_wf.marginal.start import Start, make_start
 from pymc_wf.model.process import Floats
 
-# A posterior narrower than MIN_WIDTH spacings gets a finer grid, up to MAX_LEVEL, unless it hugs an end.
-MIN_LEVEL, MAX_LEVEL = 8, 20  # 152 and 2,440 nodes
-MIN_WIDTH = 1.5
-END = 4.0
+TOLERANCE = 1e-2
 
 
-def posterior_masses(batch: Batch, i: int, level: int) -> tuple[Floats, Sweep]:
-    """For each row of series i, masses in proportion to its posterior; see `adjoint.forward` for where."""
-    series, rows = batch.series(i), batch.n.shape[1]
-    sweep = backward(series, batch.counts[i], False, level)
-    scratch = unpack(np.zeros(batch.vectors.shape[1]), batch.layout, rows)
-    forward(series, sweep, 1.0, sweep.scales[-1], scratch, False)
-    return sweep.saved[np.argsort(series.order)[:rows]], sweep
-
-
-def _too_narrow(masses: Floats) -> bool:
-    nodes, total = np.arange(masses.shape[1]), masses.sum(axis=1)
-    mean = masses @ nodes / total
-    variance = masses @ nodes**2 / total - mean**2
-    return bool(np.any((variance < MIN_WIDTH**2) & (mean > END) & (mean < nodes[-1] - END)))
+def _levels(batch: Batch, replicates: int, effort: float) -> tuple[Floats, Floats]:
+    floors = np.full(len(batch.n) // replicates, -np.inf)
+    return refine.log_likelihoods(batch.arrays(replicates), False, TOLERANCE, floors, effort, MAX_STENCILS)
 
 
 @jit
-def _choose(masses: Floats, uniforms: Floats) -> Floats:
-    """An index drawn from each row. The few slightly negative masses are taken from their successors."""
-    chosen = np.zeros(len(masses))
-    for i in range(len(masses)):
-        left, j = uniforms[i] * masses[i].sum(), 0
-        while j < masses.shape[1] - 1 and left >= masses[i, j]:
-            left, j = left - masses[i, j], j + 1
-        chosen[i] = j
-    return chosen
-
-
-def _positions(rng: np.random.Generator, masses: Floats, shapes: Floats) -> Floats:
-    """A position in spacings, drawn from each row of masses at the nodes.
-
-    Each mass is spread as a tent, once the variance that this adds has been taken out of the masses.
-    An end's mass lies in its half cell, as the power law of the Beta `shapes` (G, 2): at the end for 0.
-    """
-    rows, last = len(masses), masses.shape[1] - 1
-    flow = np.diff(masses[:, 1:-1], axis=1) / 12
-    masses[:, 1:-2] -= flow
-    masses[:, 2:-1] += flow
-    node = _choose(masses, rng.random(rows))
-    with np.errstate(divide="ignore"):
-        inset = 0.5 * rng.random((rows, 1)) ** (0.5 / shapes)
-    return np.select(
-        [node == 0, node == last], [inset[:, 0], last - inset[:, 1]], node + rng.triangular(-1, 0, 1, rows)
+def _logs_on_grid(own: Arrays, widened: Arrays, level: int, count: int) -> tuple[Floats, Floats]:
+    series, resolution = member(widened, 0), resolve(refine.run_features(own, 0), TOLERANCE, level)
+    nodes, start, memo = (
+        make_nodes(resolution.grid),
+        make_start(series, resolution.grid),
+        make_memo(own.pool_size),
     )
+    saved = backward(series, resolution, nodes, start, False, -math.inf, math.inf, memo).saved
+    angles, logs = np.zeros(len(nodes.x)), np.zeros((count, len(nodes.x)))
+    for j in range(len(angles)):
+        angles[j] = 2.0 * math.atan2(math.sqrt(nodes.x[j]), math.sqrt(nodes.y[j]))
+    for i in range(len(series.order)):
+        for j in range(len(angles) if series.order[i] < count else 0):
+            logs[series.order[i], j] = math.log(saved[i, j]) if saved[i, j] > 0.0 else -math.inf
+    return angles, logs
 
 
-def _resolved_level(batch: Batch, i: int, budget: float) -> int:
-    series, counts = batch.series(i), batch.counts[i]
-    if not (is_valid(series) and is_possible(series, counts, False)):
+def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
+    schedule = Schedule(widened.series(0))
+    nodes = choose_nodes([schedule], TOLERANCE, first_spacing([schedule], TOLERANCE) / 2, 4, MAX_STEPS)
+    if nodes is None:
+        resolved(widened, np.full(1, np.nan))
+    assert nodes is not None
+    # A step takes no more than half a unit of the log odds, and often `times` have seen to that.
+    schedule.steps = np.ceil(4 * schedule.lengths * schedule.rates[schedule.epochs])
+    tables = Sweep(schedule, nodes).run(1).tables
+    # So fine that a cubic between the nodes serves.
+    count = int(len(nodes.z) * max(nodes.spacing * nodes.sharpness**0.5, 1.0))
+    z = np.concatenate(
+        [[-np.inf], np.linspace(max(nodes.z[1], -60.0), min(nodes.z[-2], 50.0), count), [np.inf]]
+    )
+    logs = [
+        interpolate(tables[-1 - k], nodes.spacing, nodes.accuracy, z, NONE, NONE)
+        for k in np.searchsorted(schedule.times, times)
+    ]
+    return 2 * np.arctan2(np.sqrt(special.expit(z)), np.sqrt(special.expit(-z))), np.array(logs)
+
+
+def backward_logs(batch: Batch, i: int, times: Floats) -> tuple[Floats, Floats]:
+    """Increasing angles (len(times), G), and at each the log probability of series i's counts from then on.
+
+    `times` are at or after the start. A time's logs share an unknown constant, and are accurate where the
+    path's posterior has mass.
+    """
+    own = batch[i : i + 1]
+    [value], [level] = _levels(own, 1, grid_effort(TOLERANCE) * (1 + len(times) / own.n.size))
+    if value == -np.inf:
         raise ValueError(f"The counts have probability 0 where {batch.describe(i)}; give posterior draws.")
-    level = series.level
-    if affordable(series, level + 1, budget):
-        value, sweep, _ = refine(series, counts, counts, False, level, budget, 1e-6)
-        if not np.isnan(value):
-            return sweep.level + 1
-    raise ResolutionError(unresolved(batch, i))
+    # To begin a moment early puts the starting time, like any other, on the nodes.
+    widened = replace(own.with_times(times), layout=own.layout._replace(start=GIVEN))
+    origin = widened.vectors[0, -1]
+    widened.vectors[0, [0, -1]] = (
+        0.5,
+        origin - 1e-4 * (abs(origin) * 1e-10 + np.ptp(own.parameters().events) / 10 or 1.0),
+    )
+    if level < 0:
+        angles, logs = _logs_on_log_scale(widened, times)
+    else:
+        angles, logs = _logs_on_grid(own.arrays(), widened.arrays(), level + 1, len(times))
+    return np.tile(angles, (len(times), 1)), logs
 
 
-def sample_series(rng: np.random.Generator, batch: Batch, i: int, times: Floats) -> Floats:
-    """One draw of series i's frequency at each of `times`, given its counts, independently between times."""
-    budget, wide = batch.budget(10.0), batch[i : i + 1].with_times(times)
-    level, given = max(_resolved_level(batch, i, budget), MIN_LEVEL), wide.series(0).parameters
-    later, at_start = times > given.events[-1], times == given.events[-1]
-    while True:
-        masses, sweep = posterior_masses(wide, 0, level)
-        masses = masses[batch.n.shape[1] :]
-        at_nodes = masses[later, : node_count(level)]
-        if level >= MAX_LEVEL or not _too_narrow(at_nodes):
-            break
-        if not affordable(wide.series(0), level + 2, budget):
-            break
-        level += 2
-    drawn, epochs = np.zeros(len(times)), np.searchsorted(given.events[wide.n.shape[1] : -1], times[later])
-    position = _positions(rng, at_nodes, given.rho[epochs, None] * given.theta[epochs])
-    drawn[later] = np.sin(0.5 * np.pi * position / (node_count(level) - 1)) ** 2
-    if batch.layout.start == GIVEN:
-        drawn[at_start] = given.start[0]
-    elif at_start.any():
-        drawn[at_start] = _draw_at_points(rng, masses[at_start], sweep.start.points.x)
-    return drawn
+@jit
+def _left_out_on_grid(arrays: Arrays, run: int, level: int, out: Floats) -> None:
+    resolution, first = resolve(refine.run_features(arrays, run), TOLERANCE, level), run * arrays.replicates
+    nodes, start = make_nodes(resolution.grid), make_start(member(arrays, first), resolution.grid)
+    memo, scratch = (
+        make_memo(arrays.pool_size),
+        unpack(np.zeros(arrays.vectors.shape[1]), arrays.layout, out.shape[1]),
+    )
+    masses, sweeps = np.zeros(len(start.mass)), []
+    for i in range(first, first + arrays.replicates):
+        sweeps.append(backward(member(arrays, i), resolution, nodes, start, False, -math.inf, math.inf, memo))
+    for k in range(len(sweeps)):
+        for j in range(len(masses)):
+            masses[j] = start.mass[j]
+        for other in range(len(sweeps)):
+            for j in range(len(masses) if other != k else 0):
+                masses[j] *= sweeps[other].saved[-1, j]
+            normalise(masses, 0.0)
+        series, sweep = member(arrays, first + k), sweeps[k]
+        forward(
+            series,
+            resolution,
+            nodes,
+            Start(start.points, masses, start.weights),
+            sweep,
+            False,
+            memo,
+            scratch,
+            False,
+        )
+        for i in range(len(series.order)):
+            if series.order[i] < out.shape[1] and series.n[series.order[i]] > 0:
+                total = 0.0
+                for j in range(sweep.saved.shape[1]):
+                    total += sweep.saved[i, j]
+                out[first + k, series.order[i]] = -sweep.scales[i] - np.log(total)
 
 
-def _draw_at_points(rng: np.random.Generator, masses: Floats, x: Floats) -> Floats:
-    """The start's points are the even steps of a smooth map, so draw a step as for a node and map it."""
-    position = _positions(rng, masses[:, : len(x)], np.zeros((len(masses), 2)))
-    return np.sin(np.interp(position, np.arange(len(x)), np.arcsin(np.sqrt(x)))) ** 2
+def leave_one_out(batch: Batch, replicates: int = 1) -> Floats:
+    """Each row's log probability (L, T) given all the other counts of its run; see `evaluate_replicates`.
+
+    Where a grid resolves the run it takes about three sweeps. Elsewhere it takes a likelihood for each row.
+    """
+    found, (values, levels) = (
+        np.zeros(batch.n.shape),
+        _levels(batch, replicates, grid_effort(TOLERANCE) * batch.n.shape[1]),
+    )
+    for run, level in enumerate(levels):
+        part = slice(run * replicates, (run + 1) * replicates)
+        if level >= 0:
+            _left_out_on_grid(batch.arrays(replicates), run, level + 1, found)
+        elif np.isnan(values[run]):
+            found[part] = np.nan
+            values[run] = evaluate_replicates(batch[part], replicates, tolerance=TOLERANCE)[0]
+        else:
+            found[part] = -np.inf
+        for i, row in np.argwhere(np.isnan(found[part])):
+            without = batch[np.arange(part.start, part.stop)]
+            without.n[i, row] = without.counts[i, row] = 0
+            found[part][i, row] = (
+                values[run] - evaluate_replicates(without, replicates, tolerance=TOLERANCE)[0]
+            )
+    return found

@@ -1,7 +1,7 @@
 """The law of the starting frequency, as masses at points.
 
 A Beta density may be singular at the ends, so it is integrated by the trapezoid rule in s, where
-u = δ·log(1 + eˢ) near 0 and likewise near π. The points follow the nodes in the middle and close in
+the position is log(1 + eˢ)/STEP near each end. The points follow the nodes in the middle and close in
 geometrically on each end, and the rest of that geometric series is one mass at the end itself.
 """
 
@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
-from pymc_wf.marginal.grid import Points, interpolation, place, zero_points
-from pymc_wf.marginal.series import DRAWN, GIVEN, STATIONARY, Parameters, Series
-from pymc_wf.model.process import Floats, to_angle
+from pymc_wf.marginal.grid import Grid, Points, interpolation, locate, mirrored_points
+from pymc_wf.marginal.series import DRAWN, GIVEN, STATIONARY, Parameters, Series, start_shapes
+from pymc_wf.model.process import Floats
 from pymc_wf.model.selection import tilt
 
 STEP = 0.4  # in s
@@ -26,39 +26,34 @@ class Start(NamedTuple):
     weights: Floats  # that interpolate from the nodes to the points
 
 
-@jit_inner
-def _shapes(series: Series) -> tuple[float, float]:
-    given = series.parameters
-    if series.start == DRAWN:
-        return given.start[0], given.start[1]
-    return given.rho[0] * given.theta[0, 0], given.rho[0] * given.theta[0, 1]
-
-
 @jit
-def make_start(series: Series, count: int) -> Start:
-    size = 1 if series.start == GIVEN else count + 2 * TAIL
-    points, mass = zero_points(size), np.zeros(size)
+def make_start(series: Series, grid: Grid) -> Start:
     if series.start == GIVEN:
-        x0, mass[0] = series.parameters.start[0], 1.0
-        place(points, 0, to_angle(min(x0, 1.0 - x0)) * (count - 1) / math.pi, x0 > 0.5, count)
+        points, mass = locate(grid, series.parameters.start[0]), np.zeros(1)
+        mass[0] = 1.0
     else:
-        _place_beta(series, count, points, mass)
-    return Start(points, mass, interpolation(points, count, False))
+        positions, mass = np.zeros(grid.size // 2 + TAIL), np.zeros(grid.size + 2 * TAIL)
+        for i in range(1, len(positions)):
+            s = STEP * (i - TAIL)
+            # Both ends' bends reach into the middle of a coarse grid.
+            near, far = math.exp(-abs(s)), math.exp(s - STEP * (grid.size - 1))
+            positions[i] = (max(s, 0.0) + math.log1p(near) - math.log1p(far)) / STEP
+            mass[i] = mass[-1 - i] = (1.0 if s > 0.0 else near) / (1.0 + near) - far / (1.0 + far)
+        points = mirrored_points(grid, positions)
+        _weigh_by_law(series, points, mass)
+    return Start(points, mass, interpolation(points, grid.size, False))
 
 
 @jit_inner
-def _place_beta(series: Series, count: int, points: Points, mass: Floats) -> None:
-    size, (a, b) = len(mass), _shapes(series)
+def _weigh_by_law(series: Series, points: Points, mass: Floats) -> None:
+    """Turn the points' widths, in spacings, into their probabilities."""
+    size, (a, b) = len(mass), start_shapes(series)
     for i in range(1, size - 1):
-        s = STEP * (min(i, size - 1 - i) - TAIL)
-        # Both ends' bends reach into the middle of a coarse grid.
-        near, far = math.exp(-abs(s)), math.exp(s - STEP * (count - 1))
-        place(points, i, (max(s, 0.0) + math.log1p(near) - math.log1p(far)) / STEP, 2 * i >= size, count)
-        slope = (1.0 if s > 0.0 else near) / (1.0 + near) - far / (1.0 + far)
-        mass[i] = math.log(slope) + (a - 0.5) * points.log_x[i] + (b - 0.5) * points.log_y[i]
+        mass[i] = (
+            math.log(mass[i] / points.density[i]) + (a - 0.5) * points.log_x[i] + (b - 0.5) * points.log_y[i]
+        )
         if series.start == STATIONARY:
             mass[i] += 2.0 * series.parameters.rho[0] * tilt(series.parameters.selection[0], points.x[i])
-    place(points, size - 1, 0.0, True, count)
     mass[0] = mass[1] - math.log(math.expm1(2.0 * STEP * a))
     mass[-1] = mass[-2] - math.log(math.expm1(2.0 * STEP * b))
     top, total = -math.inf, 0.0
@@ -74,7 +69,7 @@ def _place_beta(series: Series, count: int, points: Points, mass: Floats) -> Non
 @jit
 def pull_masses(series: Series, points: Points, pull: Floats, gradient: Parameters) -> None:
     """Add to `gradient`, given the derivatives `pull` in the logs of the unnormalised masses."""
-    given, (a, b) = series.parameters, _shapes(series)
+    given, (a, b) = series.parameters, start_shapes(series)
     by_a = pull[0] * (points.log_x[1] + 2.0 * STEP / math.expm1(-2.0 * STEP * a))
     by_b = pull[-1] * (points.log_y[-2] + 2.0 * STEP / math.expm1(-2.0 * STEP * b))
     for i in range(1, len(pull) - 1):

@@ -11,11 +11,17 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 from scipy import special
 
-from pymc_wf.marginal.backward import WARY
-from pymc_wf.marginal.grid import WIDTH, Points, interpolate, interpolation, make_nodes, node_count
-from pymc_wf.marginal.likelihood import Batch, ResolutionError, make_batch
-from pymc_wf.marginal.refine import TOLERANCE, affordable, agree
-from pymc_wf.marginal.smoothing import posterior_masses
+from pymc_wf._numba import jit
+from pymc_wf.marginal.backward import backward
+from pymc_wf.marginal.batch import Batch, make_batch
+from pymc_wf.marginal.emission import make_memo
+from pymc_wf.marginal.forward import forward
+from pymc_wf.marginal.grid import WIDTH, Grid, Points, interpolate, interpolation, make_nodes
+from pymc_wf.marginal.likelihood import ResolutionError
+from pymc_wf.marginal.refine import MAX_NODES, agree
+from pymc_wf.marginal.resolution import Resolution
+from pymc_wf.marginal.series import Arrays, member, unpack
+from pymc_wf.marginal.start import make_start
 from pymc_wf.model.description import Description
 from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Process, epoch_theta, to_angle
@@ -23,6 +29,8 @@ from pymc_wf.model.selection import bounds, potential, tilt
 from pymc_wf.model.start import Start
 from pymc_wf.neutral import kernel as neutral
 
+TOLERANCE = 1e-6
+MAX_WORK = 1e9  # stencils in one sweep
 TERMS = 14  # of the Laguerre series
 SMALLEST = 1e-290  # a smaller mass may have lost digits to underflow
 
@@ -38,7 +46,7 @@ def _laguerre(shape: float, z: Floats) -> Floats:
 
 def _read(masses: Floats, shapes: Floats, y: Floats, level: int) -> Floats:
     """The log of the density at y ≤ ½ over Beta(shapes). The widths vary with the level, to check them."""
-    nodes, spacing = make_nodes(len(masses)), math.pi / (len(masses) - 1)
+    nodes, spacing = make_nodes(Grid(len(masses), 1.0, 1.0)), math.pi / (len(masses) - 1)
     masses = np.where(np.abs(masses) > SMALLEST, masses, 0.0)
     position = 2 * np.arcsin(np.sqrt(y)) / spacing
     near, values = position < WIDTH + level / 2 + 3 * shapes[0], np.empty(len(y))
@@ -47,29 +55,58 @@ def _read(masses: Floats, shapes: Floats, y: Floats, level: int) -> Floats:
     series = _laguerre(shapes[0], z) @ (masses[: len(z)] * np.exp(-z)) @ _laguerre(shapes[0], y[near] / scale)
     values[near] = np.log(series) - shapes[0] * math.log(scale) - special.gammaln(shapes[0])
     inner, node = y[~near], np.round(position[~near]).astype(np.int64)
-    points = Points(inner, 1 - inner, np.log(inner), np.log1p(-inner), node, position[~near] - node)
+    points = Points(
+        inner,
+        1 - inner,
+        np.log(inner),
+        np.log1p(-inner),
+        inner * 0 + 1 / spacing,
+        node,
+        position[~near] - node,
+    )
     density = interpolate(points, interpolation(points, len(masses), False), np.log(masses))
     values[~near] = density - math.log(spacing) - (shapes[0] - 0.5) * points.log_x - 0.5 * points.log_y
     return values - (shapes[1] - 1) * np.log1p(-y) + special.betaln(*shapes)
 
 
+@jit
+def _masses(arrays: Arrays, resolution: Resolution) -> Floats:
+    """Those at the nodes at the series' one sampling time, or none if that is too much work."""
+    series, nodes, memo = member(arrays, 0), make_nodes(resolution.grid), make_memo(arrays.pool_size)
+    start, scratch = (
+        make_start(series, resolution.grid),
+        unpack(np.zeros(arrays.vectors.shape[1]), arrays.layout, 1),
+    )
+    sweep = backward(series, resolution, nodes, start, False, -math.inf, MAX_WORK, memo)
+    if sweep.work > MAX_WORK:
+        return np.zeros(0)
+    forward(series, resolution, nodes, start, sweep, False, memo, scratch, False)
+    return sweep.saved[len(series.order) - 1]
+
+
 def _on_grids(batch: Batch, shapes: Floats, y: Floats) -> Floats:
-    series, values = batch.series(0), np.full(len(y), np.nan)
+    """The grids are even in the angle, as reading them near an end requires."""
+    given, values = batch.series(0).parameters, np.full(len(y), np.nan)
     pending, previous, earlier_gap = np.arange(len(y)), np.full(len(y), np.nan), np.zeros(len(y))
-    level = series.level + WARY
-    while len(pending) and affordable(series, level, batch.budget(10.0)):
-        masses = posterior_masses(batch, 0, level)[0][0, : node_count(level)]
+    strongest = np.max(given.rho * (np.abs(given.selection).sum(axis=1) + given.theta.sum(axis=1)))
+    level = 4 + int(3 * math.log2(max((8 + math.sqrt(10 * strongest)) / 24, 1.0)))
+    while len(pending) and (size := 8 * round(3 * 2 ** (level / 3))) <= MAX_NODES:
+        masses = _masses(batch.arrays(), Resolution(Grid(size, 1.0, 1.0), 19.0 + 2 * (level % 2), 0.0, True))
+        if not len(masses):
+            break
         found, low = np.empty(len(pending)), y[pending] <= 0.5
         with np.errstate(all="ignore"):  # a coarse grid's tails may be negative
             found[low] = _read(masses / masses.sum(), shapes, y[pending[low]], level)
             found[~low] = _read(masses[::-1] / masses.sum(), shapes[::-1], 1 - y[pending[~low]], level)
             gap = found - previous
-        settled = agree(4 * gap, earlier_gap)  # the series near an end converges more slowly than a grid
+        settled = agree(
+            4 * gap, earlier_gap, TOLERANCE
+        )  # the series near an end converges more slowly than a grid
         values[pending[settled]] = found[settled]
         pending, previous, earlier_gap, level = pending[~settled], found[~settled], gap[~settled], level + 1
     if len(pending):
         raise ResolutionError(
-            f"The transition density from x = {series.parameters.start[0]:.6g} to y = {y[pending[0]]:.6g} "
+            f"The transition density from x = {given.start[0]:.6g} to y = {y[pending[0]]:.6g} "
             f"cannot be computed to 1e-6 where {batch.describe(0)}. Under selection it reaches only a few "
             "hundred log units below the mode: give a y nearer to x, or a longer t."
         )
@@ -86,7 +123,7 @@ def _straight(selection: Floats, theta: Floats, t: float, x: float, y: Floats) -
     potential(selection, theta[0], theta[1], phi)
     degree = len(polynomial.polytrim(phi)) - 1
     slope = degree * np.ptp(bounds(phi)) / 2
-    if t**2 * (1 + theta.sum()) * degree * slope / 4 + t**3 * slope**2 / 24 > TOLERANCE:
+    if t**2 * (1 + theta.sum()) * degree * slope / 4 + t**3 * slope**2 / 24 > 0.3 * TOLERANCE:
         return None
     start, ends = to_angle(x), np.array([to_angle(end) for end in y])
     steps, weights = legendre.leggauss(8 + 2 * degree)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pymc_wf.marginal.likelihood import log_likelihood, make_batch
+from pymc_wf.marginal.batch import make_batch
+from pymc_wf.marginal.likelihood import log_likelihood
 from pymc_wf.model.description import Description
 from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Process

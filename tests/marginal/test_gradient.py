@@ -10,10 +10,10 @@ from tests.marginal.test_likelihood import mild_cases
 
 def check(one, direction, segregating=False, step=1e-3):
     """Compare along `direction` with a five-point difference, whose error is about 1e-6/step."""
-    [found], [gradient] = evaluate(one, segregating=segregating, effort=10.0, gradient=True)
+    [found], [gradient] = evaluate(one, segregating=segregating, gradient=True)
     moved = one[[0, 0, 0, 0]]
     moved.vectors[:] += step * np.outer([-2, -1, 1, 2], direction)
-    values, _ = evaluate(moved, segregating=segregating, effort=10.0)
+    values, _ = evaluate(moved, segregating=segregating)
     assert np.isfinite(found)
     assert gradient @ direction == pytest.approx(values @ [1, -8, 8, -1] / (12 * step), rel=1e-4, abs=2e-4)
 

@@ -8,12 +8,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from pymc_wf.marginal import reach
-from pymc_wf.marginal.backward import backward
 from pymc_wf.marginal.evolve import make_generator
-from pymc_wf.marginal.grid import REACH, first_difference, make_nodes, second_difference
+from pymc_wf.marginal.grid import REACH, Grid, first_difference, make_nodes, roughness, second_difference
 from pymc_wf.marginal.likelihood import ResolutionError, evaluate
-from pymc_wf.marginal.refine import refine
 from tests.marginal.batches import LIKELIHOODS, RANDOM_LIKELIHOODS, batch, random_case, value
 
 SMALL = {
@@ -46,13 +43,11 @@ def test_random_models_against_moran_chains():
         assert value(case, case["sigma"]) == pytest.approx(case["log_likelihood"], abs=1e-6 + case["error"])
 
 
-def test_a_much_finer_grid_changes_nothing():
+@pytest.mark.parametrize("tolerance", [1e-6, 1e-3])
+def test_a_much_smaller_tolerance_changes_nothing(tolerance):
     for _, case in mild_cases(1, 100):
-        one = batch(case, case["sigma"])
-        series, counts = one.series(0), one.counts[0]
-        found, sweep, _ = refine(series, counts, counts, False, series.level, 1e9, 1e-6)
-        fine = backward(series, counts, False, sweep.level + 5)
-        assert found == pytest.approx(np.log(fine.total) + fine.scales[-1], abs=1e-6)
+        found = value(case, case["sigma"], tolerance=tolerance)
+        assert found == pytest.approx(value(case, case["sigma"], tolerance=1e-10), abs=tolerance)
 
 
 @pytest.mark.parametrize(("n", "t"), [(40, 0.01), (150, 0.002), (300, 0.05)])
@@ -143,18 +138,14 @@ def test_relabelling_the_alleles():
         assert value(case | other, -case["sigma"]) == pytest.approx(value(case, case["sigma"]), abs=1e-6)
 
 
-@pytest.mark.parametrize("theta", [0.0, 0.1, 1.0, 2.5, 30.0])
-def test_the_spectrum_lies_within_the_radius(theta):
-    nodes = make_nodes(64)
-    generator = make_generator(nodes, 1.0, np.array([theta, 0.1]), np.zeros(1), False)
-    units = np.pad(np.eye(64), ((0, 0), (REACH, REACH)), mode="reflect")
-    first, second = (
-        getattr(stencil, "py_func", stencil) for stencil in (first_difference, second_difference)
-    )
-    rows = [
-        generator.diffusion[j] * second(units.T, j) + generator.drift[j] * first(units.T, j)
-        for j in range(64)
-    ]
+@pytest.mark.parametrize("theta", [0.0, 0.1, 1.0, 2.5, 30.0, 1e4])
+@pytest.mark.parametrize(("low", "high", "sigma"), [(1, 1, 0), (1e4, 1, 1e4), (1e3, 30, -1e8)])
+def test_the_spectrum_lies_within_the_radius(theta, low, high, sigma):
+    grid = Grid(64, float(low), float(high))
+    generator = make_generator(grid, make_nodes(grid), 1.0, np.array([theta, 0.1]), np.full(1, float(sigma)))
+    units = np.pad(np.eye(64), ((REACH, REACH), (0, 0)), mode="reflect")
+    stencils = [getattr(each, "py_func", each) for each in (second_difference, first_difference, roughness)]
+    rows = [sum(generator[k][j] * stencils[k](units, j) for k in range(3)) for j in range(64)]
     spectrum = np.linalg.eigvals(rows).real / 4
     assert spectrum.min() > -1 and spectrum.max() < 1e-9
 
@@ -186,13 +177,9 @@ def test_ten_thousand_dates():
     assert value(case, 0.0) == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("change", "sigma"),
-    [({}, 1e7), ({}, -1e300), ({"sizes": [1e-12]}, 1.0), ({"n": [10**12] * 3}, 1.0),
-     ({"times": [0, 1e-6, 2e-6], "n": [3000] * 3, "counts": [0, 3000, 0]}, 0.0)],
-)  # fmt: skip
+@pytest.mark.parametrize(("change", "sigma"), [({}, 1e9), ({}, -1e300), ({"sizes": [1e-15]}, 1.0)])
 def test_what_is_out_of_reach_raises(change, sigma):
-    with pytest.raises(ResolutionError, match="cannot be computed to 1e-6 where sigma"):
+    with pytest.raises(ResolutionError, match="out of reach where sigma"):
         value(SMALL | change, sigma)
 
 
@@ -202,48 +189,14 @@ def test_times_in_years_are_refused():
 
 
 def test_ctrl_c_stops_a_long_sweep():
-    one = batch(SMALL, 3e4)  # minutes of work
-    backward(batch(SMALL, 1.0).series(0), one.counts[0], False, 0)  # compile first
+    one = batch(SMALL, 1.0)
+    evaluate(one)  # compile first
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.3)
         began = time.process_time()
         with pytest.raises(KeyboardInterrupt):
-            backward(one.series(0), one.counts[0], False, 22)
+            evaluate(one[[0] * 64].scaled(3e5))  # minutes of work
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert time.process_time() - began < 20
-
-
-class TestSampler:
-    @pytest.fixture(autouse=True)
-    def fresh(self, monkeypatch):
-        monkeypatch.setattr(reach, "_strays", reach._Strays())
-
-    SWEPT = SMALL | {"counts": [1, 2, 3]}  # ever stronger selection fits these
-
-    @pytest.mark.parametrize("gradient", [False, True])
-    def test_a_point_that_the_counts_rule_out_has_probability_zero(self, gradient):
-        found = reach.log_density(batch(LIKELIHOODS["thesis"], 1e9), False, gradient)
-        assert found[0, 0] == -np.inf and not found[0, 1:].any()
-
-    def test_the_other_series_keep_their_values(self):
-        three = batch(LIKELIHOODS["thesis"], 10.0)[[0, 0, 0]].scaled([1, 1e9, 1])
-        expected = evaluate(three[:1], segregating=False, effort=1.0)[0][0]
-        assert reach.log_density(three, False, False)[:, 0].tolist() == [expected, -np.inf, expected]
-
-    def test_a_point_that_may_matter_raises(self):
-        with pytest.raises(ResolutionError, match="lighter tails"):
-            reach.log_density(batch(self.SWEPT, 1e9), False, False)
-
-    def test_strong_selection_after_the_last_sample_is_no_plateau(self):
-        idle = batch(SMALL | {"changes": [0.3], "sizes": [1, 1], "strengths": [0, 1]}, 1e5)
-        for _ in range(2 * reach.MAX_STRAYS):
-            assert np.isfinite(reach.log_density(idle, False, True)).all()
-
-    def test_a_gradient_sampler_may_stray_but_not_stay(self):
-        far = batch(SMALL | {"sizes": [1e-12]}, 0.0)
-        for _ in range(reach.MAX_STRAYS):
-            assert reach.log_density(far, False, True)[0, 0] == -np.inf
-        with pytest.raises(ResolutionError):
-            reach.log_density(far, False, True)

@@ -65,15 +65,6 @@ def test_a_cauchy_prior():
     )
 
 
-@pytest.mark.slow
-def test_an_improper_posterior_stops_with_an_error():
-    with pm.Model():
-        given = {"theta": (0, 0), "x0": pm.Beta.dist(1, 1), "times": [0, 0.5], "n": 10}
-        wf.WrightFisherCounts("y", sigma=pm.Flat("sigma"), observed=[5, 10], **given)
-        with pytest.raises(wf.ResolutionError, match="lighter tails"):
-            pm.sample(chains=1, nuts_sampler="pymc", **QUIET)
-
-
 @pytest.mark.parametrize("unknown", ["size", "onset"])
 @pytest.mark.slow
 def test_calibration(unknown):

@@ -1,0 +1,146 @@
+"""One recursion on the log scale, from the last sample to the start."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.polynomial import polynomial
+from scipy import special
+
+from pymc_wf._numba import jit
+from pymc_wf.marginal.emission import LOG, emission, make_memo
+from pymc_wf.marginal.grid import zero_points
+from pymc_wf.marginal.logscale.start import start_rule
+from pymc_wf.marginal.logscale.steps import NONE, Nodes, Span
+from pymc_wf.marginal.logscale.table import interpolate
+from pymc_wf.marginal.series import DRAWN, GIVEN, Series
+from pymc_wf.model.process import Floats, Ints
+
+MOST_SELECTION, MOST_DRIFT = 2.0, 1 / 32  # in a step of the first sweep: the change in the log odds, and Δ/ρ
+
+
+@jit
+def emissions(z: Floats, n: Ints, counts: Ints, error_rate: Floats, pool_size: Ints, layers: int) -> Floats:
+    """Each row's emission (rows, layers, len(z)) at increasing log odds."""
+    points, out, memo = (
+        zero_points(len(z)),
+        np.zeros((len(n), layers, len(z))),
+        make_memo(pool_size.reshape(1, -1)),
+    )
+    for j in range(len(z)):
+        excess = math.log1p(math.exp(-abs(z[j])))
+        points.log_x[j], points.log_y[j] = min(z[j], 0.0) - excess, min(-z[j], 0.0) - excess
+        points.x[j], points.y[j] = math.exp(points.log_x[j]), math.exp(points.log_y[j])
+    for row in range(len(n)):
+        emission(points, n[row], counts[row], error_rate[row], pool_size[row], memo, out[row])
+    return out
+
+
+class Schedule:
+    """A series' distinct times from its start on, and the first sweep's steps between them."""
+
+    def __init__(self, series: Series) -> None:
+        given, rows = series.parameters, len(series.n)
+        self.series, self.origin, self.sampled = series, given.events[-1], series.n.sum(dtype=float)
+        self.times = np.unique(np.maximum(given.events[series.order], self.origin))
+        self.lengths, self.epochs = (
+            np.diff(self.times),
+            np.searchsorted(given.events[rows:-1], self.times[:-1], "right"),
+        )
+        self.strength = np.abs(polynomial.polyval(np.linspace(0, 1, 5), given.selection.T)).max(axis=1)
+        self.rates = np.max(
+            [self.strength / (2 * MOST_SELECTION), 1 / (given.rho * MOST_DRIFT), given.theta.sum(axis=1)],
+            axis=0,
+        )
+        self.steps = np.ceil(self.lengths * self.rates[self.epochs])
+        # A given start is one point, at which the rows of its time are evaluated instead.
+        self.tabled = (
+            given.events[:rows] > self.origin if series.start == GIVEN else given.events[:rows] >= self.origin
+        )
+        self.rows: list[list[int]] = [[] for _ in self.times]
+        for row in np.flatnonzero(self.tabled & (series.n > 0)):
+            self.rows[np.searchsorted(self.times, given.events[row])].append(row)
+
+    def steepest(self, multiple: int) -> float:
+        """The most that log h or a step's kernel may change for a unit of frequency."""
+        given = self.series.parameters
+        lineages = 2 * multiple * given.rho[self.epochs] * self.steps / self.lengths
+        law = (
+            given.start.sum()
+            if self.series.start == DRAWN
+            else given.rho[0] * (self.strength[0] + given.theta[0].sum()) * (self.series.start != GIVEN)
+        )
+        return max(lineages.max(initial=1.0), self.sampled, law)
+
+    def emissions(self, z: Floats, rows: Ints | list[int], layers: int = 1) -> Floats:
+        series = self.series
+        return emissions(
+            z,
+            series.n[rows],
+            series.counts[rows],
+            series.parameters.error_rate[rows],
+            series.pool_size[rows],
+            layers,
+        )
+
+
+def _ceiling(values: Floats) -> float:
+    """A bound on a table between its nodes."""
+    return float(np.max(values[1:-1] + np.abs(np.diff(values, 2))))
+
+
+@dataclass
+class Sweep:
+    """One series' recursion back to its start."""
+
+    schedule: Schedule
+    nodes: Nodes
+    tables: list[Floats] = field(default_factory=list)  # log h at each time, with its rows; latest first
+    spans: list[Span] = field(default_factory=list)
+
+    def run(self, multiple: int, floor: float = -math.inf) -> "Sweep":
+        """It stops early if the counts' log probability is sure to be below `floor`."""
+        schedule, given, values = self.schedule, self.schedule.series.parameters, np.zeros(len(self.nodes.z))
+        emitted = schedule.emissions(self.nodes.z, np.arange(len(schedule.tabled)))[:, LOG]
+        for i in range(len(schedule.times) - 1, -1, -1):
+            for row in schedule.rows[i]:
+                values = values + emitted[row]
+            self.tables.append(values)
+            if i == 0 or (values.max() < floor and _ceiling(values[1:-1]) < floor):
+                break
+            epoch, steps = schedule.epochs[i - 1], multiple * int(schedule.steps[i - 1])
+            span = Span(
+                self.nodes,
+                schedule.lengths[i - 1],
+                steps,
+                given.rho[epoch],
+                given.theta[epoch],
+                given.selection[epoch],
+            )
+            self.spans.append(span)
+            values = span.backward(values)
+        return self
+
+    @property
+    def finished(self) -> bool:
+        return len(self.tables) == len(self.schedule.times)
+
+
+def close(schedules: list[Schedule], nodes: Nodes, values: Floats) -> tuple[float, Floats, Floats]:
+    """The log-likelihood from log h at the start, and the start's posterior as points and shares."""
+    series = schedules[0].series
+    given = series.parameters
+    if series.start == GIVEN:
+        z, shares = special.logit(given.start[:1]), np.ones(1)
+        value = interpolate(values, nodes.spacing, nodes.accuracy, z, NONE, NONE)[0]
+    elif series.start == DRAWN:
+        value, z, shares = start_rule(nodes, values, *given.start, None)
+    else:
+        value, z, shares = start_rule(
+            nodes, values, *given.rho[0] * given.theta[0], given.rho[0] * given.selection[0]
+        )
+    for schedule in schedules:
+        for row in np.flatnonzero(~schedule.tabled):
+            born = schedule.series.parameters.events[row] == schedule.origin
+            value += schedule.emissions(z if born else np.full(1, -np.inf), [row])[0, LOG, 0]
+    return value, z, shares
