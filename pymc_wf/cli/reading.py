@@ -63,9 +63,7 @@ def read_data(arguments: Namespace) -> tuple[pd.DataFrame | Source, pd.DataFrame
     if kind != "sr":
         given["locus"] = getattr(arguments, "locus", None)
     if optional:
-        given["time_unit"] = arguments.time_unit
-    if "diploid_calls" in optional:
-        given["sex_chromosome"] = arguments.sex_chromosome
+        given |= {"time_unit": arguments.time_unit, "sex_chromosome": arguments.sex_chromosome}
     if kind == "vcf" and arguments.pool_size is not None:
         given["pools"] = True
     if optional and isinstance(arguments.pool_size, str):

@@ -32,7 +32,11 @@ def from_archive(table: Sheet) -> Sheet:
     allen = dates.startswith("date_mean_in_bp")
     if not (allen or ids == "poseidon_id") or "id" not in table:
         return table
-    cells = {name: table.text(name) for name in table.cells if name in ROLES or name.startswith("ancestry_")}
+    cells = {
+        name: table.text(name)
+        for name in table.cells
+        if name in ROLES or name.startswith(("ancestry_", "error_"))
+    }
     for short, pattern in KEPT.items():
         if names := [name for name in table.cells if re.fullmatch(pattern, key(name))]:
             cells[short] = table.text(names[0])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.headings import key
+from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.readers.lines import FilePath
 from pymc_wf.readers.loci import IDENTIFIERS
 from pymc_wf.readers.sheet import log, some
@@ -23,10 +24,12 @@ class Block:
     samples: pd.DataFrame
     n: np.ndarray
     count: np.ndarray
+    likelihoods: np.ndarray | None = None  # of shape (loci, samples, 3), as `likelihoods` describes them
 
     def take(self, keep: np.ndarray) -> "Block":
         """The loci marked in `keep`."""
-        return Block(self.loci[keep], self.samples, self.n[keep], self.count[keep])
+        likelihoods = None if self.likelihoods is None else self.likelihoods[keep]
+        return Block(self.loci[keep], self.samples, self.n[keep], self.count[keep], likelihoods)
 
     def tidy(self) -> pd.DataFrame:
         """One row for each locus and sample."""
@@ -34,6 +37,8 @@ class Block:
         loci = self.loci.iloc[rows].reset_index(drop=True)
         samples = self.samples.iloc[columns].reset_index(drop=True)
         counts = pd.DataFrame({"n": self.n.ravel(), "count": self.count.ravel()}, dtype=np.int64)
+        if self.likelihoods is not None:
+            counts[list(COLUMNS)] = self.likelihoods.reshape(-1, 3).astype(float)
         # A sample's "position" or "marker" must not pass for that of a locus.
         taken = {*loci, *counts, *IDENTIFIERS, "chr", "chromosome", "position", "other", "genotype", "allele"}
         samples = samples.rename(columns=lambda name: f"{name}_of_sample" if key(name) in taken else name)
@@ -94,7 +99,8 @@ def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] |
     if len(repeats := loci["locus"][loci["locus"].str.contains(r"#\d+$")]):
         log.warning("%s repeats locus names; the repeats end in #2 and so on: %s.", path, some(repeats))
     n, count = np.vstack([block.n for block in kept]), np.vstack([block.count for block in kept])
-    return Block(loci, kept[0].samples, n, count).tidy()
+    held = [block.likelihoods for block in kept if block.likelihoods is not None]
+    return Block(loci, kept[0].samples, n, count, np.vstack(held) if held else None).tidy()
 
 
 def choose_allele(

@@ -1,6 +1,6 @@
 """What the files of genotype calls share, VCF, EIGENSTRAT and PLINK: how many chromosomes each call is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.likelihoods import for_chromosomes
 from pymc_wf.readers.lines import line_error
 from pymc_wf.readers.ploidy import (
     Declaration,
@@ -29,25 +30,30 @@ MAX_PROBE_CALLS = 2_000_000
 class CallSource(Source):
     allele: str | None = None
     sex_chromosome: str | None = None
-    single: Any = field(
-        default=None, repr=False
-    )  # the samples that are pseudo-haploid; None while that is judged
-    stated: Any = field(default=None, repr=False)  # those of them that the user named
+    codes: Mapping[str, str] | None = None  # the format's numbers for chromosomes that are not autosomes
+    # The samples that are pseudo-haploid, or None while that is judged, and those of them that the user
+    # named.
+    single: Any = field(default=None, repr=False)
+    stated: Any = field(default=None, repr=False)
 
     def with_ploidy(self, pseudo_haploid: PseudoHaploid, diploid_calls: bool) -> Self:
         """Judge who is pseudo-haploid, once and on the whole file, so that every range and locus agrees."""
         declared = Declaration.of(self.path, self.samples, pseudo_haploid, diploid_calls)
-        tally, loci = Heterozygotes(self.samples), 0
+        tally, loci, calls = Heterozygotes(self.samples), 0, 0
         if (declared.open_to_doubt() | declared.labelled).any():
             with suppress(ValueError):  # a bad line is raised when the file is read
                 for block in replace(self, wanted=None, allele=None)._probe():
-                    autosomal = chromosome_kinds(block.loci["chrom"], self.sex_chromosome) == ""
+                    autosomal = chromosome_kinds(block.loci["chrom"], self.sex_chromosome, self.codes) == ""
                     female = np.asarray(self.samples.get("sex", "")) == "F"
                     diploid = (block.n == 2) & (autosomal[:, None] | female)
+                    if block.likelihoods is not None:  # they allow for the heterozygotes that few reads miss
+                        diploid &= np.isnan(block.likelihoods[..., 0])
                     locus, sample = np.nonzero(diploid)
                     tally.add(locus, sample, block.count[diploid], np.ones(diploid.sum()))
-                    loci += len(block.loci)
-                    enough = loci >= MAX_PROBE_LOCI or tally.calls.sum() >= MAX_PROBE_CALLS
+                    loci, calls = loci + len(block.loci), calls + int(np.count_nonzero(block.n))
+                    enough = loci >= MAX_PROBE_LOCI or calls >= MAX_PROBE_CALLS
+                    if block.likelihoods is not None and not tally.calls.any():
+                        break
                     if enough or tally.seen[declared.open_to_doubt()].all():
                         break
         single = declared.pseudo_haploids(self.path, tally, self.samples.attrs["notes"])
@@ -72,11 +78,12 @@ class CallSource(Source):
             )
         if self.single.any():
             n, count = count_once(n, count, self.single)
-        kind = chromosome_kinds(block.loci["chrom"], self.sex_chromosome)
+        kind = chromosome_kinds(block.loci["chrom"], self.sex_chromosome, self.codes)
         if (linked := np.flatnonzero(kind != "")).size:
             sex = np.asarray(self.samples.get("sex", ""), str)
             locus = np.arange(len(linked))[:, None]
-            n[linked], count[linked] = count_sex_linked(
+            n[linked], count[linked], kind[linked, None] = count_sex_linked(
                 kind[linked, None], sex, locus, n[linked], count[linked]
             )
-        return Block(block.loci, block.samples, n, count)
+        likelihoods = None if block.likelihoods is None else for_chromosomes(n, block.likelihoods)
+        return Block(block.loci.assign(inheritance=kind), block.samples, n, count, likelihoods)

@@ -42,10 +42,11 @@ class _Column(NamedTuple):
     sd: np.ndarray
 
 
-def read_dates(table: Sheet, time_unit: str | None) -> dict[str, np.ndarray]:
+def read_dates(table: Sheet, time_unit: str | None, planned: bool = False) -> dict[str, np.ndarray]:
     """`time`, NaN where a row is undated, and whichever of the other `DATE_ROLES` the table has or implies.
 
     Dates that name their unit are converted to `time_unit`, or without one to a unit of their own.
+    Only samples that are `planned` may lie in the future.
     """
     roles = [role for role in ("time", *(ENDS if set(ENDS) <= set(table.cells) else ())) if role in table]
     stated = _era_column(table)
@@ -67,11 +68,11 @@ def read_dates(table: Sheet, time_unit: str | None) -> dict[str, np.ndarray]:
         found["time_sd"] = np.nan_to_num(sd) * np.where(columns[0].eras[0] == _ERAS.index("ka"), 1000, 1)
     if unit:
         found["time_unit"] = np.full(len(table), unit, object)
-    _check(table, found, unit or time_unit)
+    _check(table, found, unit or time_unit, planned)
     return found
 
 
-def check_dates(table: pd.DataFrame, time_unit: str) -> None:
+def check_dates(table: pd.DataFrame, time_unit: str, planned: bool = False) -> None:
     """Refuse a tidy or sample table whose dates cannot be in `time_unit`."""
     direction(time_unit)
     for unit in table["time_unit"].unique() if "time_unit" in table else ():
@@ -83,7 +84,7 @@ def check_dates(table: pd.DataFrame, time_unit: str) -> None:
                 f"`time_unit` is {time_unit}, but the dates were read in {unit}; state that{convert}."
             )
     dates = {role: table[role].to_numpy(float) for role in ("time", *ENDS) if role in table}
-    _check(Sheet("the table", table, place="row"), dates, time_unit)
+    _check(Sheet("the table", table, place="row"), dates, time_unit, planned)
 
 
 def _era_column(table: Sheet) -> np.ndarray:
@@ -202,7 +203,7 @@ def _with_ranges(table: Sheet, ends: dict[str, np.ndarray]) -> dict[str, np.ndar
     return {"time": time, ENDS[0]: oldest, ENDS[1]: youngest}
 
 
-def _check(table: Sheet, dates: dict[str, np.ndarray], unit: str | None) -> None:
+def _check(table: Sheet, dates: dict[str, np.ndarray], unit: str | None, planned: bool) -> None:
     def refuse(bad: np.ndarray, role: str, problem: str) -> None:
         table.refuse(bad, role if role in table else "time" if "time" in table else ENDS[1], problem)
 
@@ -220,7 +221,7 @@ def _check(table: Sheet, dates: dict[str, np.ndarray], unit: str | None) -> None
                 "time",
                 f", outside its own range of {oldest[row]:g} to {youngest[row]:g}; correct one.",
             )
-    if unit not in (None, "generation"):
+    if unit not in (None, "generation") and not planned:
         next_year = datetime.date.today().year + 1
         latest = {"year": next_year, "years_bp": PRESENT_YEAR - next_year}.get(str(unit), 0)
         problem = (

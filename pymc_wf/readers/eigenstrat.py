@@ -22,8 +22,7 @@ import pandas as pd
 from pymc_wf.readers.blocks import gather
 from pymc_wf.readers.layout import read_fields
 from pymc_wf.readers.lines import FilePath, Span, byte_chunks, line_error
-from pymc_wf.readers.panel import PanelSource, companion, count_snps, describe_people
-from pymc_wf.readers.ploidy import PseudoHaploid
+from pymc_wf.readers.panel import PanelSource, companion, count_snps
 from pymc_wf.readers.sheet import log
 from pymc_wf.readers.source import Source
 
@@ -48,18 +47,7 @@ def read_eigenstrat(
     return gather(geno, eigenstrat_blocks(geno, samples, locus=locus, **options), locus)
 
 
-def eigenstrat_blocks(
-    geno: FilePath,
-    samples: FilePath | pd.DataFrame,
-    *,
-    locus: str | Sequence[str] | None = None,
-    allele: str | None = None,
-    pseudo_haploid: PseudoHaploid = False,
-    diploid_calls: bool = False,
-    sex_chromosome: str | None = None,
-    time_unit: str | None = None,
-    **options: Any,
-) -> Source:
+def eigenstrat_blocks(geno: FilePath, samples: FilePath | pd.DataFrame, **options: Any) -> Source:
     """Stream what `read_eigenstrat` reads."""
     snp_file, ind_file = companion(geno, ".snp"), companion(geno, ".ind")
     people = read_fields(ind_file, ["id", "sex", "group"])
@@ -71,13 +59,12 @@ def eigenstrat_blocks(
         f"{name} (Ignore)" if group == "Ignore" else name
         for name, group in zip(ids, people.text("group"), strict=True)
     ]
-    positions, described = describe_people(geno, names, list(people.text("sex")), samples, time_unit, options)
-    source = EigenstratSource(
-        path=geno, samples=described, span=Span(), snp_file=snp_file, people_file=ind_file,
-        positions=positions, people=len(ids), snps=snps, first_line=1, columns=(0, 1, 3, 4, 5), places=places,
-        layout=layout, offset=offset, row_bytes=row_bytes,
-    )  # fmt: skip
-    return source.with_options(locus, allele, pseudo_haploid, diploid_calls, sex_chromosome)
+    files = {"path": geno, "snp_file": snp_file, "people_file": ind_file}
+    listing = {"span": Span(), "snps": snps, "places": places, "columns": (0, 1, 3, 4, 5)}
+    matrix = {"layout": layout, "offset": offset, "row_bytes": row_bytes}
+    return EigenstratSource.opened(
+        {**files, **listing, **matrix}, names, list(people.text("sex")), samples, **options
+    )
 
 
 def _layout(

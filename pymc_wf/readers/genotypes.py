@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.headings import find_roles
+from pymc_wf.readers.likelihoods import with_calls
 from pymc_wf.readers.ploidy import (
     Declaration,
     Heterozygotes,
     PseudoHaploid,
-    chromosome_kinds,
     count_once,
     count_sex_linked,
 )
@@ -36,25 +36,22 @@ def genotype_counts(
     table: Sheet,
     rows: pd.DataFrame,
     tally: str | None,
+    likelihoods: np.ndarray | None,
     *,
     allele: str | None = None,
     pseudo_haploid: PseudoHaploid = False,
     diploid_calls: bool = False,
-    sex_chromosome: str | None = None,
 ) -> dict[str, np.ndarray]:
     """`n` and `count`, and the two alleles if they are spelt. `rows` has each row's locus and description."""
     locus = pd.factorize(rows["locus"])[0]
-    texts = [re.sub(r"^(\d)[.,]0$", r"\1", text) for text in table.distinct("genotype")[1]]
-    called = [text for text in texts if text.lower() not in NO_CALL and not usually_no_call(text)]
-    if all(re.fullmatch(r"\d", text) for text in called):
-        found = _dosages(table, texts, allele, pseudo_haploid is True, diploid_calls)
-    else:
-        found = _spelt(table, texts, locus, rows["locus"].to_numpy(), allele)
+    found = _calls(table, rows, locus, allele, pseudo_haploid is True, diploid_calls)
     people = (
         np.ones(len(table), np.int64) if tally is None else table.counts(tally, skip=table.missing(tally))
     )
-    n, count = found["n"], found["count"]
-    kind = chromosome_kinds(rows["chrom"], sex_chromosome) if "chrom" in rows else np.full(len(rows), "")
+    n, count, hard = found["n"], found["count"], np.ones(len(table), bool)
+    if likelihoods is not None:
+        (n, count), hard = with_calls(n, count, likelihoods), np.isnan(likelihoods[:, 0])
+    kind = np.asarray(rows.get("inheritance", [""] * len(rows)), "U1")
     sample, samples = _individuals(table, rows)
     again = pd.Series(locus * len(samples) + sample).duplicated().to_numpy()
     if tally is None and again.mean() < REPEATED_ROWS:  # more, and the ids must be those of sites or cages
@@ -62,12 +59,28 @@ def genotype_counts(
     declared = Declaration.of(table.path, samples, pseudo_haploid, diploid_calls)
     problem = ", a heterozygote, but `pseudo_haploid` is set; correct one or the other."
     table.refuse(declared.stated[sample] & (count > 0) & (count < n), "genotype", problem)
-    heterozygotes, diploid = Heterozygotes(samples), (n == 2) & (kind == "")
+    heterozygotes, diploid = Heterozygotes(samples), (n == 2) & (kind == "") & hard
     heterozygotes.add(locus[diploid], sample[diploid], count[diploid], people[diploid])
     n, count = count_once(n, count, declared.pseudo_haploids(table.path, heterozygotes, table.notes)[sample])
     if (kind != "").any():
-        n, count = count_sex_linked(kind, np.asarray(rows.get("sex", ""), str), locus, n, count)
+        n, count, found["inheritance"] = count_sex_linked(
+            kind, np.asarray(rows.get("sex", ""), str), locus, n, count
+        )
     return found | {"n": n * people, "count": count * people}
+
+
+def _calls(
+    table: Sheet, rows: pd.DataFrame, locus: np.ndarray, allele: str | None, haploid: bool, diploid: bool
+) -> dict[str, np.ndarray]:
+    if "genotype" not in table:  # it has only likelihoods
+        if allele is not None:
+            raise ValueError(f"{table.path} has no genotypes, so `allele` does not apply; leave it out.")
+        return {name: np.zeros(len(table), np.int64) for name in ("n", "count")}
+    texts = [re.sub(r"^(\d)[.,]0$", r"\1", text) for text in table.distinct("genotype")[1]]
+    called = [text for text in texts if text.lower() not in NO_CALL and not usually_no_call(text)]
+    if all(re.fullmatch(r"\d", text) for text in called):
+        return _dosages(table, texts, allele, haploid, diploid)
+    return _spelt(table, texts, locus, rows["locus"].to_numpy(), allele)
 
 
 def _individuals(table: Sheet, rows: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
@@ -93,7 +106,7 @@ def _dosages(
     copies = copies[table.distinct("genotype")[0]]
     table.refuse(copies > 2, "genotype", "; give 0, 1 or 2 copies, or leave it empty.")
     n, count = 2 * (copies >= 0), np.maximum(copies, 0)
-    if not (count == 2).any() and not diploid:
+    if n.any() and not (count == 2).any() and not diploid:
         if not haploid:
             raise ValueError(
                 f"{table.path}: the genotypes are all 0 or 1. If each is one chromosome set "

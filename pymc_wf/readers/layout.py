@@ -25,7 +25,7 @@ HEADER_SEARCH_LINES = 100
 BATCH_ROWS = 500
 NUMERIC_ROLES = (
     *("time", "time_oldest", "time_youngest", "time_sd", "n", "count", "other", "frequency", "tally"),
-    *("pool_size", "size", *TIME_UNITS),
+    *("pool_size", "error_rate", "error_towards", "error_away", "size", *TIME_UNITS),
 )
 
 

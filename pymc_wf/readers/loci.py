@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.headings import key
+from pymc_wf.readers.ploidy import chromosome_kinds
 from pymc_wf.readers.sheet import Sheet, some
 
 # Of two that are equally fine, the earlier names the locus.
@@ -16,14 +17,18 @@ IDENTIFIERS = (
 )
 
 
-def places(table: Sheet) -> dict[str, np.ndarray]:
-    """The columns `chrom` and `pos`, where the table has them."""
+def places(table: Sheet, sex_chromosome: str | None = None) -> dict[str, np.ndarray]:
+    """The columns `chrom` and `pos`, where the table has them, and the `inheritance` that they imply."""
     found = {"chrom": table.text("chrom")} if "chrom" in table else {}
     if "pos" in table:
         absent = table.missing("pos")
         pos = table.numbers("pos", skip=absent)
         whole = not absent.any() and (pos == np.rint(pos)).all()
         found["pos"] = pos.astype(np.int64) if whole else np.where(absent, np.nan, pos)
+    if "inheritance" in table:
+        found["inheritance"] = table.text("inheritance")
+    elif "chrom" in table:
+        found["inheritance"] = chromosome_kinds(found["chrom"], sex_chromosome).astype(object)
     return found
 
 

@@ -18,7 +18,8 @@ from pymc_wf.readers.source import Record, Site
 
 BLOCK_SNPS = 2048
 PROBE_PLACES = 32  # spread over the genome, so that no run of homozygosity covers them
-X_CODE = "23"  # in both formats, unless the user names another
+# Both formats number the human chromosomes that are not autosomes. The last two are PLINK's and EIGENSTRAT's.
+HUMAN_CODES = {"23": "X", "24": "Y", "26": "M", "90": "M"}
 
 
 def companion(path: FilePath, *endings: str) -> Path:
@@ -52,21 +53,6 @@ def count_snps(path: Path, span: Span) -> tuple[int, list[Span]]:
     return total, places[:: -(-len(places) // PROBE_PLACES)]
 
 
-def describe_people(
-    path: FilePath,
-    ids: Sequence[str],
-    sexes: Sequence[str],
-    samples: Any,
-    time_unit: str | None,
-    options: dict[str, Any],
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Match the sample table to the file's people. A sex that the table does not give is the file's."""
-    positions, described = match_samples(path, ids, read_samples(samples, need_id=True, **options), time_unit)
-    own = np.array([SEXES.get(sexes[i].lower(), "") for i in positions], object)
-    described["sex"] = np.where(described["sex"] == "", own, described["sex"]) if "sex" in described else own
-    return positions, described
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PanelSource(CallSource):
     """A format says how to read the `_copies` of the allele that is not the reference."""
@@ -84,35 +70,65 @@ class PanelSource(CallSource):
     def files(self) -> tuple[Path, ...]:
         return Path(self.path), self.snp_file, self.people_file
 
-    def with_options(
-        self,
-        locus: str | Sequence[str] | None,
-        allele: str | None,
-        pseudo_haploid: PseudoHaploid,
-        diploid_calls: bool,
-        sex_chromosome: str | None,
+    @classmethod
+    def opened(
+        cls,
+        own: dict[str, Any],
+        ids: Sequence[str],
+        sexes: Sequence[str],
+        samples: FilePath | pd.DataFrame,
+        *,
+        locus: str | Sequence[str] | None = None,
+        allele: str | None = None,
+        pseudo_haploid: PseudoHaploid = False,
+        diploid_calls: bool = False,
+        sex_chromosome: str | None = None,
+        time_unit: str | None = None,
+        **options: Any,
     ) -> Self:
+        """From the format's `own` fields, its people, and the user's arguments."""
+        path = own["path"]
         if (allele or "").lower() == "derived":
             raise ValueError(
-                f"`allele` is derived, but {self.path} does not say which that is; give REF, ALT or a base."
+                f"`allele` is derived, but {path} does not say which that is; give REF, ALT or a base."
             )
-        log.info("Counting the %s allele of each SNP in %s.", allele or "non-reference", self.path)
-        chosen = replace(
-            self,
-            wanted=wanted_names(locus),
-            allele=allele,
-            sex_chromosome=sex_chromosome or X_CODE,
-            records=self.snps,
+        positions, described = match_samples(
+            path, ids, read_samples(samples, need_id=True, **options), time_unit
         )
-        return chosen.with_ploidy(pseudo_haploid, diploid_calls)
+        in_file = np.array([SEXES.get(sexes[i].lower(), "") for i in positions], object)
+        described["sex"] = (
+            np.where(described["sex"] == "", in_file, described["sex"]) if "sex" in described else in_file
+        )
+        source = cls(
+            **own, samples=described, positions=positions, people=len(ids), records=own["snps"],
+            first_line=own["span"].line, wanted=wanted_names(locus), allele=allele,
+            sex_chromosome=sex_chromosome,
+        )  # fmt: skip
+        source.check_sizes()
+        log.info("Counting the %s allele of each SNP in %s.", allele or "non-reference", path)
+        codes = HUMAN_CODES if sex_chromosome is None and source._numbered_as_human() else None
+        return replace(source, codes=codes).with_ploidy(pseudo_haploid, diploid_calls)
+
+    def check_sizes(self) -> None:
+        """Refuse a matrix that does not fit the two text files, unless the format has already."""
+
+    def _numbered_as_human(self) -> bool:
+        """Not if the file spells X out, or has more numbered chromosomes, as cattle and horses do."""
+        lines = []
+        with open(self.snp_file, "rb") as file:
+            for start in (
+                *(place.start for place in self.places),
+                max(self.snp_file.stat().st_size - 1000, 0),
+            ):
+                file.seek(start)
+                lines += file.read(1000).split(b"\n")[1:-1]
+        chroms = {self._site(line)[1] for line in lines}
+        return not any(chrom == "X" or (chrom.isdecimal() and 26 < int(chrom) < 90) for chrom in chroms)
 
     def _probe(self) -> Iterator[Block]:
-        streams = [
-            replace(self, span=place._replace(stop=end)).blocks(PROBE_LOCI)
-            for place, end in zip(
-                self.places, [*(place.start for place in self.places[1:]), None], strict=True
-            )
-        ]
+        ends = [*(place.start for place in self.places[1:]), None]
+        spans = [place._replace(stop=end) for place, end in zip(self.places, ends, strict=True)]
+        streams = [replace(self, span=span).blocks(PROBE_LOCI) for span in spans]
         for _ in range(PROBE_PLACES // len(streams)):
             yield from (block for stream in streams if (block := next(stream, None)))
 

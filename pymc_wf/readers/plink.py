@@ -13,8 +13,7 @@ import pandas as pd
 
 from pymc_wf.readers.blocks import gather
 from pymc_wf.readers.lines import FilePath, Span, line_error, top_lines
-from pymc_wf.readers.panel import PanelSource, companion, count_snps, describe_people
-from pymc_wf.readers.ploidy import PseudoHaploid
+from pymc_wf.readers.panel import PanelSource, companion, count_snps
 from pymc_wf.readers.source import Source
 
 # The columns of the files that have no header. PLINK 2 takes a .bim file's last allele as the reference.
@@ -38,18 +37,7 @@ def read_plink(
     return gather(path, plink_blocks(path, samples, locus=locus, **options), locus)
 
 
-def plink_blocks(
-    path: FilePath,
-    samples: FilePath | pd.DataFrame,
-    *,
-    locus: str | Sequence[str] | None = None,
-    allele: str | None = None,
-    pseudo_haploid: PseudoHaploid = False,
-    diploid_calls: bool = False,
-    sex_chromosome: str | None = None,
-    time_unit: str | None = None,
-    **options: Any,
-) -> Source:
+def plink_blocks(path: FilePath, samples: FilePath | pd.DataFrame, **options: Any) -> Source:
     """Stream what `read_plink` reads."""
     order = -1 if Path(path).suffix.lower() == ".bed" else 1
     snp_file, people_file = (
@@ -59,13 +47,9 @@ def plink_blocks(
     ids, sexes = _people(people_file)
     span, columns = _snp_columns(snp_file)
     snps, places = count_snps(snp_file, span)
-    positions, described = describe_people(path, ids, sexes, samples, time_unit, options)
-    source = PlinkSource(
-        path=path, samples=described, span=span, snp_file=snp_file, people_file=people_file,
-        positions=positions, people=len(ids), snps=snps, first_line=span.line, columns=columns, places=places,
-    )  # fmt: skip
-    source.check_sizes()
-    return source.with_options(locus, allele, pseudo_haploid, diploid_calls, sex_chromosome)
+    files = {"path": path, "snp_file": snp_file, "people_file": people_file}
+    listing = {"span": span, "snps": snps, "places": places, "columns": columns}
+    return PlinkSource.opened({**files, **listing}, ids, sexes, samples, **options)
 
 
 def _people(path: Path) -> tuple[list[str], list[str]]:

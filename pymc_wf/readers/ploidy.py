@@ -4,7 +4,7 @@ That is done for pseudo-haploid samples, whose call is a single read, and for a 
 would double the sample and make drift look like selection. The sign of it is a lack of heterozygotes.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ LINKED_LOCI = 10  # one sample can be homozygous along a haplotype, so this many
 ENOUGH_TO_JUDGE = 5.0  # heterozygotes expected in a sample, for "auto"
 MANY_EXPECTED = 15.0
 FEW_HETEROZYGOTES = 0.3  # of those expected: less than population structure explains
+KINDS = ("X", "Y", "Z", "W", "M")
 _HAPLOID = ("1", "haploid", "pseudo-haploid", "pseudohaploid", "pseudo_haploid")
 QUESTION = (
     "Are they pseudo-haploid, one read written twice? If so set `pseudo_haploid` to count each once: alone "
@@ -38,24 +39,26 @@ def count_once(n: np.ndarray, count: np.ndarray, single: np.ndarray) -> tuple[np
     return n - once * (n - (n > 0)), count - once * (count - (count > 0))
 
 
-def chromosome_kinds(chroms: Collection[object], sex_chromosome: str | None) -> np.ndarray:
-    """X, Y, Z, W or M (mitochondrial) for each name, or "" for an autosome."""
-    codes, names = pd.factorize(np.asarray(chroms, object), use_na_sentinel=False)
-    usual = {"X": "X", "Y": "Y", "Z": "Z", "W": "W", "M": "M", "MT": "M"}
+def chromosome_kinds(
+    chroms: Collection[object], sex_chromosome: str | None, codes: Mapping[str, str] | None = None
+) -> np.ndarray:
+    """X, Y, Z, W or M (mitochondrial) for each name, or "" for an autosome. A format may add `codes`."""
+    index, names = pd.factorize(np.asarray(chroms, object), use_na_sentinel=False)
+    known = {"MT": "M"} | {kind: kind for kind in KINDS} | dict(codes or {})
     kinds = [
-        usual.get(str(name).upper().removeprefix("CHR"), "X" if str(name) == sex_chromosome else "")
+        known.get(str(name).upper().removeprefix("CHR"), "X" if str(name) == sex_chromosome else "")
         for name in names
     ]
-    return np.array(kinds, "U1")[codes]
+    return np.array(kinds, "U1")[index]
 
 
 def count_sex_linked(
     kind: np.ndarray, sex: np.ndarray, locus: np.ndarray, n: np.ndarray, count: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Calls with one copy in the sex that has one. The arguments broadcast, and `locus` numbers the loci.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Calls with one copy in the sex that has one, and each `kind` as it proves to be.
 
-    A heterozygote in that sex is an error, and missing, unless there are so many that the locus must be
-    pseudoautosomal.
+    The arguments broadcast, and `locus` numbers the loci. A heterozygote in that sex is an error, and
+    missing, unless there are so many that the locus must be pseudoautosomal.
     """
     male, female = sex == "M", sex == "F"
     single = (np.isin(kind, ["X", "Y"]) & male) | (np.isin(kind, ["Z", "W"]) & female) | (kind == "M")
@@ -66,9 +69,10 @@ def count_sex_linked(
         for weights in (None, count[doubled], count[doubled] == 1)
     )
     expected = copies * (1 - copies / np.maximum(2 * calls, 1))
-    single = single & ~((mixed >= 2) & (mixed >= FEW_HETEROZYGOTES * expected))[locus]
+    paired = ((mixed >= 2) & (mixed >= FEW_HETEROZYGOTES * expected))[locus]
+    single, kind = single & ~paired, np.where(paired, "", kind)
     absent = (single & (count > 0) & (count < n)) | ((kind == "Y") & female) | ((kind == "W") & male)
-    return count_once(n * ~absent, count * ~absent, single)
+    return *count_once(n * ~absent, count * ~absent, single), kind
 
 
 class Heterozygotes:

@@ -17,7 +17,8 @@ from pymc_wf.readers.layout import Header, read_sheet
 from pymc_wf.readers.lines import FilePath
 from pymc_wf.readers.sheet import MISSING, Sheet, log, some
 
-SAMPLE_ROLES = (*DATE_ROLES, "replicate", "pool_size", "sex")
+ERROR_ROLES = ("error_rate", "error_towards", "error_away")
+SAMPLE_ROLES = (*DATE_ROLES, "replicate", "pool_size", "sex", *ERROR_ROLES)
 SHEET_OPTIONS = ("decimal", "sheet", "encoding", "select", "ignore")
 SEXES = {
     **dict.fromkeys(("m", "male", "xy", "♂", "1"), "M"),
@@ -31,9 +32,11 @@ def has_dates(found: Collection[str]) -> bool:
     return "time" in found or set(ENDS) <= set(found)
 
 
-def describe_rows(table: Sheet, time_unit: str | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def describe_rows(
+    table: Sheet, time_unit: str | None, planned: bool = False
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Which rows are dated, and their columns of `SAMPLE_ROLES` and ancestry, parsed and checked."""
-    columns = read_dates(table, time_unit)
+    columns = read_dates(table, time_unit, planned)
     dated = ~np.isnan(columns["time"])
     if not dated.any():
         raise ValueError(f"No row of {table.path} has a date; name the column of dates with `time_column`.")
@@ -43,7 +46,13 @@ def describe_rows(table: Sheet, time_unit: str | None) -> tuple[np.ndarray, dict
         table, columns = table.rows(dated), {role: values[dated] for role, values in columns.items()}
     parsers = {"replicate": _replicates, "pool_size": _pool_sizes, "sex": _sexes}
     columns |= {role: parse(table) for role, parse in parsers.items() if role in table}
-    columns |= {name: table.shares(name) for name in table.cells if name.startswith("ancestry_")}
+    columns |= {
+        name: table.shares(name)
+        for name in table.cells
+        if name.startswith("ancestry_") or name in ERROR_ROLES
+    }
+    for role in filter(table.__contains__, ERROR_ROLES):
+        table.refuse(columns[role] > 0.5, role, "; give the chance that a call is wrong, from 0 to 0.5.")
     if "reads" in table:
         flags = table.each("reads", str.lower)
         if set(flags) <= {"true", "false"}:
@@ -94,6 +103,22 @@ def read_samples(samples: FilePath | pd.DataFrame, *, need_id: bool, **options: 
         "`time_column`",
     )
     return from_archive(read_sheet(samples, header, name="the sample table", **reading))
+
+
+def read_design(source: FilePath | pd.DataFrame, time_unit: str | None, **options: Any) -> pd.DataFrame:
+    """A study that is only planned: each sample's date and `n`, and whatever else a sample table may have."""
+    reading = {name: options.pop(name) for name in SHEET_OPTIONS if name in options}
+    roles = column_names(options, ("n", *SAMPLE_ROLES))
+    header = Header(
+        roles, lambda found, _: has_dates(found) and "n" in found, "time and n, the chromosomes sampled"
+    )
+    table = read_sheet(source, header, name="the design", **reading)
+    dated, columns = describe_rows(table, time_unit, planned=True)
+    table = table.rows(dated)
+    columns = {"time": columns["time"], "n": table.counts("n")} | columns
+    design = pd.DataFrame(columns | table.extras(columns))
+    design.attrs["notes"] = table.notes
+    return design
 
 
 def describe_samples(table: Sheet, time_unit: str | None) -> tuple[np.ndarray, pd.DataFrame]:

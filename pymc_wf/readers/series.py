@@ -21,10 +21,13 @@ FALSE_ALARMS = 1e-4  # for a column, over all its loci
 LARGE = 0.05  # the share of variance between groups, as F_ST: frequencies of 0.39 and 0.61
 READ = (
     *("locus", "time", "n", "count", "other", "frequency", "replicate", "time_oldest", "time_youngest"),
-    *("time_sd", "time_unit", "pool_size", "reads", "allele", "other_allele", "ploidy"),
+    *("time_sd", "time_unit", "pool_size", "reads", "allele", "other_allele", "ploidy", "inheritance"),
+    *("error_rate", "error_towards", "error_away"),
 )
 # In a table of individuals these follow from the genotype, and so differ in frequency within any series.
-OUTCOMES = re.compile(r"genotype|phenotype|colou?r|dosage|carrier|^(gt|call|allele_?[12])$")
+OUTCOMES = re.compile(
+    r"genotype|phenotype|colou?r|dosage|carrier|likelihood|^(gt|call|(allele|pl|gl)_?[012]?)$"
+)
 
 
 # Under these headings, groups of samples are presumably separate series, and less evidence is needed.

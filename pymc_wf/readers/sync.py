@@ -12,6 +12,7 @@ import pandas as pd
 from pymc_wf._numba import jit_leaf
 from pymc_wf.readers.blocks import Block, choose_allele, gather, wanted_names
 from pymc_wf.readers.lines import FilePath, line_error, top_lines
+from pymc_wf.readers.ploidy import chromosome_kinds
 from pymc_wf.readers.samples import describe_samples, match_samples, read_samples
 from pymc_wf.readers.sheet import Sheet, log
 from pymc_wf.readers.source import Record, Site, Source
@@ -58,6 +59,7 @@ def sync_blocks(
     *,
     locus: str | Sequence[str] | None = None,
     allele: str | None = None,
+    sex_chromosome: str | None = None,
     time_unit: str | None = None,
     **options: Any,
 ) -> Source:
@@ -81,6 +83,7 @@ def sync_blocks(
     return SyncSource(
         path=path, samples=described.assign(reads=True), span=after if has_header else here,
         wanted=wanted_names(locus), pools=pools, positions=positions, allele=allele,
+        sex_chromosome=sex_chromosome,
     )  # fmt: skip
 
 
@@ -114,6 +117,7 @@ class SyncSource(Source):
     pools: int
     positions: np.ndarray
     allele: str | None
+    sex_chromosome: str | None
 
     def _site(self, line: bytes) -> Site:
         chrom, pos, *_ = *line[:1000].decode(errors="replace").split(None, 2), "", ""
@@ -136,7 +140,10 @@ class SyncSource(Source):
         }
         loci = {"locus": names, "chrom": [site[1] for site in sites], "pos": [int(site[2]) for site in sites]}
         count = reads[rows, :, minor]
-        block = Block(pd.DataFrame(loci | alleles), self.samples, count + reads[rows, :, major], count)
+        kinds = {"inheritance": chromosome_kinds(loci["chrom"], self.sex_chromosome)}
+        block = Block(
+            pd.DataFrame(loci | alleles | kinds), self.samples, count + reads[rows, :, major], count
+        )
         return choose_allele(
             self.path, block, self.allele, [own[2].decode(errors="replace").upper() for own in fields]
         )

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,15 +11,23 @@ import pandas as pd
 from pymc_wf.readers import vcf_file
 from pymc_wf.readers.blocks import Block, gather, wanted_names
 from pymc_wf.readers.calls import CallSource
+from pymc_wf.readers.likelihoods import from_logs, with_calls
 from pymc_wf.readers.lines import FilePath, LineError, line_error
-from pymc_wf.readers.ploidy import PseudoHaploid
+from pymc_wf.readers.ploidy import PseudoHaploid, chromosome_kinds
 from pymc_wf.readers.samples import match_samples, read_samples
 from pymc_wf.readers.sheet import log
 from pymc_wf.readers.source import Record, Site, Source
-from pymc_wf.readers.vcf_fields import NOT_ALLELES, counted_alleles, genotypes, per_sample, pool_reads
+from pymc_wf.readers.vcf_fields import (
+    NOT_ALLELES,
+    counted_alleles,
+    genotypes,
+    is_imputed,
+    log_likelihoods,
+    per_sample,
+    pool_reads,
+)
 
 MAX_INDIVIDUAL_PLOIDY = 8  # a genotype with more alleles is that of a pool
-RECORDS_FOR_KIND = 100
 CACHE_CELLS = 50_000  # calls are counted so many at a time, which fit in the processor's cache
 _IMPUTERS = re.compile(
     r"(?im)^##(source=.*(beagle|glimpse|minimac|impute|stitch|quilt)|INFO=<ID=(DR2|IMP|IMPUTED),)"
@@ -56,6 +62,8 @@ def read_vcf(
         genotypes have over eight alleles, or there are none.
     imputed : bool
         Keep calls that have no reads behind them. By default, if the header or the fields show imputation.
+    likelihoods : bool
+        Also read PL or GL, unless the file is imputed, into the columns `likelihood_0` to `likelihood_2`.
     sex_chromosome : str
         The name of the X chromosome, if it is not X or chrX.
     **options
@@ -79,76 +87,49 @@ def vcf_blocks(
     diploid_calls: bool = False,
     pools: bool | None = None,
     imputed: bool | None = None,
+    likelihoods: bool = False,
     sex_chromosome: str | None = None,
     time_unit: str | None = None,
     **options: Any,
 ) -> Source:
     """Stream what `read_vcf` reads."""
     table = read_samples(samples, need_id=True, **options)
-    vcf_file.check_complete(path)
-    with vcf_file.opened(path) as vcf:
-        positions, described = match_samples(path, [name.strip() for name in vcf.samples], table, time_unit)
-        header, everyone, names = vcf.raw_header, len(vcf.samples), "".join(vcf.samples)
-        fields, ploidy = _first_fields(vcf)
-    derived = (allele or "").lower() == "derived"
-    if derived and "AA" not in fields and "##INFO=<ID=AA," not in header:
-        raise ValueError(
-            f"`allele` is derived, but {path} has no field AA of ancestral alleles; give REF or ALT."
-        )
-    if derived:
-        described.attrs["notes"].append("Records whose ancestral allele (AA) is unknown are left out.")
-    has_reads = "AD" in fields or "##FORMAT=<ID=AD," in header
-    many = ploidy[positions].max() > MAX_INDIVIDUAL_PLOIDY
+    file = vcf_file.contents(path)
+    positions, described = match_samples(path, [name.strip() for name in file.samples], table, time_unit)
+    notes, ploidy = described.attrs["notes"], file.ploidy[positions]
+    if (allele or "").lower() == "derived":
+        file.require("AA", "`allele` is derived, which needs the ancestral allele", "give REF or ALT")
+        notes.append("Records whose ancestral allele (AA) is unknown are left out.")
+    imputed = True if imputed is None and _IMPUTERS.search(file.header) else imputed
+    if likelihoods and is_imputed(file.fields, imputed):
+        notes.append("The file is imputed, so its calls are used: GP is not a likelihood.")
+    likelihoods = likelihoods and not is_imputed(file.fields, imputed) and file.has_likelihoods()
     if pools is None:
-        pools = "pool_size" in described or ("AD" in fields and (many or "GT" not in fields))
-    # htslib can skip the other samples, but takes the names as one list with commas.
-    width = everyone if re.search(r"[,^\s]|^-$", names) else len(positions)
-    source = VcfSource(
-        path=path, samples=described, span=vcf_file.body(path), wanted=wanted_names(locus), allele=allele,
-        sex_chromosome=sex_chromosome, positions=positions, everyone=everyone, width=width, pools=pools,
-        imputed=True if imputed is None and _IMPUTERS.search(header) else imputed,
-    )  # fmt: skip
+        individuals = ("GT" in file.fields or likelihoods) and ploidy.max() <= MAX_INDIVIDUAL_PLOIDY
+        pools = "pool_size" in described or ("AD" in file.fields and not individuals)
+    if pools:
+        file.require("AD", "Pools are counted from AD", "call it again with AD, or give no `pool_size`")
+        if pseudo_haploid:
+            raise ValueError(f"{path} is read as pools, so `pseudo_haploid` does not apply; leave it out.")
+        if "pool_size" not in described and ploidy.min() > MAX_INDIVIDUAL_PLOIDY:
+            described["pool_size"] = ploidy
+        described["reads"] = True
+    elif file.fields and not likelihoods:
+        file.require("GT", "Individuals are counted from GT", "call genotypes first")
     log.info(
         "Counting the %s allele of each record in %s, from %s.",
         allele or "ALT",
         path,
         "AD" if pools else "GT",
     )
-    if not pools:
-        if fields and "GT" not in fields and "##FORMAT=<ID=GT," not in header:
-            raise ValueError(f"{path} has no GT field; call genotypes first.")
-        return source.with_ploidy(pseudo_haploid, diploid_calls)
-    if not has_reads:
-        raise ValueError(
-            f"Pools are counted from AD, which {path} lacks; call it again with AD, or give no `pool_size`."
-        )
-    if pseudo_haploid:
-        raise ValueError(f"{path} is read as pools, so `pseudo_haploid` does not apply; leave it out.")
-    sizes = (
-        {"pool_size": ploidy[positions]}
-        if "pool_size" not in described and ploidy[positions].min() > MAX_INDIVIDUAL_PLOIDY
-        else {}
-    )
-    return replace(source, samples=described.assign(reads=True, **sizes))
-
-
-def _first_fields(vcf: Any) -> tuple[set[str], np.ndarray]:
-    """The fields of the first records, and each sample's greatest ploidy in them."""
-    fields: set[str] = set()
-    ploidy = np.zeros(len(vcf.samples), np.int64)
-    with suppress(Exception):  # a bad record is raised when the file is read; cyvcf2 raises the base class
-        for record in islice(vcf, RECORDS_FOR_KIND):
-            if _is_empty(record):
-                break
-            fields.update(record.FORMAT, ["AA"] if record.INFO.get("AA") else [])
-            if "GT" in record.FORMAT:
-                ploidy = np.maximum(ploidy, (record.genotype.array()[:, :-1] > -2).sum(axis=1))
-    return fields, ploidy
-
-
-def _is_empty(record: Any) -> bool:
-    """htslib passes a line with no tab as a record with no alleles, whose fields crash cyvcf2."""
-    return record.end == record.start and not record.ALT
+    # htslib can skip the other samples, but takes the names as one list with commas.
+    width = len(file.samples if re.search(r"[,^\s]|^-$", "".join(file.samples)) else positions)
+    source = VcfSource(
+        path=path, samples=described, span=vcf_file.body(path), wanted=wanted_names(locus), allele=allele,
+        sex_chromosome=sex_chromosome, positions=positions, everyone=len(file.samples), width=width,
+        pools=pools, imputed=imputed, likelihoods=likelihoods and not pools,
+    )  # fmt: skip
+    return source if pools else source.with_ploidy(pseudo_haploid, diploid_calls)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -158,6 +139,7 @@ class VcfSource(CallSource):
     width: int  # those that htslib reads
     pools: bool
     imputed: bool | None
+    likelihoods: bool
 
     def _can_seek(self) -> bool:
         return vcf_file.is_plain(self.path)
@@ -179,7 +161,7 @@ class VcfSource(CallSource):
             number = self.span.line
             try:
                 for record in vcf:
-                    if _is_empty(record):
+                    if vcf_file.is_empty(record):
                         raise ValueError("no alleles")
                     yield number, record
                     number += 1
@@ -206,12 +188,16 @@ class VcfSource(CallSource):
             )
             for start, own in zip(range(0, len(batch), step), map(slice, bounds, bounds[1:]), strict=True)
         ]
-        n, count = (np.vstack(cells) for cells in zip(*pieces, strict=True))
-        if n.shape[1] > len(self.positions):
-            n, count = n.take(self.positions, axis=1), count.take(self.positions, axis=1)
+        cells = [np.vstack(own) for own in zip(*pieces, strict=True)]
+        if self.width > len(self.positions):
+            cells = [own.take(self.positions, axis=1) for own in cells]
         _, chrom, pos = (np.array(column, object)[rows] for column in zip(*sites, strict=True))
         table = pd.DataFrame({"locus": loci.pop("locus"), "chrom": chrom, "pos": pos.astype(np.int64)} | loci)
-        return self._chromosomes(Block(table, self.samples, n, count), batch, rows)
+        if self.pools:
+            return Block(
+                table.assign(inheritance=chromosome_kinds(chrom, self.sex_chromosome)), self.samples, *cells
+            )
+        return self._chromosomes(Block(table, self.samples, *cells), batch, rows)
 
     def _loci(
         self, batch: list[Record], names: list[str], alts: list[list[str]]
@@ -238,8 +224,8 @@ class VcfSource(CallSource):
 
     def _counts(
         self, batch: list[Record], alts: list[list[str]], rows: np.ndarray, counted: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """n and count for the loci in `rows`, among all the samples that htslib has read."""
+    ) -> tuple[np.ndarray, ...]:
+        """n, count and any likelihoods for the loci in `rows`, among all the samples that htslib has read."""
         numbers, records = zip(*batch, strict=True)
         alleles = np.array([len(own) + 1 for own in alts])
         if self.pools:
@@ -263,4 +249,8 @@ class VcfSource(CallSource):
                 numbers[i], f"a genotype names allele {highest[i] - 1}, but ALT lists {alleles[i] - 1}."
             )
         calls = calls[rows]
-        return per_sample(calls > 0), per_sample(calls == counted[:, None, None] + 1)
+        n, count = per_sample(calls > 0), per_sample(calls == counted[:, None, None] + 1)
+        if not self.likelihoods:
+            return n, count
+        likelihoods = from_logs(log_likelihoods(records, self.width, rows, counted, self.imputed))
+        return *with_calls(n, count, likelihoods), likelihoods

@@ -3,7 +3,7 @@
 The rules are those of the VCF specification, version 4.3. A record is a `Variant` of cyvcf2.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import groupby
 from operator import attrgetter
@@ -51,17 +51,68 @@ def genotypes(records: Sequence[Any], samples: int, imputed: bool | None) -> np.
         # Its marks for a missing value and for a lower ploidy become 0 and 1 in 16 bits.
         calls = _stacked([record.format("GT", int) for record in run], np.int16, 0)
         calls >>= 1
-        # A dosage, or a posterior that comes with no likelihood, is from imputation.
-        looks_imputed = "DS" in fields or ("GP" in fields and not {"PL", "GL"} & set(fields))
-        if not (looks_imputed if imputed is None else imputed):
-            if "DP" in fields:
-                calls[_numbers(run, "DP")[..., 0] == 0] = 0
-            if "AD" in fields and (reads := _allele_depths(run, fields)).shape[2] > 1:
-                calls[reduce(np.maximum, np.moveaxis(reads, 2, 0)) == 0] = 0
-        if "FT" in fields:
-            calls[_failed(run)] = 0
+        if len(fields) > 1:
+            calls[_unsupported(run, fields, samples, imputed)] = 0
         parts.append(calls)
     return parts[0] if len(parts) == 1 else _stacked([own for part in parts for own in part], np.int16, 0)
+
+
+def is_imputed(fields: Collection[str], stated: bool | None) -> bool:
+    """Unless it is `stated`: a dosage, or a posterior that comes with no likelihood, is from imputation."""
+    return "DS" in fields or ("GP" in fields and not {"PL", "GL"} & set(fields)) if stated is None else stated
+
+
+def _unsupported(run: Sequence[Any], fields: list[str], samples: int, imputed: bool | None) -> np.ndarray:
+    """The calls that failed their filter, or have no reads behind them."""
+    bad = _failed(run) if "FT" in fields else np.zeros((len(run), samples), bool)
+    if not is_imputed(fields, imputed):
+        if "DP" in fields:
+            bad |= _numbers(run, "DP")[..., 0] == 0
+        if "AD" in fields and (reads := _allele_depths(run, fields)).shape[2] > 1:
+            bad |= reduce(np.maximum, np.moveaxis(reads, 2, 0)) == 0
+    return bad
+
+
+def log_likelihoods(
+    records: Sequence[Any], samples: int, rows: np.ndarray, counted: np.ndarray, imputed: bool | None
+) -> np.ndarray:
+    """From PL or GL, to base 10, for 0, 1 and 2 copies of the allele `counted` at each locus in `rows`.
+
+    Where several genotypes have that many copies, the likeliest stands for them.
+    """
+    found, stop = np.full((3, len(rows), samples), np.nan, np.float32), 0
+    for (fields, alleles), group in groupby(records, lambda record: (record.FORMAT, len(record.ALT) + 1)):
+        run = list(group)
+        start, stop = stop, stop + len(run)
+        if alleles == 1 or not {"PL", "GL"} & set(fields) or is_imputed(fields, imputed):
+            continue
+        logs = np.moveaxis(_logs(run, "PL" if "PL" in fields else "GL"), 2, 0).copy()
+        given = (~np.isnan(logs)).sum(axis=0) * ~_unsupported(run, fields, samples, imputed)
+        haploid, diploid = (
+            [(a,) for a in range(alleles)],
+            [(a, b) for b in range(alleles) for a in range(b + 1)],
+        )
+        for allele in set(counted[(rows >= start) & (rows < stop)].tolist()):
+            loci = np.flatnonzero((rows >= start) & (rows < stop) & (counted == allele))
+            own = rows[loci] - start
+            for listed in (haploid, diploid):
+                if (fits := given[own] == len(listed)).any():
+                    for copies in range(len(listed[0]) + 1):
+                        alike = [
+                            logs[i, own]
+                            for i, genotype in enumerate(listed)
+                            if genotype.count(allele) == copies
+                        ]
+                        found[copies, loci] = np.where(fits, reduce(np.maximum, alike), found[copies, loci])
+    return np.ascontiguousarray(np.moveaxis(found, 0, 2))
+
+
+def _logs(records: Sequence[Any], field: str) -> np.ndarray:
+    values = [record.format(field) for record in records]
+    stacked = _stacked(values, np.float32, np.nan)
+    # htslib's NaN for a missing GL is a signalling one, and its mark for a missing PL is negative.
+    with np.errstate(invalid="ignore"):
+        return np.where(stacked >= 0, stacked / -10, np.nan) if field == "PL" else stacked + 0
 
 
 def pool_reads(records: Sequence[Any], samples: int) -> np.ndarray:
@@ -83,7 +134,7 @@ def per_sample(flags: np.ndarray) -> np.ndarray:
     return flags.sum(axis=2, dtype=np.int16)
 
 
-def _stacked(values: list[np.ndarray], dtype: type, fill: int) -> np.ndarray:
+def _stacked(values: list[np.ndarray], dtype: type, fill: float) -> np.ndarray:
     """Each record's array of shape (samples, any width), padded to one width."""
     widths = {own.shape[1] for own in values}
     if len(widths) == 1:

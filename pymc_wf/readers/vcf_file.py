@@ -2,15 +2,66 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pymc_wf.readers.lines import FilePath, Span, byte_chunks, numbered_lines
 
+FIRST_RECORDS = 100
 # The empty block with which bgzip ends a file (SAM specification, section 4.1.2). Every block starts as it
 # does.
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a file's header and first records show."""
+
+    path: FilePath
+    header: str
+    samples: list[str]
+    fields: set[str]  # of FORMAT, and AA
+    ploidy: np.ndarray  # each sample's greatest
+
+    def declares(self, field: str) -> bool:
+        return f"##{'INFO' if field == 'AA' else 'FORMAT'}=<ID={field}," in self.header
+
+    def require(self, field: str, purpose: str, remedy: str) -> None:
+        if field not in self.fields and not self.declares(field):
+            raise ValueError(f"{purpose}, but {self.path} has no field {field}; {remedy}.")
+
+    def has_likelihoods(self) -> bool:
+        for field in ("PL", "GL"):
+            if field in self.fields and not self.declares(field):
+                raise ValueError(
+                    f"The header of {self.path} does not declare {field}; add its ##FORMAT line."
+                )
+        return bool({"PL", "GL"} & self.fields)
+
+
+def contents(path: FilePath) -> Contents:
+    _check_complete(path)
+    with opened(path) as vcf:
+        found = Contents(path, vcf.raw_header, vcf.samples, set(), np.zeros(len(vcf.samples), np.int64))
+        with suppress(
+            Exception
+        ):  # a bad record is raised when the file is read; cyvcf2 raises the base class
+            for record in takewhile(lambda record: not is_empty(record), islice(vcf, FIRST_RECORDS)):
+                found.fields.update(record.FORMAT, ["AA"] if record.INFO.get("AA") else [])
+                if "GT" in record.FORMAT:
+                    alleles = (record.genotype.array()[:, :-1] > -2).sum(axis=1)
+                    np.maximum(found.ploidy, alleles, out=found.ploidy)
+    return found
+
+
+def is_empty(record: Any) -> bool:
+    """htslib passes a line with no tab as a record with no alleles, whose fields crash cyvcf2."""
+    return record.end == record.start and not record.ALT
 
 
 def is_plain(path: FilePath) -> bool:
@@ -18,7 +69,7 @@ def is_plain(path: FilePath) -> bool:
         return file.read(1) == b"#"
 
 
-def check_complete(path: FilePath) -> None:
+def _check_complete(path: FilePath) -> None:
     """A bgzip file that is cut between two blocks decompresses without an error."""
     with open(path, "rb") as file:
         start = file.read(16)
