@@ -22,6 +22,7 @@ _EXPORTS = {
     "build_model": "pymc_wf.analysis.pymc_model",
     "diagnose": "pymc_wf.analysis.diagnostics",
     "estimate_ne": "pymc_wf.scanning.population_size",
+    "compute_log_likelihood": "pymc_wf.dists.leave_one_out",
     "fit": "pymc_wf.analysis.fit",
     "evidence": "pymc_wf.analysis.evidence",
     "load_example": "pymc_wf.data",

@@ -6,8 +6,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import binomln, logpow
+from pytensor.graph.replace import graph_replace
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import BinomialRV
 
+from pymc_wf.dists.path_op import PathInputs
 from pymc_wf.model.observation import Observation, called_frequency
 
 _LOG_ZERO = np.float64(-1e300)
@@ -50,3 +53,12 @@ def counts_distribution(
         family, arguments = pm.CustomDist, [n, frequency, error_rate, pool_size]
         kwargs |= {"dist": _pooled_draw, "logp": _pooled_logp, "dtype": "int64", "class_name": "PooledReads"}
     return family.dist(*arguments, **kwargs) if name is None else family(name, *arguments, **kwargs)
+
+
+def observation_of(path: TensorVariable, counts: TensorVariable) -> Observation:
+    """The settings that `counts_distribution` was given for the counts of a path."""
+    n, *others = counts.owner.op.dist_params(counts.owner)
+    if not isinstance(counts.owner.op, BinomialRV):
+        return Observation(n, *others[1:])
+    absent = pt.zeros((*path.owner.op.kind.batch, PathInputs(*path.owner.inputs).times.shape[0]))
+    return Observation(n, graph_replace(others[0], {path: absent}, strict=False))

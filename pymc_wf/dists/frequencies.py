@@ -7,9 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from pymc_wf.dists.arguments import INTERPRETED, current, is_random
+from pymc_wf.dists.arguments import current, is_random
 from pymc_wf.dists.counts_op import CountsInputs, CountsRV, to_batch
-from pymc_wf.dists.pymc_internals import group_dataset
+from pymc_wf.dists.posterior import at_draws, posterior_of
 from pymc_wf.marginal.paths import sample_series
 from pymc_wf.model import checks
 
@@ -46,10 +46,10 @@ def sample_frequencies(
     kind, given = counts.owner.op.kind, CountsInputs(*counts.owner.inputs)
     times = given.times if times is None else times
     coords: dict[str, Any] = {} if is_random(times) else {"time": checks.times(current(times))}
-    posterior = idata if isinstance(idata, xr.Dataset) else group_dataset(idata, "posterior")
+    posterior = posterior_of(idata)
     data = [np.asarray(current(value)) for value in (given.n, given.pool_size, model.rvs_to_values[counts])]
     rng, drawn = np.random.default_rng(random_seed), []
-    for vectors, wanted in _at_draws(
+    for vectors, wanted in at_draws(
         model, posterior, [given.vectors, pt.as_tensor(coords.get("time", times))]
     ):
         batch, wanted = to_batch(kind.layout, vectors, *data), checks.times(wanted)
@@ -64,14 +64,3 @@ def sample_frequencies(
     coords |= {dim: list(model.coords[dim]) for dim in leading if model.coords.get(dim) is not None}
     values = np.reshape(drawn, (posterior.sizes["chain"], posterior.sizes["draw"], *kind.batch, -1))
     return xr.DataArray(values, dims=["chain", "draw", *leading, "time"], coords=coords, name="frequency")
-
-
-def _at_draws(model: pm.Model, posterior: xr.Dataset, outputs: list[Any]) -> Any:
-    """Yield the outputs' values at each draw, chain by chain."""
-    for rv in model.free_RVs:
-        if rv.name not in posterior:
-            raise ValueError(f"idata has no draws of {rv.name!r}; give the posterior of this model.")
-    evaluate = pm.compile(model.free_RVs, outputs, mode=INTERPRETED, on_unused_input="ignore")
-    draws = [posterior[rv.name].transpose("chain", "draw", ...).to_numpy() for rv in model.free_RVs]
-    for index in np.ndindex(posterior.sizes["chain"], posterior.sizes["draw"]):
-        yield evaluate(*(values[index] for values in draws))

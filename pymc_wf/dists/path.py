@@ -14,6 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_wf.dists.arguments import current, describe, is_random, refuse_random
 from pymc_wf.dists.emission import counts_distribution
+from pymc_wf.dists.fitted_dates import at_fitted_dates
 from pymc_wf.dists.path_op import PathInputs, PathKind, PathRV
 from pymc_wf.dists.trajectory import TrajectoryRV
 from pymc_wf.model import checks
@@ -116,7 +117,9 @@ class WrightFisherPath(pm.Distribution):
             observed = about.counts
             if current(observed).shape != shape:
                 observed = pt.broadcast_to(observed, (*about.batch, about.times.shape[0]))
-            counts_distribution(path, about.observation, f"{name}_counts", observed=observed, dims=dims)
+            counts_distribution(
+                at_fitted_dates(path), about.observation, f"{name}_counts", observed=observed, dims=dims
+            )
         if grid is not None:
             axis = f"{model.name_for(name)}_grid"
             model.add_coord(axis, current(PathInputs(*path.owner.inputs).grid))

@@ -21,10 +21,12 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param
 from pytensor.graph.basic import Apply
+from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
 from pymc_wf.augmented.density import anchor_times, bare_table, log_density
+from pymc_wf.dists.arguments import current
 from pymc_wf.dists.forward import draw_frequencies
 from pymc_wf.dists.pymc_internals import (
     refuse_optimisers,
@@ -82,6 +84,7 @@ class PathRV(SymbolicRandomVariable):
     default_output = 1
     kind: PathKind
     store: Any
+    fitted_times: Any  # a shared variable: the times when the model was built, or last given to a step
 
     @classmethod
     def build(cls, kind: PathKind, inputs: PathInputs) -> TensorVariable:
@@ -101,6 +104,7 @@ class PathRV(SymbolicRandomVariable):
         op = cls(inputs=list(inner), outputs=[next_rng, x, on_grid], ndim_supp=1)
         op.kind = kind
         op.store = pytensor.shared(np.empty((0, 4)), name="knots", shape=(None, None))
+        op.fitted_times = pytensor.shared(np.array(current(inputs.times)), name="fitted_times")
         return op(*inputs)
 
     def update(self, node: Apply) -> dict[Any, Any]:
@@ -113,6 +117,19 @@ class PathRV(SymbolicRandomVariable):
 
 def is_path(var: Any) -> bool:
     return var.owner is not None and isinstance(var.owner.op, PathRV)
+
+
+def other_terms(model: pm.Model, path: TensorVariable) -> list[TensorVariable]:
+    """The variables and potentials that depend on a path, besides its own counts and trajectory."""
+    ours = {path, model.rvs_to_values[path]}
+    return [
+        term
+        for term in model.basic_RVs + model.potentials
+        if not (
+            term is path or ours.isdisjoint(ancestors([term])) or path.owner.outputs[2] in term.owner.inputs
+        )
+        and not (term.name == path.owner.op.kind.counts_name and term in model.observed_RVs)
+    ]
 
 
 def starting_frequency(kind: PathKind, x0: TensorVariable, logit: TensorVariable) -> tuple[Any, Any]:

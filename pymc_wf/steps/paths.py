@@ -51,6 +51,7 @@ class PathView:
         self.loci = int(np.prod(self.kind.batch))
         self.times = checks.times(current(self.inputs.times))
         checks.path_span(self.times)
+        rv.owner.op.fitted_times.set_value(self.times)
         self.rho = checks.rho(current(self.inputs.rho)).reshape(self.loci, -1)
         self.theta = checks.theta(current(self.inputs.theta)).reshape(self.loci, -1, 2)
         checks.scaled_theta(self.theta, self.rho)

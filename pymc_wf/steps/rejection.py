@@ -7,15 +7,13 @@ import pymc as pm
 from pymc.blocking import PointType, StatsType
 from pymc.step_methods.compound import StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
-from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor import as_tensor
-from pytensor.tensor.random.basic import BinomialRV
 
 from pymc_wf.augmented import density
 from pymc_wf.augmented.rejection import REMEDY, Samples, Sweeper
 from pymc_wf.dists.arguments import current, is_random
-from pymc_wf.dists.path_op import SUPPORT_POINT, is_path
+from pymc_wf.dists.emission import observation_of
+from pymc_wf.dists.path_op import SUPPORT_POINT, is_path, other_terms
 from pymc_wf.dists.pymc_internals import ChainStep
 from pymc_wf.dists.trajectory import is_trajectory
 from pymc_wf.model import checks
@@ -143,18 +141,13 @@ def _unsupported(model: pm.Model, view: PathView) -> str | None:
         return "a Piecewise sigma or rho"
     if view.kind.start != "given":
         return "a stationary x0" if view.kind.start == "stationary" else "a distribution for x0"
-    ours = {view.rv, model.rvs_to_values[view.rv]}
-    for term in model.basic_RVs + model.potentials:
-        if term is view.rv or term is view.trajectory or ours.isdisjoint(ancestors([term])):
-            continue
-        if term.name != view.kind.counts_name or term not in model.observed_RVs:
-            return f"{term.name} depending on it, where only its own counts may"
-        if not isinstance(term.owner.op, BinomialRV):
+    if others := other_terms(model, view.rv):
+        return f"{others[0].name} depending on it, where only its own counts may"
+    for seen in (
+        observation_of(view.rv, rv) for rv in model.observed_RVs if rv.name == view.kind.counts_name
+    ):
+        if seen.pool_size is not None:
             return "a pool_size"
-        absent = as_tensor(np.zeros((*view.kind.batch, len(view.times))))
-        error_rate = clone_replace(
-            term.owner.op.dist_params(term.owner)[1], {view.rv: absent}, rebuild_strict=False
-        )
-        if is_random(error_rate) or np.any(current(error_rate)):
+        if is_random(seen.error_rate) or np.any(current(seen.error_rate)):
             return "an error_rate"
     return None

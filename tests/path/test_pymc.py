@@ -1,12 +1,14 @@
 """A path behaves like the rest of PyMC. These tests also pin the internals of PyMC that the step leans on."""
 
 import threading
+import warnings
 
 import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
 from pymc.sampling.mcmc import assign_step_methods
+from scipy import special, stats
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, assert_moments, path_model
@@ -91,12 +93,41 @@ def test_output_has_dims_statistics_and_no_auxiliary_variable(tmp_path):
     assert_same(idata, az.from_netcdf(tmp_path / "fit.nc"))
 
 
-@pytest.mark.filterwarnings("ignore:Estimated shape parameter")  # each count has a frequency of its own
-def test_loo():
+@pytest.mark.parametrize("times", [np.linspace(1, 2, 6), np.linspace(1, 2, 4)])
+def test_predictions_at_changed_dates_are_refused(times):
     with data_model():
-        idata = sample(300, tune=200)
-        pm.compute_log_likelihood(idata, progressbar=False)
-    assert az.loo(idata, pointwise=True).pareto_k.shape == (6,)
+        idata = short()
+        new = {"times": times, "n": np.full(len(times), 20.0), "counts": np.ones(len(times))}
+        pm.set_data(new, coords={"date": times})
+        with (
+            warnings.catch_warnings(),
+            pytest.raises(ValueError, match=r"x have changed.*sample_frequencies"),
+        ):
+            warnings.simplefilter("ignore")  # PyMC 6 says that it keeps the old frequencies
+            pm.sample_posterior_predictive(idata, progressbar=False)
+        assert pm.sample_prior_predictive(2).prior_predictive["x_counts"].shape[-1] == len(times)
+        predicted = pm.sample_posterior_predictive(short(), progressbar=False)
+        assert predicted.posterior_predictive["x_counts"].mean() < 5
+
+
+@pytest.mark.parametrize("settings", [{}, {"error_rate": 0.01, "pool_size": 80}])
+def test_loo_matches_refits(settings):
+    """The samples are so large that, given the frequencies, every Pareto k would be high."""
+    times, counts = np.linspace(0, 0.2, 5), np.array([41, 70, 66, 121, 150])
+    with pm.Model():
+        known = {"theta": (0, 0), "x0": pm.Beta.dist(1, 1), "times": times, "n": 200} | settings
+        wf.WrightFisherPath("x", sigma=pm.Normal("sigma", 10, 10), counts=counts, **known)
+        loo = az.loo(wf.compute_log_likelihood(sample(200, tune=200), "x"), pointwise=True)
+    grid, kept = np.linspace(-40, 60, 41)[:, None], 1 - np.eye(6, 5, dtype=int)
+    fits = wf.Diffusion(grid, theta=(0, 0)).log_likelihood(
+        times, 200 * kept, counts * kept, x0=wf.BetaStart(1, 1), **settings
+    )
+    evidence = special.logsumexp(fits + stats.norm(10, 10).logpdf(grid), axis=0)
+    assert loo.pareto_k.max() < 0.7
+    # The log weights have a standard deviation below 0.6, so 400 draws give an error of about 0.03.
+    np.testing.assert_allclose(
+        loo.elpd_i if hasattr(loo, "elpd_i") else loo.loo_i, evidence[5] - evidence[:5], atol=0.12
+    )
 
 
 def test_prior_predictive_has_selection_and_birth():
