@@ -21,7 +21,7 @@ import numpy as np
 from pymc_wf._numba import jit, jit_inner, jit_leaf
 from pymc_wf.exact.stationary import log_normaliser
 from pymc_wf.model.process import Floats, Ints, Process, epoch_theta, to_angle, to_frequency
-from pymc_wf.model.selection import bounds, evaluate, potential, tilt
+from pymc_wf.model.selection import bounds, evaluate, log_stationary_weight, potential, tilt
 from pymc_wf.neutral.kernel import log_kernel
 from pymc_wf.neutral.special import log_beta
 
@@ -156,9 +156,8 @@ def _log_density(
                 return -math.inf
             total -= tilt(selection, to_frequency(angle))
             if stationary and i == 0:
-                total += 2.0 * tilt(selection, to_frequency(angle)) - log_normaliser(
-                    selection, theta1, theta2
-                )
+                total += log_stationary_weight(selection, to_frequency(angle))
+                total -= log_normaliser(selection, theta1, theta2)
         if here < origin or (born and here == origin):
             if is_skeleton:
                 return -math.inf

@@ -21,12 +21,26 @@ def evaluate(polynomial: Floats, x: float) -> float:
 
 
 @jit_leaf
+def derivative(polynomial: Floats, x: float) -> float:
+    value = 0.0
+    for k in range(len(polynomial) - 1, 0, -1):
+        value = value * x + k * polynomial[k]
+    return value
+
+
+@jit_leaf
 def tilt(selection: Floats, x: float) -> float:
     """A(x), with A(0) = 0."""
     value = 0.0
     for k in range(len(selection) - 1, -1, -1):
         value = (value + selection[k] / (k + 1)) * x
     return 0.5 * value
+
+
+@jit_leaf
+def log_stationary_weight(selection: Floats, x: float) -> float:
+    """The stationary density is Beta(θ₁, θ₂)'s times the exponential of this, 2A(x), once normalised."""
+    return 2.0 * tilt(selection, x)
 
 
 @jit_leaf

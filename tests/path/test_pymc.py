@@ -96,18 +96,22 @@ def test_output_has_dims_statistics_and_no_auxiliary_variable(tmp_path):
 @pytest.mark.parametrize("times", [np.linspace(1, 2, 6), np.linspace(1, 2, 4)])
 def test_predictions_at_changed_dates_are_refused(times):
     with data_model():
+        pm.set_data(
+            {"times": times, "n": [20.0] * len(times), "counts": [1.0] * len(times)}, coords={"date": times}
+        )
+        assert pm.sample_prior_predictive(2).prior_predictive["x_counts"].shape[-1] == len(times)
         idata = short()
-        new = {"times": times, "n": np.full(len(times), 20.0), "counts": np.ones(len(times))}
-        pm.set_data(new, coords={"date": times})
+        predicted = pm.sample_posterior_predictive(idata, progressbar=False)
+        assert predicted.posterior_predictive["x_counts"].mean() < 5
+        pm.set_data(
+            {name: THESIS[name] for name in ("times", "n", "counts")}, coords={"date": THESIS["times"]}
+        )
         with (
             warnings.catch_warnings(),
             pytest.raises(ValueError, match=r"x have changed.*sample_frequencies"),
         ):
             warnings.simplefilter("ignore")  # PyMC 6 says that it keeps the old frequencies
             pm.sample_posterior_predictive(idata, progressbar=False)
-        assert pm.sample_prior_predictive(2).prior_predictive["x_counts"].shape[-1] == len(times)
-        predicted = pm.sample_posterior_predictive(short(), progressbar=False)
-        assert predicted.posterior_predictive["x_counts"].mean() < 5
 
 
 @pytest.mark.parametrize("settings", [{}, {"error_rate": 0.01, "pool_size": 80}])
