@@ -109,3 +109,12 @@ def draw_seed(rng: Any) -> tuple[Any, Any]:
 def group_dataset(idata: Any, group: str) -> Any:
     """A group of ArviZ output, an InferenceData in PyMC 5 and a DataTree in 6, as a Dataset."""
     return idata[group].to_dataset() if PYTENSOR_3 else idata[group]
+
+
+def set_group(idata: Any, group: str, dataset: Any) -> None:
+    if PYTENSOR_3:
+        idata[group] = dataset
+    elif group in idata:
+        setattr(idata, group, dataset)
+    else:
+        idata.add_groups({group: dataset})
