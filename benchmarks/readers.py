@@ -39,6 +39,7 @@ def write_repeated(path: Path, header: bytes, rows: np.ndarray, total: int) -> N
 def write_panels(folder: Path, rng: np.random.Generator) -> None:
     """Pseudo-haploid people with half their calls missing,."""
     from pymc_wf.readers.eigenstrat import names_hash
+    from pymc_wf.readers.lines import Span, byte_chunks
 
     people, names = [f"I{i}.AG" for i in range(PEOPLE)], [f"rs{7 * i + 100}" for i in range(SNPS)]
     sites = [(name, 1 + 22 * i // SNPS, 2000 * i) for i, name in enumerate(names)]
@@ -48,7 +49,7 @@ def write_panels(folder: Path, rng: np.random.Generator) -> None:
     (folder / "a.bim").write_text("".join(f"{c}\t{n}\t0\t{p}\tG\tA\n" for n, c, p in sites))
     chosen = {"id": rng.choice(people, CHOSEN, replace=False), "time": rng.integers(100, 9000, CHOSEN)}
     pd.DataFrame(chosen).to_csv(folder / "chosen.csv", index=False)
-    hashes = " ".join(f"{names_hash([[name.encode() for name in own]]):x}" for own in (people, names))
+    hashes = " ".join(f"{names_hash(byte_chunks(folder / name, Span())):x}" for name in ("a.ind", "a.snp"))
     (folder / "header").write_text(f"GENO {PEOPLE:7} {SNPS:7} {hashes}")
 
 

@@ -113,8 +113,10 @@ def _check_order(
     """The header's hashes of the names show a .ind or .snp file that was sorted or replaced afterwards."""
     if not (of_people or of_snps):
         return
-    names = (re.findall(rb"(?m)^[ \t]*(\S+).*", chunk) for chunk in byte_chunks(snp_file, Span()))
-    same = names_hash([[name.encode() for name in ids]]) == of_people, names_hash(names) == of_snps
+    same = (
+        names_hash(["\n".join(ids).encode()]) == of_people,
+        names_hash(byte_chunks(snp_file, Span())) == of_snps,
+    )
     if not any(same):  # then the program that wrote the file has hashes of its own
         log.warning(
             "The hashes in %s are not AdmixTools', so the order of people and SNPs is not checked.", geno
@@ -127,14 +129,23 @@ def _check_order(
         )
 
 
-def names_hash(batches: Iterable[Sequence[bytes]]) -> int:
-    """AdmixTools' hash of a list of names: each a number in base 23, folded by times 17 and exclusive or."""
+def names_hash(chunks: Iterable[bytes]) -> int:
+    """AdmixTools' hash of the lines' first words: each a number in base 23, folded in by ×17 and XOR."""
     total = 0
-    for names in filter(None, batches):
-        hashes = np.zeros(len(names), np.uint32)
-        for letters in np.array(names).view(np.int8).reshape(len(names), -1).T:
-            hashes = np.where(letters != 0, hashes * np.uint32(23) + letters.astype(np.uint32), hashes)
-        for own in hashes.tolist():
+    for chunk in chunks:
+        text = np.frombuffer(b"\n" + chunk + b"\n", np.uint8)
+        at = np.flatnonzero(text == ord("\n"))[:-1] + 1
+        hashes, (begun, ended) = np.zeros(len(at), np.uint32), np.zeros((2, len(at)), bool)
+        while not ended.all():  # a letter of every line at a time
+            letters = text[at]
+            ended |= (letters == ord("\n")) | (begun & (letters <= ord(" ")))
+            inside = ~ended & (letters > ord(" "))
+            hashes = np.where(
+                inside, hashes * np.uint32(23) + letters.view(np.int8).astype(np.uint32), hashes
+            )
+            begun |= inside
+            at += ~ended
+        for own in hashes[begun].tolist():
             total = (total * 17 ^ own) & 0xFFFFFFFF
     return total
 

@@ -104,7 +104,7 @@ def test_files_that_do_not_belong_together_are_refused(tmp_path, layout, cut):
 
 @pytest.mark.parametrize("ending", [".ind", ".snp"])
 def test_a_sorted_list_of_names_is_noticed(tmp_path, ending):
-    assert names_hash([[b"SAMPLE%d" % i for i in range(5)]]) == 0xD28EE92A  # as convertf writes it
+    assert names_hash([b"  SAMPLE%d F Case\n" % i for i in range(5)]) == 0xD28EE92A  # as convertf writes it
     path = write(tmp_path, "GENO", COPIES)
     file = path.with_suffix(ending)
     file.write_text("".join(file.read_text().splitlines(True)[::-1]))
