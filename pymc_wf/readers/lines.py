@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 FilePath = str | PathLike[str]
 
 CHUNK_BYTES = 2**20
+GZIP_CHUNK_BYTES = 2**13  # small, as a damaged file loses the good lines of its last chunk
 
 
 class LineError(ValueError):
@@ -66,10 +67,10 @@ def byte_chunks(path: FilePath, span: Span) -> Iterator[bytes]:
     """The bytes of `span`, in pieces that end where a line does."""
     with _opened(path, "rb") as file:
         file.seek(span.start)
+        size = GZIP_CHUNK_BYTES if is_gzipped(path) else CHUNK_BYTES
         while span.stop is None or file.tell() < span.stop:
             left = None if span.stop is None else span.stop - file.tell()
-            chunk = file.read1(CHUNK_BYTES)  # type: ignore[attr-defined]
-            chunk = (chunk + file.readline())[:left]
+            chunk = (file.read(size) + file.readline())[:left]
             if not chunk:
                 return
             yield chunk
