@@ -1,12 +1,17 @@
 """The likelihood of the counts with the path integrated out; nothing here knows of PyMC.
 
-The probability h(x) of the later counts, given the frequency now, is carried from the last sample
-to the start: multiply by an emission, apply exp(Δ·generator), repeat.
+The probability h(x) of the later counts, given the frequency now, is carried from the last sample to the
+start: multiply by an emission, apply exp(Δ·generator), repeat. `likelihood` is the way in, and takes a
+`batch`.
 
-h is held at nodes evenly spaced in the angle, and differentiated by 17-point stencils (`grid`).
-A stencil sees only its neighbours, so its error is relative to the local size of h. A global
-polynomial's error is relative to the largest value, and swamps the answer wherever the data
-contradict the parameters. The exponential is a Chebyshev series, cut into steps short enough that
-little cancels (`evolve`). The whole recursion (`sweep`) is repeated on finer grids until two
-agree (`refine`), and its transpose gives the gradient and the frequencies' posterior.
+There are two ways to do it, each refined until two attempts agree.
+
+- Usually h is held at nodes that crowd towards the ends (`grid`, `resolution`), and the exponential is a
+  Chebyshev series in 17-point stencils (`evolve`). That recursion (`backward`) is repeated on finer grids
+  (`refine`). Its transpose (`forward`) gives the gradient.
+- Where h is too narrow or too steep for that, `logscale` carries its logarithm. This takes tens of times as
+  long as an easy case, but hardly longer for a harder one.
+
+`smoothing`, `paths` and `transition` get from the same recursions the posterior of the path and the
+transition density.
 """

@@ -16,6 +16,7 @@ from pymc_wf.marginal.grid import Points, interpolate, zero_points
 from pymc_wf.marginal.resolution import Resolution
 from pymc_wf.marginal.series import Series, epoch_after
 from pymc_wf.marginal.start import Start
+from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats
 
 
@@ -58,6 +59,14 @@ def observe(h: Floats, logs: Floats, complement: bool, underflow: float) -> floa
     for j in range(len(h)):
         h[j] = h[j] * math.exp(logs[j]) - math.expm1(logs[j])
     return 0.0
+
+
+@jit_inner
+def _observe_one(h: Floats, frequency: Floats, error_rate: float, underflow: float) -> float:
+    """`observe` for a single call of the allele with this frequency, which needs no logs."""
+    for j in range(len(h)):
+        h[j] *= called_frequency(frequency[j], error_rate)
+    return normalise(h, underflow)
 
 
 @jit
@@ -106,14 +115,13 @@ def backward(
         if event == len(given.events) - 1:
             h = interpolate(start.points, start.weights, h)
         elif event < len(series.n) and series.n[event] > 0:
-            row_emission(
-                series,
-                event,
-                nodes if time > origin else start.points if time == origin else unborn,
-                memo,
-                emitted,
-            )
-            scale += observe(h, emitted[LOG], complement, resolution.underflow)
+            points = nodes if time > origin else start.points if time == origin else unborn
+            if series.n[event] == 1 and not complement:
+                seen = points.x if series.counts[event] else points.y
+                scale += _observe_one(h, seen, given.error_rate[event], resolution.underflow)
+            else:
+                row_emission(series, event, points, memo, emitted)
+                scale += observe(h, emitted[LOG], complement, resolution.underflow)
             if scale < floor:
                 break
         early = given.events[order[i - 1]]
@@ -121,7 +129,7 @@ def backward(
             if epoch != epoch_after(series, early):
                 epoch = epoch_after(series, early)
                 generator = epoch_generator(series, resolution, nodes, epoch)
-            work += evolve(generator, time - early, resolution.depth, resolution.wary, h, budget - work)
+            work += evolve(generator, time - early, resolution.depth, resolution.growth, h, budget - work)
             if not work <= budget:
                 return Sweep(math.inf, saved, scales)
     scales[-1] = scale

@@ -17,10 +17,10 @@ MEMO = 2048  # a power of 2
 @jit
 def make_memo(pool_size: Ints) -> Floats:
     """Room for the logs that rows with equal pools share; see `_pool_term`."""
-    pooled = False
     for size in pool_size.flat:
-        pooled |= size > 0
-    return np.zeros((MEMO if pooled else 0, 6))
+        if size > 0:
+            return np.zeros((MEMO, 6))
+    return np.zeros((0, 6))
 
 
 @jit_inner

@@ -10,7 +10,8 @@ in about √(RΔ) terms, each one pass of the stencils. The flow makes the terms
 up to exp(ρb²Δ/2); a span is cut into steps that keep this below exp(MAX_LOSS).
 
 Rounding errors travel further in one step than the diffusion does, and so can swamp a far tail of h.
-A *wary* generator also keeps the growth of the steepest tail within exp(MAX_LOSS) a step.
+`growth` is the most log units by which drift may raise a tail that matters within the span. Where it is
+infinite, the steps are also so short that the steepest tail grows by no more than exp(MAX_LOSS) in one.
 """
 
 import math
@@ -39,8 +40,6 @@ MAX_LOSS = 8.0
 MAX_STIFFNESS = 1e5
 # The steepest log h that a grid can follow, per spacing.
 MAX_SLOPE = 1.2
-# Unless wary, no tail that matters is taken to grow by more log units than this through drift in one span.
-USUAL_GROWTH = 30.0
 
 # The stencils' response to waves, from the longest to two spacings.
 _WAVES = np.outer(np.linspace(0.1, math.pi, 16), np.arange(REACH + 1))
@@ -54,7 +53,7 @@ class Generator(NamedTuple):
 
     diffusion: Floats
     drift: Floats
-    upwind: Floats
+    upwind: Floats  # empty where drift alone damps enough
     radius: float  # R
     loss: float  # the log of what cancels, per unit time
     carrying: float  # the fastest growth of log h that the grid can follow: by the flow,
@@ -62,12 +61,26 @@ class Generator(NamedTuple):
     rho: float
 
 
+@jit_inner
+def _cancellation(radius: float, diffusion: float, speed: float) -> float:
+    """For an eigenvalue s the terms' sizes sum to exp(Δ(|s| + |s + R| − R)/2). This is its greatest rate."""
+    loss = 0.0
+    for i in range(len(_DAMPING)):
+        real, imaginary = (
+            (diffusion * _DAMPING[i] + speed * _UPWIND[i]) / radius,
+            speed * _TURNING[i] / radius,
+        )
+        sizes = math.sqrt(real * real + imaginary**2) + math.sqrt((1.0 - real) ** 2 + imaginary**2)
+        loss = max(loss, 0.5 * radius * (sizes - 1.0))
+    return loss
+
+
 @jit
 def make_generator(grid: Grid, nodes: Points, rho: float, theta: Floats, selection: Floats) -> Generator:
     diffusion, drift, upwind = np.zeros(grid.size), np.zeros(grid.size), np.zeros(grid.size)
     bottom, top = nodes.density[0] ** 2, nodes.density[-1] ** 2
     diffusion[0], diffusion[-1] = theta[0] * bottom, theta[1] * top
-    radius, speed, strength, least = 0.0, 0.0, 0.0, math.inf
+    radius, speed, strength, least, swift = 0.0, 0.0, 0.0, math.inf, False
     for j in range(1, grid.size - 1):
         x, y, density = nodes.x[j], nodes.y[j], nodes.density[j]
         root, sigma = math.sqrt(x * y), evaluate(selection, x)
@@ -77,35 +90,29 @@ def make_generator(grid: Grid, nodes: Points, rho: float, theta: Floats, selecti
         drift[j] = flow + 0.25 * density * (bend - (y - x) / root) / rho
         radius = max(radius, 1.05 * (_DAMPING[-1] * diffusion[j] + _UPWIND[-1] * upwind[j]))
         speed, strength = max(speed, 0.5 * abs(sigma) * root * density), max(strength, abs(sigma))
-        least = min(least, diffusion[j])
+        least, swift = min(least, diffusion[j]), swift or upwind[j] > 2.0 * diffusion[j]
     # Mutation adds an eigenvalue at each end, and takes others off the real axis from θρ = 2.5; a test
     # computes them.
     ends = max(bottom * (3.1 / rho + 1.6 * theta[0]), top * (3.1 / rho + 1.6 * theta[1]))
     radius = max(radius, ends + min(speed, ends))
-    speed += (
-        0.5 * (theta[0] + theta[1]) * math.sqrt(2.0 * least * rho) * (rho * max(theta[0], theta[1]) > 2.3)
-    )
-    # For an eigenvalue s the terms' sizes sum to exp(Δ(|s| + |s + R| − R)/2).
-    loss = 0.0
-    for i in range(len(_DAMPING)):
-        real, imaginary = (least * _DAMPING[i] + speed * _UPWIND[i]) / radius, speed * _TURNING[i] / radius
-        sizes = math.sqrt(real * real + imaginary**2) + math.sqrt((1.0 - real) ** 2 + imaginary**2)
-        loss = max(loss, 0.5 * radius * (sizes - 1.0))
+    if rho * max(theta[0], theta[1]) > 2.3:
+        speed += 0.5 * (theta[0] + theta[1]) * math.sqrt(2.0 * least * rho)
+    loss = _cancellation(radius, least, speed)
     loss += 0.06 * max(bottom * (theta[0] - 2.3 / rho), top * (theta[1] - 2.3 / rho), 0.0)
     # h itself decays, by absorption and by mutation, and that too comes from cancellation.
     loss += 0.5 * (strength + theta[0] + theta[1]) + 1.0 / rho
     for j in range(grid.size):
-        diffusion[j], drift[j], upwind[j] = (
-            diffusion[j] * (4.0 / radius),
-            drift[j] * (4.0 / radius),
-            upwind[j] * (4.0 / radius),
-        )
+        diffusion[j] *= 4.0 / radius
+        drift[j] *= 4.0 / radius
+        upwind[j] *= 4.0 / radius
     spreading = 0.5 * MAX_SLOPE**2 * max(bottom, top) / rho
-    return Generator(diffusion, drift, upwind, radius, loss, MAX_SLOPE * speed, spreading, rho)
+    return Generator(
+        diffusion, drift, upwind if swift else upwind[:0], radius, loss, MAX_SLOPE * speed, spreading, rho
+    )
 
 
 @jit_inner
-def _plan(generator: Generator, span: float, depth: float, wary: bool) -> tuple[float, int]:
+def _plan(generator: Generator, span: float, depth: float, growth: float) -> tuple[float, int]:
     """The steps that `span` needs and the terms of each, for a relative error of exp(−depth).
 
     Where h grows at rate s the terms are Iₖ(z)·e^(ka) with cosh a = 1 + 2s/R, and Chernoff's bound
@@ -113,12 +120,12 @@ def _plan(generator: Generator, span: float, depth: float, wary: bool) -> tuple[
     drift's share of s is at most ρπ²/2Δ².
     """
     spreading = min(generator.spreading, 0.5 * generator.rho * (math.pi / span) ** 2)
-    if wary:
+    if growth == math.inf:
         loss = rise = generator.loss + generator.carrying + spreading
     else:
         loss, rise = (
             generator.loss,
-            max(generator.loss, generator.carrying) + min(spreading, USUAL_GROWTH / span),
+            max(generator.loss, generator.carrying) + min(spreading, growth / span),
         )
     steps = np.ceil(span * max(loss / MAX_LOSS, generator.radius / MAX_STIFFNESS))
     if not 0.0 < steps < 1e12:
@@ -154,50 +161,56 @@ def _coefficients(z: float, terms: int) -> Floats:
 
 
 @jit_inner
-def _next_term(generator: Generator, current: Floats, previous: Floats, out: Floats) -> None:
-    """out = 2Y·current − previous, all padded."""
-    diffusion, drift, upwind = generator.diffusion, generator.drift, generator.upwind
-    for j in range(len(drift)):
-        change = diffusion[j] * second_difference(current, j) + drift[j] * first_difference(current, j)
-        out[j + REACH] = change + (
-            upwind[j] * roughness(current, j) + (2.0 * current[j + REACH] - previous[j + REACH])
-        )
-    mirror(out, 1.0)
+def _next_term(diffusion: Floats, drift: Floats, upwind: Floats, current: Floats, other: Floats) -> None:
+    """other = 2Y·current − other, both padded."""
+    if len(upwind):
+        for j in range(len(drift)):
+            change = diffusion[j] * second_difference(current, j) + drift[j] * first_difference(current, j)
+            other[j + REACH] = change + (
+                upwind[j] * roughness(current, j) + (2.0 * current[j + REACH] - other[j + REACH])
+            )
+    else:
+        for j in range(len(drift)):
+            change = diffusion[j] * second_difference(current, j) + drift[j] * first_difference(current, j)
+            other[j + REACH] = change + (2.0 * current[j + REACH] - other[j + REACH])
+    mirror(other, 1.0)
 
 
 @jit_inner
-def _step(generator: Generator, coefficients: Floats, h: Floats, table: Floats) -> None:
-    """Overwrite h with the series. Tₖh goes to row k of `table`, wrapping round if it is short."""
+def _step(generator: Generator, coefficients: Floats, h: Floats, work: Floats, table: Floats) -> None:
+    """Overwrite h with the series. The padded Tₖh goes to row k of `table`, unless that is empty."""
     heed_interrupt()
-    rows, count = len(table), len(h)
-    for j in range(count):
-        table[0, j + REACH], table[2, j + REACH] = h[j], 0.0
-        h[j] *= coefficients[0]
-    mirror(table[0], 1.0)
-    previous, current = 2, 0
+    current, other, diffusion, drift, upwind = (
+        work[0],
+        work[1],
+        generator.diffusion,
+        generator.drift,
+        generator.upwind,
+    )
+    for j in range(len(h)):
+        current[j + REACH], other[j + REACH], h[j] = h[j], 0.0, h[j] * coefficients[0]
+    mirror(current, 1.0)
     for k in range(1, len(coefficients)):
-        following = current + 1 if current + 1 < rows else 0
-        term = table[following]
-        _next_term(generator, table[current], table[previous], term)
-        if k == 1:
-            for j in range(len(term)):
-                term[j] *= 0.5
-        weight = coefficients[k]
-        for j in range(count):
-            h[j] += weight * term[j + REACH]
-        previous, current = current, following
+        for j in range(len(current) if len(table) else 0):
+            table[k - 1, j] = current[j]
+        _next_term(diffusion, drift, upwind, current, other)
+        current, other, weight = other, current, coefficients[k]
+        for j in range(len(current) if k == 1 else 0):
+            current[j] *= 0.5
+        for j in range(len(h)):
+            h[j] += weight * current[j + REACH]
 
 
 @jit
-def evolve(generator: Generator, span: float, depth: float, wary: bool, h: Floats, budget: float) -> float:
+def evolve(generator: Generator, span: float, depth: float, growth: float, h: Floats, budget: float) -> float:
     """Overwrite h with exp(span·G)h, and return the work in stencils. Work above `budget` is not done."""
-    steps, terms = _plan(generator, span, depth, wary)
+    steps, terms = _plan(generator, span, depth, growth)
     work = steps * terms * len(h)
     if work <= budget:
         coefficients = _coefficients(0.5 * generator.radius * span / steps, terms)
-        table = np.empty((3, len(h) + 2 * REACH))
+        rows = np.empty((2, len(h) + 2 * REACH))
         for _ in range(int(steps)):
-            _step(generator, coefficients, h, table)
+            _step(generator, coefficients, h, rows, rows[:0])
     return work
 
 
@@ -212,7 +225,7 @@ def _transposed_step(
     """
     heed_interrupt()
     count = len(f)
-    even, odd, rough, later, current = work[0], work[1], work[2], work[3], work[4]
+    even, odd, later, current = work[0], work[1], work[2], work[3]
     diffusion, drift, upwind = generator.diffusion, generator.drift, generator.upwind
     for j in range(count):
         later[j], current[j] = 0.0, coefficients[-1] * f[j]
@@ -229,14 +242,17 @@ def _transposed_step(
                 pull[j] += current[j] * first_difference(term, j)
         for j in range(count):
             even[j + REACH], odd[j + REACH] = diffusion[j] * current[j], drift[j] * current[j]
-        for j in range(count):
-            rough[j + REACH] = upwind[j] * current[j]
         mirror(even, 1.0)
-        mirror(rough, 1.0)
         mirror(odd, -1.0)
         for j in range(count):
-            change = second_difference(even, j) - first_difference(odd, j) + roughness(rough, j)
+            change = second_difference(even, j) - first_difference(odd, j)
             later[j] = change + (2.0 * current[j] - later[j]) + weight * f[j]
+        if len(upwind):
+            for j in range(count):
+                even[j + REACH] = upwind[j] * current[j]
+            mirror(even, 1.0)
+            for j in range(count):
+                later[j] += roughness(even, j)
         later, current = current, later
     for j in range(count):
         f[j] = current[j]
@@ -244,7 +260,7 @@ def _transposed_step(
 
 @jit
 def evolve_transposed(
-    generator: Generator, span: float, depth: float, wary: bool, h: Floats, f: Floats, derivatives: bool
+    generator: Generator, span: float, depth: float, growth: float, h: Floats, f: Floats, derivatives: bool
 ) -> Floats:
     """Carry the masses f forward in time over `span`, to meet h at its end.
 
@@ -252,8 +268,8 @@ def evolve_transposed(
     inner node, in that of the second at the two ends, and last in `span`.
     """
     count = len(h)
-    steps, terms = _plan(generator, span, depth, wary)
-    pull, work = np.zeros(count + 1), np.empty((5, count + 2 * REACH))
+    steps, terms = _plan(generator, span, depth, growth)
+    pull, work = np.zeros(count + 1), np.empty((4, count + 2 * REACH))
     coefficients = _coefficients(0.5 * generator.radius * span / max(steps, 1.0), terms)
     table = np.empty((terms * derivatives, count + 2 * REACH))
     states = np.empty((int(steps) * derivatives, count))
@@ -261,18 +277,18 @@ def evolve_transposed(
         for j in range(count):
             states[i, j] = states[i - 1, j] if i else h[j]
         if i:
-            _step(generator, coefficients, states[i], table[:3])
+            _step(generator, coefficients, states[i], work, table[:0])
     f[0], f[-1] = 2.0 * f[0], 2.0 * f[-1]
     for i in range(int(steps) - 1, -1, -1):
         if derivatives:
-            _step(generator, coefficients, states[i], table)
+            _step(generator, coefficients, states[i], work, table)
         _transposed_step(generator, coefficients, table, f, work, pull)
     f[0], f[-1] = 0.5 * f[0], 0.5 * f[-1]
     for j in range(count):
         pull[j] *= (2.0 if j == 0 or j == count - 1 else 4.0) / generator.radius
         work[0, j + REACH], work[1, j + REACH] = h[j], 2.0 * h[j]
     mirror(work[0], 1.0)
-    _next_term(generator, work[0], work[1], work[2])
+    _next_term(generator.diffusion, generator.drift, generator.upwind, work[0], work[1])
     for j in range(count):
-        pull[count] += 0.25 * generator.radius * f[j] * work[2, j + REACH]
+        pull[count] += 0.25 * generator.radius * f[j] * work[1, j + REACH]
     return pull

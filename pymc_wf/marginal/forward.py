@@ -111,7 +111,7 @@ def forward(
                 generator = epoch_generator(series, resolution, nodes, epoch)
             factor = observe(h, emitted[LOG], complement, resolution.underflow) if observed else 0.0
             pull = evolve_transposed(
-                generator, time - early, resolution.depth, resolution.wary, h, f, derivatives
+                generator, time - early, resolution.depth, resolution.growth, h, f, derivatives
             )
             weight = math.exp(scale + log_later + factor)
             out.events[event] += weight * pull[count]

@@ -68,7 +68,7 @@ def _solve(
 
     for low in range(0, runs, CHUNK):
         on_grids(low, low + CHUNK, math.inf if complement else grid_effort(tolerance))
-    for run in np.flatnonzero(np.isnan(values)) if not complement else ():
+    for run in np.flatnonzero(np.isnan(values)).tolist() if not complement else ():
         members = [batch[[i]].series(0) for i in range(run * replicates, (run + 1) * replicates)]
         values[run], levels = extrapolate(members, tolerance, floors[run], patience * MAX_STEPS)
         if gradient and levels:

@@ -5,6 +5,7 @@ tolerance. The result depends on the arguments alone, never on earlier calls or 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _estimate(
 
 
 @jitable
-def agree(gap: float, earlier_gap: float, tolerance: float) -> bool:
+def agree(gap: Any, earlier_gap: Any, tolerance: float) -> Any:
     """Whether two levels' logs, `gap` apart, settle the matter. A sudden agreement may be chance."""
     return (np.abs(gap) <= 0.3 * tolerance) & (np.abs(earlier_gap) <= 300.0 * tolerance)
 
@@ -120,12 +121,15 @@ def log_likelihoods(
 def add_gradients(
     arrays: Arrays, complement: bool, tolerance: float, levels: Ints, gradients: Floats
 ) -> None:
-    """Add each series' gradient at its level to its row of `gradients`; a level below 0 is passed over."""
+    """Add each series' gradient at its level to its row of `gradients`; a level below 0 is passed over.
+
+    A gradient only steers a search, so its grid is that for ten times the tolerance.
+    """
     memo = make_memo(arrays.pool_size)
     for i in range(len(levels)):
         if levels[i] >= 0:
             series = member(arrays, i)
-            resolution = resolve(features(series), tolerance, levels[i])
+            resolution = resolve(features(series), 10.0 * tolerance, levels[i])
             nodes, start = make_nodes(resolution.grid), make_start(series, resolution.grid)
             sweep = backward(series, resolution, nodes, start, complement, -math.inf, math.inf, memo)
             out = unpack(gradients[i], arrays.layout, len(series.n))

@@ -14,7 +14,7 @@ from pymc_wf.marginal.grid import Grid
 from pymc_wf.marginal.series import DRAWN, GIVEN, Series, epoch_after, start_shapes
 from pymc_wf.model.selection import evaluate
 
-GROWTH = 2.0 ** (1.0 / 3.0)  # of the nodes, from one level to the next
+REFINEMENT = 2.0 ** (1.0 / 3.0)  # of the nodes, from one level to the next
 # Needing this many levels is a sign that the answer lies in a far tail of h; see `evolve`.
 WARY = 4
 MIN_NODES = 24
@@ -35,7 +35,7 @@ class Resolution(NamedTuple):
     grid: Grid
     depth: float  # minus the log of the relative error of one span's series
     underflow: float  # added to h, whose largest value is 1, to stand for what underflows
-    wary: bool
+    growth: float  # see `evolve`
 
 
 @jitable
@@ -69,7 +69,8 @@ def features(series: Series) -> Features:
                     abs(given.selection[0, 0]), abs(evaluate(given.selection[0], 1.0))
                 )
                 bottom, top, carriers = bottom + strength, top + strength, carriers + n
-        carriers, others, bottom, top = carriers + n * share, others + n * (1.0 - share), bottom + n, top + n
+        carriers, others = carriers + n * share, others + n * (1.0 - share)
+        bottom, top = bottom + n * min(2.0 - 2.0 * share, 1.0), top + n * min(2.0 * share, 1.0)
         odds = carriers * others / (carriers + others)
         most_odds, most_bottom, most_top = max(most_odds, odds), max(most_bottom, bottom), max(most_top, top)
         early = given.events[order[i - 1]]
@@ -95,19 +96,28 @@ def features(series: Series) -> Features:
 def resolve(needs: Features, tolerance: float, level: int) -> Resolution:
     """Level 0 is a guess at the coarser of two that agree. Neighbours differ in all that may err."""
     digits = -math.log10(tolerance)
-    fineness = (0.4 + 0.1 * digits) * (1.0 + 0.1 * math.log1p(needs.steps / 80.0))
-    bottom, top = math.sqrt(C1 * needs.bottom + 8.0), math.sqrt(C1 * needs.top + 8.0)  # spacings in a radian
-    middle = math.sqrt(C2 * needs.odds + C3) * (1.0 + C4 * math.log1p(needs.travel))  # and in a unit of v
-    middle = min(middle, 2.0 * min(bottom, top)) if max(bottom, top) < 1.3 * min(bottom, top) else middle
+    # The constants gave the least work over a hundred real and simulated series.
+    bottom, top = (
+        math.sqrt(2.0 * needs.bottom + 5.0),
+        math.sqrt(2.0 * needs.top + 5.0),
+    )  # spacings in a radian
+    middle = math.sqrt(7.5 * needs.odds + 30.0) * (
+        1.0 + 0.24 * math.log1p(needs.travel)
+    )  # and in a unit of v
     low, high = max(2.0 * bottom / middle, 1.0) ** 2, max(2.0 * top / middle, 1.0) ** 2
-    if needs.travel < 1.0 and low * high < 30.0:
-        low, high, middle = 1.0, 1.0, 2.0 * max(bottom, top)
+    if max(low, high) < 2.5:
+        low, high, middle = 1.0, 1.0, max(middle, 2.0 * max(bottom, top))
     length = math.log(4.0 * math.sqrt(low * high) + 0.81 / math.sqrt(low * high))  # of v's range, nearly
-    nodes = 8 * int(min(max(fineness * middle * length, MIN_NODES), 1e9) / 8.0 + 0.5)
+    fineness = (0.34 + 0.11 * digits) * (1.0 + 0.1 * math.log1p(needs.steps / 80.0))
+    nodes = 8 * int(
+        min(max(fineness * max(middle * length, 32.0), MIN_NODES), 1e9) / 8.0 + 0.5
+    )  # eights suit SIMD
     for _ in range(level):
-        nodes = 8 * int(nodes * GROWTH / 8.0 + 0.7)
-    depth = 2.3 * digits + 5.0 + 2.0 * (level % 2)
-    return Resolution(Grid(nodes, low, high), depth, 1e-270 if level % 2 else 1e-250, level >= WARY)
-
-
-C1, C2, C3, C4 = 2.0, 12.0, 30.0, 0.15
+        nodes = 8 * int(nodes * REFINEMENT / 8.0 + 0.7)
+    depth = 2.3 * digits + 3.0 + 2.0 * (level % 2)
+    return Resolution(
+        Grid(nodes, low, high),
+        depth,
+        1e-270 if level % 2 else 1e-250,
+        math.inf if level >= WARY else 2.0 * 3.0**level,
+    )

@@ -19,14 +19,14 @@ from pymc_wf.marginal.logscale.steps import NONE
 from pymc_wf.marginal.logscale.sweep import Schedule, Sweep
 from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.resolution import resolve
-from pymc_wf.marginal.series import GIVEN, Arrays, member, unpack
+from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
 from pymc_wf.marginal.start import Start, make_start
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, Ints
 
 TOLERANCE = 1e-2
 
 
-def _levels(batch: Batch, replicates: int, effort: float) -> tuple[Floats, Floats]:
+def _levels(batch: Batch, replicates: int, effort: float) -> tuple[Floats, Ints]:
     floors = np.full(len(batch.n) // replicates, -np.inf)
     return refine.log_likelihoods(batch.arrays(replicates), False, TOLERANCE, floors, effort, MAX_STENCILS)
 
@@ -80,16 +80,13 @@ def backward_logs(batch: Batch, i: int, times: Floats) -> tuple[Floats, Floats]:
     [value], [level] = _levels(own, 1, grid_effort(TOLERANCE) * (1 + len(times) / own.n.size))
     if value == -np.inf:
         raise ValueError(f"The counts have probability 0 where {batch.describe(i)}; give posterior draws.")
-    # To begin a moment early puts the starting time, like any other, on the nodes.
-    widened = replace(own.with_times(times), layout=own.layout._replace(start=GIVEN))
-    origin = widened.vectors[0, -1]
-    widened.vectors[0, [0, -1]] = (
-        0.5,
-        origin - 1e-4 * (abs(origin) * 1e-10 + np.ptp(own.parameters().events) / 10 or 1.0),
-    )
+    # The start is replaced by one that leaves h at the starting time on the nodes, like that at any other.
+    widened = replace(own.with_times(times), layout=own.layout._replace(start=DRAWN if level < 0 else GIVEN))
+    widened.vectors[0, :2] = 0.5
     if level < 0:
         angles, logs = _logs_on_log_scale(widened, times)
     else:
+        widened.vectors[0, -1] -= 1e-14 * np.abs(own.parameters().events).max() + 1e-100
         angles, logs = _logs_on_grid(own.arrays(), widened.arrays(), level + 1, len(times))
     return np.tile(angles, (len(times), 1)), logs
 

@@ -14,7 +14,7 @@ from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.grid import Grid, Points, interpolation, locate, mirrored_points
 from pymc_wf.marginal.series import DRAWN, GIVEN, STATIONARY, Parameters, Series, start_shapes
 from pymc_wf.model.process import Floats
-from pymc_wf.model.selection import tilt
+from pymc_wf.model.selection import log_stationary_weight
 
 STEP = 0.4  # in s
 TAIL = 46  # points beyond each end's node: the last is at e^(−18)·δ
@@ -53,7 +53,9 @@ def _weigh_by_law(series: Series, points: Points, mass: Floats) -> None:
             math.log(mass[i] / points.density[i]) + (a - 0.5) * points.log_x[i] + (b - 0.5) * points.log_y[i]
         )
         if series.start == STATIONARY:
-            mass[i] += 2.0 * series.parameters.rho[0] * tilt(series.parameters.selection[0], points.x[i])
+            mass[i] += series.parameters.rho[0] * log_stationary_weight(
+                series.parameters.selection[0], points.x[i]
+            )
     mass[0] = mass[1] - math.log(math.expm1(2.0 * STEP * a))
     mass[-1] = mass[-2] - math.log(math.expm1(2.0 * STEP * b))
     top, total = -math.inf, 0.0

@@ -91,7 +91,9 @@ def _on_grids(batch: Batch, shapes: Floats, y: Floats) -> Floats:
     strongest = np.max(given.rho * (np.abs(given.selection).sum(axis=1) + given.theta.sum(axis=1)))
     level = 4 + int(3 * math.log2(max((8 + math.sqrt(10 * strongest)) / 24, 1.0)))
     while len(pending) and (size := 8 * round(3 * 2 ** (level / 3))) <= MAX_NODES:
-        masses = _masses(batch.arrays(), Resolution(Grid(size, 1.0, 1.0), 19.0 + 2 * (level % 2), 0.0, True))
+        masses = _masses(
+            batch.arrays(), Resolution(Grid(size, 1.0, 1.0), 19.0 + 2 * (level % 2), 0.0, math.inf)
+        )
         if not len(masses):
             break
         found, low = np.empty(len(pending)), y[pending] <= 0.5

@@ -51,6 +51,19 @@ def value(case, sigma, **more):
     return log_likelihood(described(case, sigma), **more)[0]
 
 
+def in_generations(generations, n, counts, Ne, s):
+    """A diploid case with a uniform start and no mutation; the strength of selection is under "sigma"."""
+    times = np.asarray(generations) / (2 * Ne)
+    return {
+        "times": times,
+        "n": n,
+        "counts": counts,
+        "theta": [0, 0],
+        "start": ["beta", 1, 1],
+        "sigma": 2 * Ne * s,
+    }
+
+
 def random_case(rng):
     """A model and counts that need not suit it; the strength of selection is under "sigma"."""
     rows, epochs, span = rng.integers(1, 9), rng.integers(1, 4), 10 ** rng.uniform(-2.5, 0.3)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pymc_wf.marginal.likelihood import evaluate
-from tests.marginal.batches import LIKELIHOODS, batch
+from tests.marginal.batches import LIKELIHOODS, batch, in_generations
 from tests.marginal.test_likelihood import mild_cases
 
 
@@ -45,3 +45,29 @@ def test_sigma_in_the_reference_cases(name):
 def test_a_start_from_one_copy():
     one = batch(LIKELIHOODS["asip_single_origin"], 18.0)
     check(one, one.vectors[0, 0] * np.eye(one.vectors.shape[1])[0])
+
+
+STEEP = in_generations([0, 15, 22, 60], [3000, 5000, 4000, 20_000], [300, 1200, 900, 17_000], 2e4, 0.03)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"error_rate": 0.01, "theta": [3, 0.5], "eta": [0.4, 1.2], "start": ["beta", 2, 0.5]},
+        {"start": ["fixed", 2.5e-5], "t0": -2e-3, "changes": [4e-4], "sizes": [1, 0.3], "strengths": [4, 1]},
+        {"start": "stationary", "theta": [20, 0.1], "sigma": -300.0, "pool_size": 8000},
+    ],
+)
+def test_every_parameter_on_the_log_scale(change, monkeypatch):
+    monkeypatch.setattr("pymc_wf.marginal.likelihood.grid_effort", lambda tolerance: 0.0)
+    one = batch(STEEP | change, (STEEP | change)["sigma"])
+    [gradient], vector, rows = evaluate(one, gradient=True)[1], one.vectors[0], 4 + one.layout.epochs
+    directions = [
+        1e-5 * np.append(np.zeros(len(vector) - rows), vector[-rows:] == time) for time in set(vector[-rows:])
+    ]
+    directions += [0.01 * vector[i] * np.eye(len(vector))[i] for i in np.flatnonzero(vector[:-rows])]
+    for direction in directions:
+        moved = one[[0, 0]]
+        moved.vectors[:] += np.outer([-0.1, 0.1], direction)
+        expected = np.diff(evaluate(moved)[0])[0] / 0.2
+        assert gradient @ direction == pytest.approx(expected, rel=1e-3, abs=2e-5)

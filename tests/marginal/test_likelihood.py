@@ -1,7 +1,10 @@
 """The NumPy likelihood against reference values, closed forms and its own symmetries."""
 
 import itertools
+import os
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -11,7 +14,7 @@ from scipy import special, stats
 from pymc_wf.marginal.evolve import make_generator
 from pymc_wf.marginal.grid import REACH, Grid, first_difference, make_nodes, roughness, second_difference
 from pymc_wf.marginal.likelihood import ResolutionError, evaluate
-from tests.marginal.batches import LIKELIHOODS, RANDOM_LIKELIHOODS, batch, random_case, value
+from tests.marginal.batches import LIKELIHOODS, RANDOM_LIKELIHOODS, REFERENCE, batch, random_case, value
 
 SMALL = {
     "times": [0, 0.1, 0.25],
@@ -145,7 +148,9 @@ def test_the_spectrum_lies_within_the_radius(theta, low, high, sigma):
     generator = make_generator(grid, make_nodes(grid), 1.0, np.array([theta, 0.1]), np.full(1, float(sigma)))
     units = np.pad(np.eye(64), ((REACH, REACH), (0, 0)), mode="reflect")
     stencils = [getattr(each, "py_func", each) for each in (second_difference, first_difference, roughness)]
-    rows = [sum(generator[k][j] * stencils[k](units, j) for k in range(3)) for j in range(64)]
+    rows = [
+        sum(generator[k][j] * stencils[k](units, j) for k in range(3) if len(generator[k])) for j in range(64)
+    ]
     spectrum = np.linalg.eigvals(rows).real / 4
     assert spectrum.min() > -1 and spectrum.max() < 1e-9
 
@@ -200,3 +205,17 @@ def test_ctrl_c_stops_a_long_sweep():
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert time.process_time() - began < 20
+
+
+def test_both_recursions_run_uncompiled():
+    script = f"""
+from pymc_wf.marginal.likelihood import evaluate
+from pymc_wf.marginal.logscale.extrapolation import extrapolate
+from tests.marginal.batches import batch
+one = batch({SMALL | {"times": [0, 0.01, 0.02], "pool_size": 5}}, 7.0)
+print(evaluate(one, tolerance=1e-3, gradient=True)[0][0], extrapolate([one.series(0)], 1e-2, -1e9, 1e7)[0])
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    found = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=REFERENCE.parents[1])
+    expected = value(SMALL | {"times": [0, 0.01, 0.02], "pool_size": 5}, 7.0)
+    assert [float(word) for word in found.split()] == pytest.approx([expected] * 2, abs=1e-3)

@@ -123,7 +123,7 @@ def _binomial_sum(
     table: Table, size: float, z: float, peak: int, terms: Floats, rule: Floats
 ) -> tuple[float, int]:
     """The log of Σ C(N, m)·oddsᵐ·(the table at m). terms[ODDS, 0] counts the columns that are worked out."""
-    odds, total, used, last = math.exp(z), 0.0, 0, min(int(size - FEWEST), MAX_TERMS - 1)
+    odds, total, used, last = math.exp(z), 0.0, 0, int(min(size - FEWEST, MAX_TERMS - 1))
     for side in range(1, -2, -2):
         m, term = peak + min(side, 0), 1.0
         while 0 < m <= last and term > table.accuracy:

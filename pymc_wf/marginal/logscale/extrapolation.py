@@ -16,7 +16,6 @@ from pymc_wf.marginal.series import GIVEN, Series
 from pymc_wf.model.process import Floats
 
 MULTIPLES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # of the first sweep's steps, at each level
-ROUGHLY = 0.1  # the most that the first sweep errs by, as a share of its value
 
 
 def first_spacing(schedules: list[Schedule], tolerance: float) -> float:
@@ -56,10 +55,12 @@ def _attempt(
 ) -> tuple[float, list[Sweep]]:
     if nodes is None:
         return math.nan, []
+    floor -= MARGIN + 4 * abs(floor) / multiple**2  # long steps overstate what a great leap costs
     sweeps = [Sweep(schedule, nodes).run(multiple, floor) for schedule in schedules]
     if not all(sweep.finished for sweep in sweeps):
         return -math.inf, []
-    value = close(schedules, nodes, np.sum([sweep.tables[-1] for sweep in sweeps], axis=0))[0]
+    values = np.sum([sweep.tables[-1] for sweep in sweeps], axis=0)
+    value = close(schedules, nodes, values)[0] if np.isfinite(values[1:-1]).all() else math.nan
     return -math.inf if value < floor else value, sweeps
 
 
@@ -70,7 +71,7 @@ def extrapolate(
 
     It is −inf if far below `floor`, and NaN if out of reach, and then there are no sweeps.
     """
-    schedules, floor = [Schedule(series) for series in run], floor - MARGIN - ROUGHLY * abs(floor)
+    schedules = [Schedule(series) for series in run]
     spacing, allowed, value, gap = first_spacing(schedules, tolerance), tolerance, math.nan, math.nan
     while not gap <= 0.5 * allowed:
         # A sweep is of use only if it may end at the floor, or if some with more steps can follow.
@@ -89,7 +90,10 @@ def extrapolate(
         if not math.isfinite(latest):
             return latest, []
         found, levels = [*found, latest], [*levels, sweeps]
-        previous, value = value, weights(level) @ found
-        if abs(value - previous) <= 0.5 * allowed:
+        estimate = float(weights(level) @ found)
+        value, gap, earlier_gap = estimate, abs(estimate - value), gap
+        if value + 3 * gap < floor - MARGIN:
+            return -math.inf, []
+        if gap <= 0.5 * allowed and earlier_gap <= 1000 * allowed:  # a sudden agreement may be chance
             return value, levels
     return math.nan, []

@@ -57,20 +57,15 @@ def add_gradient(sweep: Sweep, weight: float, out: Parameters) -> None:
     _, z, shares = close([schedule], nodes, sweep.tables[-1])
     masses = np.zeros(len(nodes.z))
     interpolate(sweep.tables[-1], nodes.spacing, nodes.accuracy, z, shares, masses)
-    for row in np.flatnonzero(~schedule.tabled):
-        born = series.parameters.events[row] == schedule.origin
-        out.error_rate[row] += (
-            weight * schedule.emissions(z if born else np.full(1, -np.inf), [row], 3)[0, BY_ERROR, 0]
-        )
+    out.error_rate[:] += weight * schedule.untabled(z, 3)[:, BY_ERROR]
     # Events at one time move together, so the last of them takes the derivative in that time.
     events = series.order[
         np.searchsorted(series.parameters.events[series.order], schedule.times, "right") - 1
     ]
     for i, rows in enumerate(schedule.rows):
         if i:
-            span, record = sweep.spans[-i], []
-            span.backward(sweep.tables[-1 - i], record)
-            masses, by_drift, by_selection = span.forward(record, masses)
+            span = sweep.spans[-i]
+            masses, by_drift, by_selection = span.forward(sweep.tables[-1 - i], masses)
             by_length = _pull_span(
                 span, weight * by_drift, weight * by_selection, schedule.epochs[i - 1], out
             )

@@ -10,11 +10,14 @@ Each rule records its points and their shares of the integral in `rule`, for the
 import math
 from typing import NamedTuple
 
+from numpy.polynomial.hermite_e import hermegauss
+
 from pymc_wf._numba import jit_inner
 from pymc_wf.marginal.logscale.table import Table, derivatives_at, value_at
 from pymc_wf.model.process import Floats
 
 MAX_SIDE = 60  # points on each side of a peak
+_ROOTS, _WEIGHTS = hermegauss(7)
 
 
 class Kernel(NamedTuple):
@@ -28,14 +31,14 @@ class Kernel(NamedTuple):
 @jit_inner
 def _kernel(kernel: Kernel, offset: float) -> tuple[float, float, float]:
     """Its log at an offset from the centre, the frequency there, and how far that is from the centre's."""
-    grown = math.expm1(offset) if abs(offset) < 0.1 else math.exp(offset) - 1.0
-    total = (
-        kernel.common + kernel.rare * (1.0 + grown)
-        if offset > -20.0
-        else kernel.common + kernel.rare * math.exp(offset)
-    )
-    log_total = math.log1p(kernel.rare * grown) if total > 0.5 else math.log(total)
-    moved = kernel.rare * (1.0 + grown if offset > -3.0 else math.exp(offset)) / total
+    if offset > -1.0:  # the usual case, in which the divergence keeps its digits however small it is
+        grown = math.expm1(offset)
+        factor, total, log_total = 1.0 + grown, 1.0 + kernel.rare * grown, math.log1p(kernel.rare * grown)
+    else:
+        factor = math.exp(offset)
+        grown, total = factor - 1.0, kernel.common + kernel.rare * factor
+        log_total = math.log1p(kernel.rare * grown) if total > 0.5 else math.log(total)
+    moved = kernel.rare * factor / total
     divergence = moved * offset - log_total if kernel.binomial else log_total - kernel.rare * offset
     return -kernel.size * divergence, moved, kernel.rare * kernel.common * grown / total
 
@@ -78,11 +81,27 @@ def _trapezoid(
 
 
 @jit_inner
+def _hermite(
+    table: Table, kernel: Kernel, peak: float, height: float, width: float, rule: Floats
+) -> tuple[float, int]:
+    total = 0.0
+    for i in range(len(_ROOTS)):
+        offset = peak + _ROOTS[i] * width
+        log = _kernel(kernel, offset)[0] + value_at(table, kernel.centre + offset)
+        rule[0, i], rule[1, i] = (
+            kernel.centre + offset,
+            _WEIGHTS[i] * math.exp(min(log - height + 0.5 * _ROOTS[i] ** 2, 30.0)),
+        )
+        total += rule[1, i]
+    return height + math.log(total * width), len(_ROOTS)
+
+
+@jit_inner
 def integrate(table: Table, kernel: Kernel, node: float, reach: float, rule: Floats) -> tuple[float, int]:
     """The log of the integral whose peak is within a cell of the log odds `node`, and the points of its rule.
 
-    The trapezoid rule is accurate with points `reach` standard deviations apart. Where the peak is all but
-    Gaussian, Laplace's method with its first correction serves instead.
+    The trapezoid rule, with points `reach` standard deviations apart, serves for any peak. One that is nearly
+    Gaussian takes Gauss's rule, and one that is all but Gaussian Laplace's method with its first correction.
     """
     low = max(node - table.spacing, table.first) - kernel.centre
     high = min(node + table.spacing, -table.first) - kernel.centre
@@ -92,7 +111,7 @@ def integrate(table: Table, kernel: Kernel, node: float, reach: float, rule: Flo
         f0, f1, f2, f3, f4 = _integrand(table, kernel, offset)
         away = -f1 * f1 / f2  # the square of the distance to the peak, in standard deviations
         gaussian = f2 * table.spacing**2 < -3.0 and table.accuracy * f2 * f2 > 0.02
-        settled = f2 < 0.0 and (away * away * away < table.accuracy**2 if gaussian else away < 0.3)
+        settled = f2 < 0.0 and (away * away * away < table.accuracy**2 if gaussian else away < 1e-3)
         if settled or attempt == 29:
             break
         low, high = (offset, high) if f1 > 0.0 else (low, offset)
@@ -101,7 +120,10 @@ def integrate(table: Table, kernel: Kernel, node: float, reach: float, rule: Flo
     # An unsettled peak is a corner of the table, which a finer one will resolve if it matters.
     variance = -1.0 / f2 if settled else 1.0 / (kernel.size * kernel.rare * kernel.common + 1.0)
     kurtosis, skew = f4 * variance**2, f3 * f3 * variance**3
-    if settled and not (gaussian and 0.02 * (abs(kurtosis) + skew) ** 2 < table.accuracy):
+    odd = max(abs(kurtosis) + skew, variance)  # the errors of the two go as its cube and its square
+    if settled and not (gaussian and 0.02 * odd * odd < table.accuracy):
+        if 4e-3 * odd**3 < table.accuracy and variance < table.spacing**2:
+            return _hermite(table, kernel, offset, f0, math.sqrt(variance), rule)
         return _trapezoid(table, kernel, offset, f0, reach * math.sqrt(variance), rule)
     value, mean = f0 + 0.5 * math.log(2.0 * math.pi * variance), kernel.centre + offset
     if settled:

@@ -101,37 +101,40 @@ class Span:
             record.append(values)
         return self._move(values, self.half)
 
-    def forward(self, record: list[Floats], masses: Floats) -> tuple[Floats, Floats, Floats]:
-        """The posterior's masses at the span's end, and the derivatives in `drift` and in `selection`.
+    def forward(self, values: Floats, masses: Floats) -> tuple[Floats, Floats, Floats]:
+        """The posterior's masses at the span's end, where log h is `values`, from those at its beginning.
 
-        Each stage's derivatives are central differences of its own result, weighted by the masses on it.
+        With them come the derivatives in `drift` and in `selection`. Those of a stage are central differences
+        of its own result, weighted by the masses on it.
         """
+        record: list[Floats] = []
+        self.backward(values, record)
         by_drift, by_selection = np.zeros(3), np.zeros(len(self.selection))
-        units = NUDGE / self.length * self.steps * np.eye(len(self.selection)) / self.nodes.sharpness**0.5
-        halves = [
-            [self._flow(self.nodes.z, self.selection + sign * unit) for sign in (1, -1)] for unit in units
-        ]
-        wholes = [
-            [self._flow(z, self.selection + sign * unit) for z, sign in zip(pair, (1, -1), strict=True)]
-            for pair, unit in zip(halves, units, strict=True)
-        ]
-        for stage in range(3 * self.steps + 1):
-            values, held = record.pop(), np.abs(masses) > 1e-12
-            masses, out = masses * held, np.zeros(len(values))
+        nudge = NUDGE * self.steps / self.length / self.nodes.sharpness**0.5
+        nudged = self.selection + nudge * np.concatenate(
+            [np.eye(len(by_selection)), -np.eye(len(by_selection))]
+        )
+        halves = np.array([self._flow(self.nodes.z, selection) for selection in nudged])
+        wholes = np.array(list(map(self._flow, halves, nudged)))
+        for stage, table in enumerate(reversed(record)):
+            held, out = np.abs(masses) > 1e-12, np.zeros(len(table))
             if stage % 3:
-                self._average(values, stage % 3 == 1, self.drift, masses, out)
-                for k in np.flatnonzero(self.drift[: 1 if stage % 3 == 1 else 3]):
-                    nudge = NUDGE * self.drift[k] * (np.arange(3) == k)
-                    up, down = (
-                        self._average(values, stage % 3 == 1, self.drift + sign * nudge, masses)[held]
-                        for sign in (1, -1)
-                    )
-                    by_drift[k] += masses[held] @ (up - down) / (2 * nudge[k])
+                by_drift += self._pull_average(table, stage % 3 == 1, masses * held, out)
             else:
-                outer = stage in (0, 3 * self.steps)
-                self._move(values, self.half if outer else self.whole, masses, out)
-                for k, pair in enumerate(halves if outer else wholes):
-                    up, down = (self._move(values, z[held]) for z in pair)
-                    by_selection[k] += masses[held] @ (up - down) / (2 * units[k, k])
+                outer = stage in (0, len(record) - 1)
+                self._move(table, self.half if outer else self.whole, masses * held, out)
+                moved = self._move(table, (halves if outer else wholes)[:, held].ravel())
+                up, down = moved.reshape(2, len(by_selection), -1)
+                by_selection += (up - down) @ masses[held] / (2 * nudge)
             masses = out
         return masses, by_drift, by_selection
+
+    def _pull_average(self, table: Floats, binomial: bool, masses: Floats, out: Floats) -> Floats:
+        """Spread the masses on an average to its table, in `out`, and return its derivatives in `drift`."""
+        self._average(table, binomial, self.drift, masses, out)
+        slopes = np.zeros(3)
+        for k in np.flatnonzero(self.drift[: 1 if binomial else 3]):
+            nudge = NUDGE * self.drift * (np.arange(3) == k)
+            up, down = (self._average(table, binomial, self.drift + sign * nudge, masses) for sign in (1, -1))
+            slopes[k] = (up - down) @ masses / (2 * nudge[k])
+        return slopes

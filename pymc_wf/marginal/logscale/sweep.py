@@ -5,18 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.polynomial import polynomial
-from scipy import special
 
 from pymc_wf._numba import jit
 from pymc_wf.marginal.emission import LOG, emission, make_memo
 from pymc_wf.marginal.grid import zero_points
 from pymc_wf.marginal.logscale.start import start_rule
-from pymc_wf.marginal.logscale.steps import NONE, Nodes, Span
-from pymc_wf.marginal.logscale.table import interpolate
+from pymc_wf.marginal.logscale.steps import Nodes, Span
 from pymc_wf.marginal.series import DRAWN, GIVEN, Series
 from pymc_wf.model.process import Floats, Ints
 
-MOST_SELECTION, MOST_DRIFT = 2.0, 1 / 32  # in a step of the first sweep: the change in the log odds, and Δ/ρ
+MOST_SELECTION, MOST_DRIFT = 2.0, 1 / 20  # in a step of the first sweep: the change in the log odds, and Δ/ρ
 
 
 @jit
@@ -71,6 +69,15 @@ class Schedule:
             else given.rho[0] * (self.strength[0] + given.theta[0].sum()) * (self.series.start != GIVEN)
         )
         return max(lineages.max(initial=1.0), self.sampled, law)
+
+    def untabled(self, start: Floats, layers: int = 1) -> Floats:
+        """The emissions (rows, layers) of the rows that see a given start, or the time before any."""
+        found, events = np.zeros((len(self.tabled), layers)), self.series.parameters.events
+        for row in np.flatnonzero(~self.tabled).tolist():
+            found[row] = self.emissions(
+                start if events[row] == self.origin else np.full(1, -np.inf), [row], layers
+            )[0, :, 0]
+        return found
 
     def emissions(self, z: Floats, rows: Ints | list[int], layers: int = 1) -> Floats:
         series = self.series
@@ -128,19 +135,5 @@ class Sweep:
 
 def close(schedules: list[Schedule], nodes: Nodes, values: Floats) -> tuple[float, Floats, Floats]:
     """The log-likelihood from log h at the start, and the start's posterior as points and shares."""
-    series = schedules[0].series
-    given = series.parameters
-    if series.start == GIVEN:
-        z, shares = special.logit(given.start[:1]), np.ones(1)
-        value = interpolate(values, nodes.spacing, nodes.accuracy, z, NONE, NONE)[0]
-    elif series.start == DRAWN:
-        value, z, shares = start_rule(nodes, values, *given.start, None)
-    else:
-        value, z, shares = start_rule(
-            nodes, values, *given.rho[0] * given.theta[0], given.rho[0] * given.selection[0]
-        )
-    for schedule in schedules:
-        for row in np.flatnonzero(~schedule.tabled):
-            born = schedule.series.parameters.events[row] == schedule.origin
-            value += schedule.emissions(z if born else np.full(1, -np.inf), [row])[0, LOG, 0]
-    return value, z, shares
+    value, z, shares = start_rule(nodes, values, schedules[0].series)
+    return value + sum(schedule.untabled(z)[:, LOG].sum() for schedule in schedules), z, shares

@@ -27,17 +27,17 @@ class Table(NamedTuple):
     first: float  # the log odds of the first node
     spacing: float
     accuracy: float
-    # The polynomial of the cell last used, in Newton's form.
+    # Each cell's polynomial in Newton's form, (nodes, ORDER), made when it is first needed.
     coefficients: Floats
     knots: Floats  # from the cell's first node
-    lefts: Ints  # where each coefficient's nodes begin, and last the cell and its number of terms
+    terms: Ints  # (nodes,): 0 until then
 
 
 @jit
 def make_table(values: Floats, flipped: bool, spacing: float, accuracy: float) -> Table:
     """`flipped` exchanges the two alleles."""
     size = len(values) - 2
-    differences, lefts = np.empty((ORDER, size)), np.zeros(ORDER + 2, np.int64)
+    differences, terms = np.empty((ORDER, size)), np.zeros(size, np.int64)
     for j in range(size):
         differences[0, j] = values[size - j if flipped else j + 1]
     for k in range(1, ORDER):
@@ -45,15 +45,15 @@ def make_table(values: Floats, flipped: bool, spacing: float, accuracy: float) -
         for j in range(size - k):
             row[j] = (above[j + 1] - above[j]) * inverse
     bottom, top = (values[-1], values[0]) if flipped else (values[0], values[-1])
-    lefts[ORDER], first = -1, -0.5 * (size - 1) * spacing
-    return Table(differences, bottom, top, first, spacing, accuracy, np.zeros(ORDER), np.zeros(ORDER), lefts)
+    first, coefficients, knots = -0.5 * (size - 1) * spacing, np.empty((size, ORDER)), np.empty((size, ORDER))
+    return Table(differences, bottom, top, first, spacing, accuracy, coefficients, knots, terms)
 
 
 @jit_inner
 def _fit(table: Table, cell: int) -> None:
-    differences, coefficients, knots, lefts = table.differences, table.coefficients, table.knots, table.lefts
+    differences, coefficients, knots = table.differences, table.coefficients[cell], table.knots[cell]
     coefficients[0], coefficients[1] = differences[0, cell], differences[1, cell]
-    knots[0], knots[1], lefts[0], lefts[1] = 0.0, 1.0, cell, cell
+    knots[0], knots[1] = 0.0, 1.0
     left, terms, product = cell, 2, 0.25
     last, second_last, third_last = math.inf, math.inf, math.inf  # the terms' sizes at the cell's middle
     while terms < ORDER and max(last, second_last) > table.accuracy:
@@ -66,21 +66,21 @@ def _fit(table: Table, cell: int) -> None:
         if not size <= 0.7 * max(last, second_last, third_last):
             break
         left -= go_left
-        coefficients[terms], lefts[terms] = differences[terms, left], left
+        coefficients[terms] = differences[terms, left]
         knots[terms] = left - cell + (0 if go_left else terms)
         product *= abs(knots[terms] - 0.5)
         terms, last, second_last, third_last = terms + 1, size, last, second_last
-    lefts[ORDER], lefts[ORDER + 1] = cell, terms
+    table.terms[cell] = terms
 
 
 @jit_inner
-def _enter(table: Table, z: float) -> float:
-    """Fit the cell that holds z, and return z in spacings from its first node."""
+def _enter(table: Table, z: float) -> tuple[int, float]:
+    """The cell that holds z, fitted, and z in spacings from its first node."""
     position = (z - table.first) / table.spacing
     cell = max(min(int(position), table.differences.shape[1] - 2), 0)
-    if cell != table.lefts[ORDER]:
+    if table.terms[cell] == 0:
         _fit(table, cell)
-    return position - cell
+    return cell, position - cell
 
 
 @jit_inner
@@ -102,21 +102,21 @@ def value_at(table: Table, z: float) -> float:
     if abs(z) > -table.first:
         end, node = _beyond(table, z)
         return log_sum(end, node)
-    t, value = _enter(table, z), 0.0
-    for k in range(table.lefts[ORDER + 1] - 1, -1, -1):
-        value = value * (t - table.knots[k]) + table.coefficients[k]
+    (cell, t), value = _enter(table, z), 0.0
+    for k in range(table.terms[cell] - 1, -1, -1):
+        value = value * (t - table.knots[cell, k]) + table.coefficients[cell, k]
     return value
 
 
 @jit_inner
 def derivatives_at(table: Table, z: float) -> tuple[float, float, float, float, float]:
     """The value and four derivatives at a z among the nodes."""
-    t, unit = _enter(table, z), 1.0 / table.spacing
+    (cell, t), unit = _enter(table, z), 1.0 / table.spacing
     c0, c1, c2, c3, c4 = 0.0, 0.0, 0.0, 0.0, 0.0
-    for k in range(table.lefts[ORDER + 1] - 1, -1, -1):
-        gap = t - table.knots[k]
+    for k in range(table.terms[cell] - 1, -1, -1):
+        gap = t - table.knots[cell, k]
         c0, c1, c2, c3, c4 = (
-            c0 * gap + table.coefficients[k],
+            c0 * gap + table.coefficients[cell, k],
             c1 * gap + c0,
             c2 * gap + c1,
             c3 * gap + c2,
@@ -134,10 +134,11 @@ def deposit(table: Table, z: float, mass: float, pulls: Floats) -> None:
         pulls[0, 0 if z < 0.0 else -2] += mass * share
         pulls[0 if z < 0.0 else 1, -1] += mass * (1.0 - share)
         return
-    t = _enter(table, z)
-    for k in range(table.lefts[ORDER + 1]):
-        pulls[k, table.lefts[k]] += mass
-        mass *= t - table.knots[k]
+    (cell, t), left = _enter(table, z), 0.0
+    for k in range(table.terms[cell]):
+        left = min(left, table.knots[cell, k])
+        pulls[k, cell + int(left)] += mass
+        mass *= t - table.knots[cell, k]
 
 
 @jit_inner
