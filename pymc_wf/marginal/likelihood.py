@@ -162,11 +162,13 @@ def log_likelihood(about: Description, *, segregating: bool = False, tolerance: 
 def resolved(batch: Batch, values: Floats) -> Floats:
     """The series' `values`, unless one is NaN."""
     if np.isnan(values).any():
-        i = int(np.argmax(np.isnan(values)))
-        which = f" of series {i}" if len(values) > 1 else ""
-        raise ResolutionError(
-            f"The log-likelihood{which} is out of reach where {batch.describe(i)}. Check that times are "
-            "in units of 2·Ne generations and that sigma is 2·Ne·s. If a sampler went there, give priors "
-            "with lighter tails."
-        )
+        raise out_of_reach(batch, int(np.argmax(np.isnan(values))))
     return values
+
+
+def out_of_reach(batch: Batch, i: int) -> ResolutionError:
+    which = f" of series {i}" if len(batch.n) > 1 else ""
+    return ResolutionError(
+        f"The log-likelihood{which} is out of reach where {batch.describe(i)}. Check that times are in units "
+        "of 2·Ne generations and that sigma is 2·Ne·s. If a sampler went there, give lighter-tailed priors."
+    )

@@ -13,8 +13,14 @@ from pymc_wf.marginal.batch import Batch
 from pymc_wf.marginal.emission import make_memo
 from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import make_nodes
-from pymc_wf.marginal.likelihood import MAX_STENCILS, MAX_STEPS, evaluate_replicates, grid_effort, resolved
-from pymc_wf.marginal.logscale.extrapolation import choose_nodes, first_spacing
+from pymc_wf.marginal.likelihood import (
+    MAX_STENCILS,
+    MAX_STEPS,
+    evaluate_replicates,
+    grid_effort,
+    out_of_reach,
+)
+from pymc_wf.marginal.logscale.extrapolation import choose_nodes, first_spacing, weights
 from pymc_wf.marginal.logscale.steps import NONE
 from pymc_wf.marginal.logscale.sweep import Schedule, Sweep
 from pymc_wf.marginal.logscale.table import interpolate
@@ -51,13 +57,12 @@ def _logs_on_grid(own: Arrays, widened: Arrays, level: int, count: int) -> tuple
 
 def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
     schedule = Schedule(widened.series(0))
-    nodes = choose_nodes([schedule], TOLERANCE, first_spacing([schedule], TOLERANCE) / 2, 4, MAX_STEPS)
+    nodes = choose_nodes([schedule], TOLERANCE, first_spacing([schedule], TOLERANCE) / 1.5, 2, MAX_STEPS)
     if nodes is None:
-        resolved(widened, np.full(1, np.nan))
-    assert nodes is not None
-    # A step takes no more than half a unit of the log odds, and often `times` have seen to that.
-    schedule.steps = np.ceil(4 * schedule.lengths * schedule.rates[schedule.epochs])
-    tables = Sweep(schedule, nodes).run(1).tables
+        raise out_of_reach(widened, 0)
+    coarse, tables = (np.array(Sweep(schedule, nodes).run(multiple).tables) for multiple in (1, 2))
+    possible = np.isfinite(tables)
+    tables[possible] = weights(1) @ [coarse[possible], tables[possible]]
     # So fine that a cubic between the nodes serves.
     count = int(len(nodes.z) * max(nodes.spacing * nodes.sharpness**0.5, 1.0))
     z = np.concatenate(

@@ -30,8 +30,9 @@ def test_leave_one_out_is_a_ratio_of_likelihoods(case, replicates):
 def test_backward_logs_are_the_likelihood_of_the_later_counts(case):
     times = case["times"][-1] * np.array([0.4, 0.0, 1.0, 0.5])
     for time, angles, logs in zip(times, *backward_logs(batch(case, case["sigma"]), 0, times), strict=True):
-        nodes, later = np.argmax(logs) + np.array([-3, 0, 2]), case["times"] >= time
+        near_peak, later = np.argmax(logs) + np.array([-3, 0, 2]), case["times"] >= time
+        nodes = np.append(near_peak, np.searchsorted(np.sin(angles / 2) ** 2, [0.1, 0.2, 0.3]))
         rest = case | {name: np.array(case[name])[later] for name in ("times", "n", "counts")} | {"t0": time}
         starts = [{"start": ["fixed", x]} for x in np.sin(angles[nodes] / 2) ** 2]
         expected = [value(rest | start, case["sigma"], tolerance=1e-4) for start in starts]
-        assert np.diff(logs[nodes]) == pytest.approx(np.diff(expected), abs=2e-2)
+        assert np.diff(logs[nodes]) == pytest.approx(np.diff(expected), abs=2e-2, rel=1e-4)

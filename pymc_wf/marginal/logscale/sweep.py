@@ -46,11 +46,11 @@ class Schedule:
             np.searchsorted(given.events[rows:-1], self.times[:-1], "right"),
         )
         self.strength = np.abs(polynomial.polyval(np.linspace(0, 1, 5), given.selection.T)).max(axis=1)
-        self.rates = np.max(
+        rates = np.max(
             [self.strength / (2 * MOST_SELECTION), 1 / (given.rho * MOST_DRIFT), given.theta.sum(axis=1)],
             axis=0,
         )
-        self.steps = np.ceil(self.lengths * self.rates[self.epochs])
+        self.steps = np.ceil(self.lengths * rates[self.epochs])
         # A given start is one point, at which the rows of its time are evaluated instead.
         self.tabled = (
             given.events[:rows] > self.origin if series.start == GIVEN else given.events[:rows] >= self.origin
