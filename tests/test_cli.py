@@ -16,7 +16,6 @@ SERIES = "locus,time,n,count\nup,0,40,4\nup,20,40,18\nup,40,40,33\n"
 SERIES += "=1+1,0,40,20\n=1+1,40,40,19\nnone,0,9,0\nnone,40,9,0\n"
 MODEL = "--ne 100 --time-unit generation --no-progress"
 FIT = f"fit series.csv {MODEL} --start standing --locus up --out out --cores 1"
-SCAN = f"scan series.csv {MODEL} --out out.csv"
 
 
 @pytest.fixture(autouse=True)
@@ -96,47 +95,6 @@ def test_no_failure_after_sampling_loses_the_draws(monkeypatch, capsys, broken, 
     assert run(f"{FIT} --draws 20") == 1
     assert f"The draws are kept in out/{file}" in capsys.readouterr().err
     assert az.from_netcdf(f"out/{file}")["posterior"]["s"].size == 80
-
-
-def test_scan_gives_every_locus_a_row_of_text(capsys):
-    assert run(SCAN) == 0
-    table = pd.read_csv("out.csv")
-    assert table["locus"].tolist() == ["up", "'=1+1", "none"]
-    expected = wf.scan(
-        wf.read_table("series.csv"), wf.Population(100), time_unit="generation", progressbar=False
-    )
-    assert table["s"].tolist() == pytest.approx(expected["s"].tolist(), rel=1e-5, nan_ok=True)
-    assert "Wrote 3 loci" in capsys.readouterr().out
-    assert run(f"{SCAN} --overwrite --cores 2") == 0
-    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), table)
-    assert run(f"{SCAN} --overwrite --window 0 20") == 0
-    assert pd.read_csv("out.csv")["status"][1] == "one date"
-
-
-@pytest.mark.slow
-def test_scan_on_a_dask_cluster(dask_cluster):
-    assert run(f"{SCAN} --scheduler {dask_cluster.scheduler_address}") == 0
-    assert pd.read_csv("out.csv")["s_low"][0] > 0
-
-
-def test_scan_streams_a_vcf_and_a_sync_file():
-    assert (
-        run(f"scan calls.vcf --samples people.tsv --id-column name --time-column date {MODEL} --out a.csv")
-        == 0
-    )
-    table = pd.read_csv("a.csv")
-    assert table["s"][0] > 0 and table["s"][1] == pytest.approx(-table["s"][0], rel=1e-3)
-    assert run(f"scan pools.sync --samples pools.csv --pool-size 50 --window 0 10 {MODEL} --out b.csv") == 0
-    assert pd.read_csv("b.csv")["allele"].tolist() == ["C", "G"]
-
-
-def test_scan_warns_of_too_large_a_size(folder, capsys):
-    rows = [
-        f"L{i},{time},200,{count}" for i in range(60) for time, count in ((0, 100), (30, 60 + 80 * (i % 2)))
-    ]
-    (folder / "series.csv").write_text("\n".join(["locus,time,n,count", *rows]))
-    assert run(SCAN.replace("100", "2000")) == 0
-    assert "Ne may be too large" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,91 +1,126 @@
 """pymc-wf scan."""
 
+import json
 import logging
+import os
+import signal
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import Any, NoReturn
 
-import numpy as np
-import pandas as pd
-
-from pymc_wf.cli.files import as_text, check_free, model_options, replacing
+from pymc_wf import __version__
+from pymc_wf.cli.files import check_free, model_options
 from pymc_wf.cli.reading import read_data
-from pymc_wf.study.design import Design
-from pymc_wf.study.options import Options
+from pymc_wf.cli.scan_journal import Journal, fingerprints
+from pymc_wf.cli.scan_results import as_csv, beside, publish
+from pymc_wf.cli.scan_workers import workers
+from pymc_wf.scanning.scan import prepare
+from pymc_wf.scanning.workers import scan_parts, with_progress
 
 log = logging.getLogger("pymc_wf")
 
-CHI_SQUARE_MEDIAN = 0.454936  # with one degree of freedom
-LOCI_FOR_INFLATION = 50
-MAX_INFLATION = 1.25
+# These do not change the result. The files count by their contents.
+FREE_TO_CHANGE = {
+    "out",
+    "resume",
+    "overwrite",
+    "cores",
+    "scheduler",
+    "no_progress",
+    "traceback",
+    "file",
+    "samples",
+    "history",
+}
 
 
 def run(arguments: Namespace) -> None:
-    data, samples = read_data(arguments)
-    options = model_options(arguments)
-    design = Design(Options(**options), samples)
-    log.info(
-        "Scanning %s: %d dates from %g to %g (%s).\nFitnesses %s; Ne = %g; standing variation, uniform at "
-        "the first sample.", arguments.file, len(design.dates), *design.dates[[0, -1]], design.unit,
-        design.record()["fitness"], arguments.Ne,
-    )  # fmt: skip
-    check_free([Path(arguments.out)], arguments)
-    with replacing(Path(arguments.out)) as partial, _executor(arguments) as executor:
-        from pymc_wf.scanning.scan import scan_chunks
+    out = Path(arguments.out)
+    journal = Journal(out)
+    _check_files(out, journal, arguments)
+    try:
+        with _sigterm_interrupts(), workers(arguments.cores, arguments.scheduler) as (executor, width):
+            settings = _scan(arguments, journal, executor, width)
+        with _sigterm_interrupts():
+            publish(journal.rows, journal.loci, out, settings)
+    except (Exception, KeyboardInterrupt) as error:
+        if journal.begun:
+            loci = journal.loci + journal.spare_loci
+            error.add_note(
+                f"The {loci:,} finished rows are in {journal.rows}; add --resume to this command to go on."
+            )
+        raise
+    journal.remove()
 
-        settings = {"max_s": arguments.max_s, "executor": executor, "progressbar": not arguments.no_progress}
-        statuses, ratios = _write(scan_chunks(data, **options, **settings), partial)
-    outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    log.info(
-        "Wrote %s loci to %s: %s.\n%s", f"{statuses.total():,}", arguments.out, outcomes, _inflation(ratios)
+
+def _check_files(out: Path, journal: Journal, arguments: Namespace) -> None:
+    if journal.path.exists() and not (arguments.resume or arguments.overwrite):
+        raise ValueError(
+            f"{journal.rows} is an unfinished scan; go on with `resume`, or replace it with `overwrite`."
+        )
+    replace = arguments.overwrite or (arguments.resume and journal.path.exists())
+    check_free(
+        [out, *beside(out), journal.rows, journal.path], Namespace(**vars(arguments) | {"overwrite": replace})
     )
 
 
+def _scan(arguments: Namespace, journal: Journal, executor: Executor | None, width: int) -> dict[str, Any]:
+    """Fill the journal's rows, and return the settings."""
+    if arguments.scheduler:  # its workers have their own working folders
+        arguments.file = os.path.abspath(arguments.file)
+    data, _ = read_data(arguments)
+    options = model_options(arguments) | {"max_s": arguments.max_s}
+    given = {name: value for name, value in vars(arguments).items() if name not in FREE_TO_CHANGE}
+    given = json.loads(json.dumps(given | {"version": __version__}))
+    files = [*getattr(data, "files", [arguments.file]), arguments.samples, arguments.history]
+    inputs = fingerprints(Path(name) for name in files if name)
+    if arguments.resume:
+        journal.load(given, inputs)
+    log.info("Scanning %s.", arguments.file)
+    parts, plan = prepare(data, None, options)
+    log.info(_assumptions(plan.record))
+    if journal.parts and inputs != journal.header["inputs"]:
+        journal.verify(parts)
+    if journal.parts and plan.record != journal.header["plan"]:
+        log.info("What the scan learns from its loci has changed, so the finished rows are scanned again.")
+        journal.parts.clear()
+    elif journal.parts:
+        log.info("Going on after %s loci.", f"{journal.loci:,}")
+    journal.begin({"options": given, "inputs": inputs, "plan": plan.record})
+    scanned = scan_parts(plan, islice(parts, len(journal.parts), None), executor, 2 * width + 2, as_csv)
+    for part in with_progress(scanned, parts.total, not arguments.no_progress, journal.loci):
+        journal.add(part)
+    if not journal.loci:
+        journal.remove()
+        raise ValueError(f"{arguments.file} has no loci.")
+    read = {str(name): digest for name, digest in zip(filter(None, files), inputs, strict=True)}
+    return {
+        "sha256": read,
+        "command": {name: value for name, value in given.items() if value is not None},
+    } | plan.record
+
+
+def _assumptions(record: dict[str, Any]) -> str:
+    size = "the sizes of the history" if "history_sizes" in record else f"Ne = {record['Ne']:,.0f}"
+    shape, shared = record["start_shape"], record["shared_founder"]
+    founder = f"; replicates share a founder with probability {shared:.2g}" if shared else ""
+    start = f"; a start from Beta({shape:g}, {shape:g})" if shape else ""
+    return f"Fitnesses {record['fitness']}; {size}{start}{founder}."
+
+
 @contextmanager
-def _executor(arguments: Namespace) -> Iterator[Executor | None]:
-    if arguments.scheduler:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise ImportError("`scheduler` needs Dask: pip install 'pymc-wf[dask]'") from error
-        with Client(arguments.scheduler) as client:
-            yield client.get_executor()
-    elif arguments.cores < 1:
-        raise ValueError(f"`cores` is {arguments.cores}; give 1 or more.")
-    elif arguments.cores == 1:
-        yield None
-    else:
-        pool = ProcessPoolExecutor(arguments.cores)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
+def _sigterm_interrupts() -> Iterator[None]:
+    def stop(*_: Any) -> NoReturn:
+        interrupt = KeyboardInterrupt()
+        interrupt.add_note("It was sent SIGTERM.")
+        raise interrupt
 
-
-def _write(chunks: Iterable[pd.DataFrame], path: Path) -> tuple[Counter[str], np.ndarray]:
-    """Write the rows as they come, and return the tally of statuses and the log-likelihood ratios."""
-    statuses: Counter[str] = Counter()
-    ratios = []
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for i, chunk in enumerate(chunks):
-            as_text(chunk).to_csv(file, header=i == 0, index=False, float_format="%.6g")
-            statuses.update(chunk["status"])
-            ratios.append(chunk["log_likelihood_ratio"].dropna().to_numpy(np.float32))
-    return statuses, np.concatenate(ratios)
-
-
-def _inflation(ratios: np.ndarray) -> str:
-    if len(ratios) < LOCI_FOR_INFLATION:
-        return f"With under {LOCI_FOR_INFLATION} tested loci, the inflation of the ratios cannot be judged."
-    inflation = 2 * np.median(ratios) / CHI_SQUARE_MEDIAN
-    text = f"Inflation of the likelihood ratios: {inflation:.2f} (about 1 for neutral loci at this Ne)."
-    # The median of L chi-square values has a relative standard error of 2.33/√L.
-    if inflation > max(MAX_INFLATION, 1 + 2 * 2.33 / np.sqrt(len(ratios))):
-        text += (
-            "\nWarning: the p-values are too small to take at face value. Ne may be too large, or the loci "
-            "may be linked to a selected one or moved by migration."
-        )
-    return text
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

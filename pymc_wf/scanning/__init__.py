@@ -1,1 +1,12 @@
-"""Maximum-likelihood selection at each of many loci, in flat memory. `scan` is the entry point."""
+"""Maximum-likelihood selection at each of many loci, and the population size that they show, in flat memory.
+
+| modules | job |
+|---|---|
+| `scan`, `population_size`, `plots`, `results` | the entry points, and what is made of a finished table |
+| `parts`, `panel`, `workers` | the data cut into parts, laid out by replicate and date, and sent to workers |
+| `plan`, `drift`, `spectrum`, `mixture` | what is learned from a sample of the loci before the scan |
+| `selection`, `contrast`, `profile` | the tests at each locus, and their search over s |
+| `calibration`, `simulation` | p-values from simulating the design |
+| `model`, `first_pass`, `stages`, `matrices`, `grid`, `emissions` | the quick likelihood of many loci |
+| `full` | the full-accuracy likelihood of one |
+"""

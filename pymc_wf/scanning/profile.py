@@ -14,14 +14,21 @@ import numpy as np
 from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
 
-FAR = 4.0  # log units below an interval's end at which the walk outwards stops
-PEAK_TOLERANCE = 1e-6
-END_TOLERANCE = 1e-4
 ORDER = 8  # points in a polynomial
-MAX_POINTS = 96
+MAX_POINTS = 64
+END_SLACK = 3.0
 LOG_2 = math.log(2.0)
 
-Drops = tuple[float, float]  # to an interval's ends, from a maximum inside the range and at its edge
+Curves = Callable[[Ints, Floats], Floats]  # the values of these curves at these σ
+
+
+class Search(NamedTuple):
+    scale: float  # of the first steps: about two standard errors
+    limit: float  # on |σ|
+    drop: float  # to an interval's ends
+    edge_drop: float  # the same from a maximum at the limit
+    tolerance: float = 0.003  # of the maximum's height; the ends' heights have END_SLACK times as much
+    far: float = 3.0  # the further drop at which the walk outwards stops
 
 
 class Profiles(NamedTuple):
@@ -30,7 +37,8 @@ class Profiles(NamedTuple):
     sigma: Floats  # ±limit for a maximum at the edge
     low: Floats  # −inf if the interval is open
     high: Floats
-    log_ratio: Floats  # of the maximum to σ = 0
+    top: Floats  # the maximum
+    null: Floats  # the value at σ = 0
 
 
 @jit
@@ -65,7 +73,7 @@ def _fit(u: Floats, values: Floats, gap: int) -> tuple[Floats, Floats, float]:
 def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: float) -> tuple[float, float]:
     """The place and height of the maximum on a gap, with an arch of height `bulge` added."""
     best, top, low, high, arch = left, -math.inf, left, right, 4.0 * bulge / (right - left) ** 2
-    for _ in range(3 if bulge else 12):
+    for _ in range(4 if bulge else 9):
         step = (high - low) / 6.0
         for k in range(7):
             u = low + k * step
@@ -73,17 +81,23 @@ def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: floa
             if value > top:
                 best, top = u, value
         low, high = max(low, best - step), min(high, best + step)
+        inward = best + 1e-6 * (left + right - 2.0 * best)
+        if (
+            best in (left, right)
+            and _at(nodes, terms, inward) + arch * (inward - left) * (right - inward) < top
+        ):
+            break  # the curve falls from this end
     return best, top
 
 
 @jit
-def _peak(u: Floats, values: Floats, drop: float, wanted: Floats) -> tuple[float, float]:
+def _peak(u: Floats, values: Floats, search: Search, wanted: Floats) -> tuple[float, float]:
     """The place and height of the maximum. Gaps that could hide a higher one are marked in `wanted`."""
     place, top, ceilings = u[np.argmax(values)], float(values.max()), np.full(len(wanted), -math.inf)
     for gap in range(len(wanted)):
-        if max(values[gap], values[gap + 1]) >= values.max() - drop:
+        if max(values[gap], values[gap + 1]) >= values.max() - search.drop:
             nodes, terms, error = _fit(u, values, gap)
-            doubt = 3.0 * error if error > PEAK_TOLERANCE else 0.0
+            doubt = 3.0 * error if error > search.tolerance else 0.0
             summit, height = _summit(nodes, terms, u[gap], u[gap + 1], doubt)
             if doubt:
                 ceilings[gap] = height
@@ -95,7 +109,7 @@ def _peak(u: Floats, values: Floats, drop: float, wanted: Floats) -> tuple[float
 
 
 @jit
-def _end(u: Floats, values: Floats, cut: float, side: int, wanted: Floats) -> float:
+def _end(u: Floats, values: Floats, cut: float, side: int, tolerance: float, wanted: Floats) -> float:
     """The outermost point on one side (±1) at which the curve crosses `cut`."""
     inner = len(u) - 1 if side > 0 else 0
     if values[inner] >= cut:
@@ -106,22 +120,22 @@ def _end(u: Floats, values: Floats, cut: float, side: int, wanted: Floats) -> fl
         inner -= side
     gap, inside, outside = min(inner, inner + side), u[inner], u[inner + side]
     nodes, terms, error = _fit(u, values, gap)
-    if error > END_TOLERANCE:
+    if error > END_SLACK * tolerance:
         wanted[gap] = 1.0
-    for _ in range(30):
+    for _ in range(22):
         middle = 0.5 * (inside + outside)
         inside, outside = (middle, outside) if _at(nodes, terms, middle) >= cut else (inside, middle)
     return inside
 
 
 @jit
-def _advance(u: Floats, values: Floats, edge: float, drops: Drops, found: Floats, requests: Floats) -> None:
+def _advance(u: Floats, values: Floats, edge: float, search: Search, found: Floats, requests: Floats) -> None:
     """Write one curve's results so far to `found`, and the points that it needs next to `requests`.
 
     A request is a point and the width of the gap that it would halve, or 2 for a step outwards.
     """
-    requests[:], drop = 0.0, drops[0]
-    count, floor = 0, values.max() - drop - FAR
+    requests[:], drop = 0.0, search.drop
+    count, floor = 0, values.max() - drop - search.far
     if u[0] > -edge and values[0] > floor:
         requests[count, 0], requests[count, 1], count = max(u[0] - 1.0, -edge), 2.0, count + 1
     if u[-1] < edge and values[-1] > floor:
@@ -129,13 +143,13 @@ def _advance(u: Floats, values: Floats, edge: float, drops: Drops, found: Floats
     if count:
         return
     wanted = np.zeros(len(u) - 1)
-    found[0], found[3] = _peak(u, values, drop, wanted)
+    found[0], found[3] = _peak(u, values, search, wanted)
     for end in (0, len(u) - 1):
-        if abs(u[end]) == edge and values[end] >= found[3] - 2.0 * PEAK_TOLERANCE:
-            found[0], drop = u[end], drops[1]
+        if abs(u[end]) == edge and values[end] >= found[3] - 0.2 * search.tolerance:
+            found[0], drop = u[end], search.edge_drop
     found[1], found[2] = (
-        _end(u, values, found[3] - drop, -1, wanted),
-        _end(u, values, found[3] - drop, 1, wanted),
+        _end(u, values, found[3] - drop, -1, search.tolerance, wanted),
+        _end(u, values, found[3] - drop, 1, search.tolerance, wanted),
     )
     for gap in range(len(wanted)):
         if wanted[gap] and count < len(requests):
@@ -149,13 +163,13 @@ def _advance_all(
     u: Floats,
     values: Floats,
     sizes: Ints,
-    edges: Floats,
-    drops: Drops,
+    edge: float,
+    search: Search,
     found: Floats,
     requests: Floats,
 ) -> None:
     for i in loci:
-        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edges[i], drops, found[i], requests[i])
+        _advance(u[i, : sizes[i]], values[i, : sizes[i]], edge, search, found[i], requests[i])
 
 
 @jit
@@ -168,33 +182,35 @@ def _insert(loci: Ints, new_u: Floats, new_values: Floats, u: Floats, values: Fl
         sizes[i] += 1
 
 
-def profile(
-    log_likelihood: Callable[[Ints, float], Floats], scales: Floats, limits: Floats, drops: Drops
-) -> Profiles:
-    """Search each locus over |σ| ≤ its limit, in steps that begin at about its scale.
-
-    `log_likelihood(loci, sigma)` gives those loci's values at one σ, NaN where it cannot.
-    """
-    loci, edges = np.arange(len(scales)), np.arcsinh(limits / scales) / LOG_2
-    u, values = np.zeros((2, len(loci), MAX_POINTS))
-    sizes, found = np.zeros(len(loci), np.int64), np.full((len(loci), 4), np.nan)
-    failed, asking, points = np.zeros(len(loci), bool), loci, np.zeros(len(loci))
-    requests = np.zeros((len(loci), 4, 2))
+def profile(curves: Curves, count: int, search: Search) -> Profiles:
+    """Search each of `count` curves. One that gives NaN or an infinity anywhere is unresolved."""
+    search, edge = Search(*map(float, search)), math.asinh(search.limit / search.scale) / LOG_2
+    (u, values), sizes = np.zeros((2, count, MAX_POINTS)), np.zeros(count, np.int64)
+    found, requests = np.full((count, 4), np.nan), np.zeros((count, 4, 2))
+    failed, asking, points, null = np.zeros(count, bool), np.arange(count), np.zeros(count), np.empty(0)
     while len(asking):
-        sigmas, new = scales[asking] * np.sinh(LOG_2 * points), np.empty(len(asking))
-        order = np.argsort(sigmas, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(sigmas[order])) + 1):
-            new[group] = log_likelihood(asking[group], sigmas[group[0]])
-        if not sizes.any():
-            neutral = new
+        new = curves(asking, search.scale * np.sinh(LOG_2 * points))
+        null = null if len(null) else new
         _insert(asking, points, new, u, values, sizes)
-        failed[asking[~np.isfinite(new) | (sizes[asking] > MAX_POINTS - 4)]] = True
-        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edges, drops, found, requests)
-        requests[failed] = 0.0
-        # The widest gaps go first, so that loci that want one point seldom ask for it in different rounds.
-        served = requests[..., 1] > 0.5 * requests[..., 1].max()
-        asking, points = np.nonzero(served)[0], requests[served][:, 0]
+        failed[asking[~np.isfinite(new)]] = True
+        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edge, search, found, requests)
+        requests[asking[failed[asking] | (sizes[asking] > MAX_POINTS - 4)]] = 0.0
+        # The widest gaps go first, so that curves that want one point seldom ask for it in different rounds.
+        asking, slots = np.nonzero(requests[..., 1] > 0.5 * requests[..., 1].max())
+        points = requests[asking, slots, 0]
     found[failed] = np.nan
-    best, low, high = scales * np.sinh(LOG_2 * found[:, :3].T)
-    best = np.where(np.abs(found[:, 0]) == edges, np.copysign(limits, best), best)
-    return Profiles(best, low, high, found[:, 3] - neutral)
+    best, low, high = search.scale * np.sinh(LOG_2 * found[:, :3].T)
+    best = np.where(np.abs(found[:, 0]) == edge, np.copysign(search.limit, best), best)
+    return Profiles(best, low, high, found[:, 3].copy(), null)
+
+
+def by_sigma(at_one: Callable[[Ints, float], Floats]) -> Curves:
+    """Curves from a function that gives several of them at one σ."""
+
+    def curves(which: Ints, sigmas: Floats) -> Floats:
+        values, order = np.empty(len(which)), np.argsort(sigmas, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(sigmas[order])) + 1):
+            values[group] = at_one(which[group], float(sigmas[group[0]]))
+        return values
+
+    return curves

@@ -1,35 +1,116 @@
-"""How often a scan's 95% interval holds the true selection, in exact simulations."""
+"""A scan's false positives, power and coverage, on discrete populations with a neutral spectrum.
+
+With -s the tests print the tables of docs/scan.md.
+"""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
-from tests.marginal.test_scan import scan, simulate
+from tests.scanning.studies import (
+    admixed,
+    ancient,
+    assert_rate,
+    estimate_ne,
+    pooled,
+    scan,
+    six_dates,
+    treated,
+)
 
 pytestmark = pytest.mark.calibration
 
-# The span, σ, the dates, the chromosomes at each, and the replicates.
-DESIGNS = [
-    (0.02, 0, 6, 25, 1),
-    (0.02, 100, 6, 25, 1),
-    (0.1, 0, 6, 25, 1),
-    (0.1, 30, 6, 25, 1),
-    (0.4, 0, 6, 25, 1),
-    (0.4, 10, 6, 25, 1),
-    (0.1, 0, 2, 25, 1),
-    (0.1, 0, 30, 2, 1),
-    (0.1, 0, 3, 50, 5),
-]
+BATCH = 10_000
+LEVELS = 1e-2, 1e-3, 1e-4
+BANDS = [0, 0.01, 0.05, 0.1, 0.25, 0.5]
+# How each is simulated, its size, the loci for its false positives, and an s that it can often detect.
+DESIGNS = {
+    "500 ancient people": (ancient, {}, 10_000, 400_000, 0.015),
+    "six dates of 50": (six_dates, {}, 2000, 1_000_000, 0.02),
+    "pools, 1 replicate": (pooled, {"replicates": 1}, 250, 1_000_000, 0.1),
+    "pools, 3 replicates": (pooled, {"replicates": 3}, 250, 500_000, 0.06),
+    "pools, 10 replicates": (pooled, {}, 250, 300_000, 0.04),
+    "pools, 5 unrelated": (pooled, {"replicates": 5, "apart": None}, 250, 200_000, 0.06),
+    "500 admixed people": (admixed, {}, 10_000, 150_000, 0.015),
+}
 
 
-@pytest.mark.parametrize(("span", "sigma", "dates", "n", "replicates"), DESIGNS)
-def test_coverage(span, sigma, dates, n, replicates):
-    s = sigma / 1000
-    block = simulate(np.full(20_000, s), replicates, n, seed=3, dates=np.linspace(0, 1000 * span, dates))
-    found = scan([block])
-    covered, tested = (found.s_low < s) & (s < found.s_high), found.s.notna()
-    common = np.abs(block.count.sum(axis=1) / block.n.sum(axis=1) - 0.5) < 0.35
-    every, commoner = covered[tested].mean(), covered[tested & common].mean()
-    print(f"| {span} | {sigma} | {replicates} × {dates} × {n} | {every:.1%} | {commoner:.1%} |")
-    # The χ² law is a limit, so these are the bounds that the manual states, not Monte Carlo error.
-    assert 0.915 < every < 0.965
-    assert 0.935 < commoner < 0.965
+def row(name, *cells):
+    print(f"\n| {name} | " + " | ".join(cells) + " |", end="")
+
+
+def ratios(p):
+    return ", ".join(f"{(p < level).mean() / level:.2f}" for level in LEVELS)
+
+
+def check_false_positives(name, blocks, **options):
+    """In each band of the mean frequency, and of the true starting one."""
+    p = (found := scan(blocks, **options).dropna(subset="p_value"))["p_value"]
+    start = pd.concat([block.loci["start"] for block in blocks], ignore_index=True)[found.index]
+    by_mean, by_start = (pd.cut(np.minimum(x, 1 - x), BANDS) for x in (found["mean_frequency"], start))
+    common = p[by_mean.cat.codes >= 3]
+    bands = [own for key in (by_mean, by_start) for _, own in p.groupby(key, observed=True)]
+    worst = [
+        max((own < level).mean() / level for own in bands if len(own) * level >= 20 or len(own) > len(p) / 4)
+        for level in LEVELS[:2]
+    ]
+    row(name, f"{len(p):,}", ratios(p), ratios(common), ", ".join(f"{ratio:.2f}" for ratio in worst))
+    for level in LEVELS:
+        assert_rate(common, level)
+        for own in (p, *bands):
+            assert_rate(own, level, least=0)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_false_positives_with_the_size_estimated(name):
+    make, design, size, loci, _ = DESIGNS[name]
+    blocks = [make(seed, BATCH, **design) for seed in range(1000, 1000 + loci // BATCH)]
+    check_false_positives(name, blocks, **{"Ne": size} if make is admixed else {})
+
+
+@pytest.mark.parametrize("s", [0.0, 0.05])
+def test_false_differences_between_treatments(s):
+    blocks = [treated(seed, BATCH, s, s, least=0) for seed in range(1000, 1020)]
+    check_false_positives(f"2 × 2 pools, both with s = {s}", blocks, Ne=250, by="treatment", learn=not s)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_power_and_coverage(name):
+    """Alleles that start at 10% to 90% are scanned among four times as many neutral loci."""
+    make, design, size, _, s = DESIGNS[name]
+    loci = 2000 if make is admixed else 6000
+    selected, neutral = make(2000, loci, s, least=0.1, **design), make(2001, 4 * loci, **design)
+    found = scan([selected, neutral], Ne=size, redo_below=0)
+    found, others = found[:loci], found[loci:].query("0.1 < mean_frequency < 0.9")
+    coverage = [
+        ((own.s_low < truth) & (truth < own.s_high)).mean() for own, truth in ((others, 0), (found, s))
+    ]
+    power = ", ".join(f"{(found.p_value < level).mean():.0%}" for level in LEVELS)
+    row(name, f"{s}", f"{found.s.median():.4f}", power, *(f"{share:.1%}" for share in coverage))
+    assert coverage == pytest.approx([0.95, 0.95], abs=0.01 + 2 * np.sqrt(0.95 * 0.05 / loci))
+    assert (found.p_value < 0.01).mean() > 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "loci", "runs"),
+    [
+        ("six dates of 50", 10_000, 60),
+        ("pools, 3 replicates", 10_000, 20),
+        ("pools, 5 unrelated", 3000, 20),
+        ("500 ancient people", 10_000, 20),
+    ],
+)
+def test_the_size_with_one_locus_in_a_hundred_selected(name, loci, runs):
+    make, design, size, _, s = DESIGNS[name]
+    strengths = 3 * s * (np.arange(loci) % 100 == 0)
+    found = [
+        estimate_ne(make(seed, loci, strengths, least=0.05, **design)) for seed in range(3000, 3000 + runs)
+    ]
+    ratio, covered = (
+        np.array([own.Ne for own in found]) / size,
+        sum(own.low < size < own.high for own in found),
+    )
+    row(name, f"{loci:,}", f"{ratio.mean():.3f}", f"{ratio.std(ddof=1):.3f}", f"{covered} of {runs}")
+    assert abs(ratio.mean() - 1) < 0.02 + 3 * ratio.std() / np.sqrt(runs)
+    assert covered >= stats.binom.ppf(0.005, runs, 0.95)

@@ -1,0 +1,113 @@
+"""The test of selection in admixed people: each ancestry has its own frequency path, and they share s.
+
+The likelihood is the approximation in `laplace`. Its p-values are calibrated on neutral loci simulated
+without that approximation, from the ancestries' frequencies as fitted at real loci.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.calibration import NEUTRAL_POOLING, Calibration
+from pymc_wf.scanning.laplace import Layout, fit_loci
+from pymc_wf.scanning.maximum import TEST_COLUMNS, Columns, Maxima, with_ends
+from pymc_wf.scanning.model import Model, in_bands
+from pymc_wf.scanning.panel import OK, Counts, Panel
+from pymc_wf.scanning.profile import Profiles, Search
+from pymc_wf.scanning.selection import Recipe, batches
+from pymc_wf.scanning.simulation import SEED, Null, advance, draw_calls
+
+KNOTS = 11
+SIMULATED_STEPS = 48
+CELLS_AT_ONCE = 200_000  # between returns to Python, which heeds Ctrl-C
+
+
+def knot_times(panel: Panel, model: Model) -> Floats:
+    """Closer where the samples are, and at an onset of selection."""
+    times = panel.times
+    places = np.linspace(0, 1, len(times)) + (times - times[0]) / (times[-1] - times[0])
+    onsets = model.changes[np.diff(model.strength) != 0]
+    return np.union1d(
+        np.interp(np.linspace(0, 2, KNOTS), places, times), onsets[(onsets > times[0]) & (onsets < times[-1])]
+    )
+
+
+def layout_of(panel: Panel, model: Model, limit: float) -> Layout:
+    assert panel.ancestry is not None
+    knots = knot_times(panel, model)
+    places = np.interp(panel.times, knots, range(len(knots)))
+    before, spans = np.minimum(places.astype(np.int64), len(knots) - 2), model.spans(knots[:-1], knots[1:])
+    eta = np.append(model.eta, 0.0)[:2]
+    return Layout(
+        before,
+        places - before,
+        panel.ancestry,
+        spans @ (1 / model.rho),
+        spans @ model.strength / 2,
+        eta,
+        model.error_rate,
+        limit,
+    )
+
+
+def in_turn(counts: Counts) -> Iterator[tuple[Ints, Ints]]:
+    step = max(CELLS_AT_ONCE // counts.n.shape[2], 1)
+    for low in range(0, len(counts), step):
+        yield counts.n[low : low + step, 0].copy(), counts.found[low : low + step, 0].copy()
+
+
+def fit_admixed(layout: Layout, counts: Counts, drop: float = 0.0) -> tuple[Profiles, Floats]:
+    """The profiles, and each ancestry's first frequency (loci, ancestries) if the locus is neutral."""
+    results, starts = zip(*(fit_loci(layout, n, found, drop) for n, found in in_turn(counts)), strict=True)
+    return Profiles(*np.hstack(results)), special.expit(np.vstack(starts))
+
+
+def simulate_admixed(rng: np.random.Generator, panel: Panel, model: Model, starts: Floats, n: Ints) -> Counts:
+    """Neutral loci from the frequencies `starts` (loci, ancestries), with the sample sizes `n`."""
+    assert panel.ancestry is not None
+    times = np.linspace(panel.times[0], panel.times[-1], SIMULATED_STEPS + 1)
+    nearest = np.rint(np.interp(panel.times, times, range(len(times))))
+    x, mixed = starts, np.empty(n.shape)
+    for step, time in enumerate(times):
+        x = advance(rng, model, x, 0.0, model.spans(times[max(step - 1, 0)], time))
+        mixed[:, 0, nearest == step] = x @ panel.ancestry[nearest == step].T
+    return Counts(n, draw_calls(rng, model, mixed.clip(0, 1), n, panel.pools))
+
+
+@dataclass(frozen=True, eq=False)
+class AncestryTest:
+    panel: Panel
+    model: Model
+    search: Search
+    calibration: Calibration | None = None
+    recipes: tuple[Recipe, ...] = ()
+    columns = (*with_ends("s"), *TEST_COLUMNS)
+
+    def screen(self, counts: Counts) -> np.ndarray:
+        return self.panel.screen(counts, False)
+
+    def _fit(self, counts: Counts, drop: float = 0.0) -> tuple[Maxima, Floats]:
+        profiles, starts = fit_admixed(layout_of(self.panel, self.model, self.search.limit), counts, drop)
+        return Maxima(profiles, self.search), starts
+
+    def run(self, counts: Counts, redo_below: float) -> Columns:
+        """Nothing is redone, as there is no exact likelihood to redo it with."""
+        fit, _ = self._fit(counts, self.search.drop)
+        p = fit.chi_square_p()
+        if self.calibration is not None:
+            p = self.calibration.p_values(p, in_bands(counts.frequency())[None])
+        return fit.estimate("s") | {"log_likelihood_ratio": fit.ratio(), "p_value": p, "status": fit.status()}
+
+    def calibrated(self, null: Null) -> "AncestryTest":
+        typical, rng, nominal, weights = null.typical.spread(1000), np.random.default_rng(SEED), [], []
+        _, starts = self._fit(typical)
+        for [share] in batches(np.array([null.loci]), self.panel):
+            like = rng.integers(len(typical), size=share)
+            counts = simulate_admixed(rng, self.panel, null.model(self.model), starts[like], typical.n[like])
+            if len(counts := counts[self.screen(counts) == OK]):
+                nominal.append(self._fit(counts)[0].chi_square_p())
+                weights.append(in_bands(counts.frequency())[None])
+        return replace(self, calibration=Calibration.of(nominal, weights, NEUTRAL_POOLING))

@@ -1,0 +1,59 @@
+"""How much drift many loci show in admixed people, where each ancestry drifts apart at the same rate.
+
+The method is that of `drift`, on the approximate likelihood of `laplace`. The approximation biases the score,
+so the mean score of as many simulated loci is taken from it, which doubles the estimate's variance.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.ancestry import fit_admixed, in_turn, layout_of, simulate_admixed
+from pymc_wf.scanning.drift import COMMON, MIN_LOCI, Drift, DriftLikelihood, efficient_scores, fit_drift
+from pymc_wf.scanning.laplace import marginal_likelihoods
+from pymc_wf.scanning.model import Model
+from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.simulation import SEED
+
+SELECTED = 20.0, 6.0  # the standard deviations of σ in the mixture, in standard errors
+LIMIT = 50.0  # on σ, in standard errors
+
+
+def fit_admixed_drift(panel: Panel, model: Model, counts: Counts, periods: Ints, level: float) -> Drift:
+    common = counts[counts.minor_frequency() >= COMMON]
+    if len(common) < MIN_LOCI:  # changes of ancestry only add to the apparent drift, so the bound holds
+        return fit_drift(panel, model, counts, periods, level, founder=False, overdispersion=False)
+    likelihood = _Admixed(panel, model, common, periods, False, False)
+    return likelihood.maximise(0.5 * likelihood.noise.mean(), level)
+
+
+class _Admixed(DriftLikelihood):
+    first_loci = 1000
+    noisiness = math.sqrt(2)
+
+    def scores(self, counts: Counts, point: Floats) -> Floats:
+        model = self.model_at(point)
+        limit = LIMIT * model.standard_error(self.panel.times, counts.n)
+        _, starts = fit_admixed(layout_of(self.panel, model, limit), counts)
+        simulated = simulate_admixed(np.random.default_rng(SEED), self.panel, model, starts, counts.n)
+        scores, shares = self._scores(counts, point)
+        return scores - self._scores(simulated[simulated.minor_frequency() >= self.least], point, shares)[
+            0
+        ].mean(axis=0)
+
+    def _scores(self, counts: Counts, point: Floats, shares: Floats | None = None) -> tuple[Floats, Floats]:
+        model, differences = self.model_at(point), self.differences(point)
+        error = model.standard_error(self.panel.times, counts.n)
+        layout = layout_of(self.panel, model, LIMIT * error)
+        sides = [
+            layout_of(self.panel, self.model_at(at), 1.0).drifts for *pair, _ in differences for at in pair
+        ]
+        drifts, sds = np.array([layout.drifts, *sides]), error * np.array(SELECTED)
+        logs = np.vstack(
+            [marginal_likelihoods(layout, n, found, sds, drifts) for n, found in in_turn(counts)]
+        )
+        odd, neutral = np.hsplit(logs, [len(SELECTED)])
+        central, *shifted = (np.column_stack([column, odd]) for column in neutral.T)
+        widths = [width for *_, width in differences]
+        return efficient_scores(central, zip(shifted[::2], shifted[1::2], widths, strict=True), shares)

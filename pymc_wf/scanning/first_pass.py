@@ -1,0 +1,258 @@
+"""The likelihood of many loci at one σ, quickly and to about two decimals.
+
+It is the backward recursion: multiply by the probability of a stage's samples, step back to the stage before,
+repeat. Loci share their dates, so a step is one product of a matrix with all of them, in single precision.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_wf._numba import jit
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.emissions import Emissions
+from pymc_wf.scanning.grid import NEGLIGIBLE
+from pymc_wf.scanning.matrices import Matrices
+from pymc_wf.scanning.model import Model, Spectrum
+from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.stages import Stages, choose_stages
+
+GRID_SIZES = np.array([32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 400, 512])
+NODES = 3.7  # over the angle's range, for each unit of the square root of the greatest precision
+MAX_PRECISION = (GRID_SIZES[-1] / NODES) ** 2
+CELLS_AT_ONCE = 100_000  # of the function that steps back, so that it stays in the processor's cache
+MAX_BYTES = 400e6  # of the matrices kept, and again of the tables
+
+
+@dataclass(frozen=True)
+class Loci:
+    """Counts as the recursion reads them."""
+
+    cells: np.ndarray  # (loci, replicates, ·): each slot's code, or its calls of each allele if merged
+    first: Ints  # (loci, replicates): the first slot with a call
+    sizes: Ints  # of the grid that each locus needs
+    thinned: np.ndarray  # whether the locus had too many calls for any grid, and lost some
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+
+class Likelihoods(NamedTuple):
+    """Logs (loci, spectra), without binomial coefficients; −inf for a start that the model rules out."""
+
+    shared: Floats  # if the replicates had one founder
+    separate: Floats
+    strain: Floats  # (loci,): the worst clash, in log units, between a stage and the later ones
+
+    def mixed(self, shared: float) -> Floats:
+        if shared in (0, 1):
+            return self.shared if shared else self.separate
+        return np.logaddexp(math.log(shared) + self.shared, math.log1p(-shared) + self.separate)
+
+
+class FirstPass:
+    """It keeps its matrices from call to call, and is for one thread."""
+
+    def __init__(self, panel: Panel, model: Model, stages: Stages, least_size: int = 0) -> None:
+        self.panel, self.model, self.stages, self.least_size = panel, model, stages, least_size
+        self.emissions = Emissions(model.error_rate, model.overdispersion)
+        self.slots = [range(len(panel.times))[stages.slots(k, k)] for k in range(len(stages.times))]
+        # Sharing a call between two stages costs, on average, half the variance of the angle between them.
+        gaps = np.append(model.drift(stages.times[:-1], stages.times[1:]), 0.0)[stages.before]
+        self.refunds = np.repeat(stages.onward * (1 - stages.onward) * gaps / 2, 2).astype(np.float32)
+        self.kept: dict[tuple[float, int], Matrices] = {}
+
+    def with_model(self, model: Model) -> "FirstPass":
+        """A first pass for a nearby model, which reads the same `Loci`."""
+        other = FirstPass(self.panel, model, self.stages, self.least_size)
+        if model.overdispersion == self.model.overdispersion:
+            other.emissions = self.emissions
+        other.emissions.keys = self.emissions.keys
+        return other
+
+    def prepare(self, counts: Counts) -> Loci:
+        """The result holds until the next call."""
+        precision = self._precision(counts.n)
+        thinned = (precision > MAX_PRECISION) | (counts.n.max(axis=(1, 2)) > 50 * MAX_PRECISION)
+        if thinned.any():
+            counts = _thin(counts, np.where(thinned, MAX_PRECISION / counts.n.sum(axis=2).max(axis=1), 1.0))
+        needed = np.clip(NODES * np.sqrt(precision), self.least_size, GRID_SIZES[-1])
+        if self.stages.merged:
+            cells: np.ndarray = np.empty((*counts.n.shape, 2), np.float32)
+            cells[..., 0], cells[..., 1] = counts.found, counts.n - counts.found
+            cells = cells.reshape(*counts.n.shape[:2], -1)
+        else:
+            if self.emissions.nbytes > MAX_BYTES:
+                self.emissions = Emissions(self.model.error_rate, self.model.overdispersion)
+            cells = self.emissions.codes(counts.n, counts.found, self.panel.pools)
+        return Loci(cells, counts.first_slots(), GRID_SIZES[np.searchsorted(GRID_SIZES, needed)], thinned)
+
+    def _precision(self, n: Ints) -> Floats:
+        """The most that samples pin down the angle at any stage: 1/variance, which drift wears away."""
+        stages = self.stages
+        calls = (
+            n @ np.eye(len(stages.times))[stages.before + (stages.onward > 0.5)] if stages.merged else 1.0 * n
+        )
+        if self.panel.pools.any():
+            calls /= 1 + calls / np.where(self.panel.pools > 0, self.panel.pools, np.inf)
+        drifts = self.model.drift(stages.times[:-1], stages.times[1:])
+        precision = sharpest = np.asarray(calls[..., -1], float)
+        for k in range(len(drifts) - 1, -1, -1):
+            precision = precision / (1 + precision * drifts[k]) + calls[..., k]
+            sharpest = np.maximum(sharpest, precision)
+        return sharpest.max(axis=1)
+
+    def likelihoods(
+        self, loci: Loci, sigma: float, spectra: Sequence[Spectrum] = (), which: Ints | None = None
+    ) -> Likelihoods:
+        """Those of the loci `which`, or of all, from each of `spectra`, or from the model's own."""
+        which = np.arange(len(loci)) if which is None else which
+        spectra, sizes = tuple(spectra) or (Spectrum(self.model.shape),), loci.sizes[which]
+        shape = len(which), len(spectra)
+        found = Likelihoods(np.empty(shape), np.empty(shape), np.empty(len(which)))
+        for size in np.unique(sizes):
+            matrices, rows = self._matrices(sigma, int(size)), np.flatnonzero(sizes == size)
+            step = max(CELLS_AT_ONCE // (matrices.grid.count * loci.first.shape[1]), 32)
+            for part in np.array_split(rows, math.ceil(len(rows) / step)):
+                swept = self._sweep(matrices, loci.cells[which[part]], loci.first[which[part]], spectra)
+                for whole, piece in zip(found, swept, strict=True):
+                    whole[part] = piece
+        return found
+
+    def _matrices(self, sigma: float, size: int) -> Matrices:
+        matrices = self.kept.pop((sigma, size), None)
+        if matrices is None:
+            while sum(kept.nbytes for kept in self.kept.values()) > MAX_BYTES:
+                del self.kept[next(iter(self.kept))]  # the one unused for longest
+            matrices = Matrices(self.panel, self.model, self.stages, sigma, size, (size / NODES) ** 2)
+        self.kept[sigma, size] = matrices
+        return matrices
+
+    def _sweep(
+        self, matrices: Matrices, cells: np.ndarray, first: Ints, spectra: tuple[Spectrum, ...]
+    ) -> Likelihoods:
+        loci, replicates = first.shape
+        cells, starts = cells.reshape(first.size, -1), _Starts(matrices, first, spectra)
+        h, spare = np.ones((2, first.size, matrices.grid.count), np.float32)
+        scales, factors, worst = np.zeros(first.size), np.ones(first.size), np.ones(first.size)
+        if self.stages.merged:
+            scales += cells @ self.refunds
+        else:
+            table, table_scales = self.emissions.table(matrices.grid, cells)
+            scales += table_scales[cells].sum(axis=1)
+        for stage in range(len(self.stages.times) - 1, -1, -1):
+            if self.stages.merged:
+                part, log_calls = matrices.log_calls[stage]
+                _lower_to_zero(np.matmul(cells[:, part], log_calls, out=spare), scales)
+                _observe(h, np.exp(spare, out=spare), np.arange(len(h)), scales, factors, worst)
+            else:
+                _observe(h, table, cells[:, stage].copy(), scales, factors, worst)
+            if starts.record(self.slots[stage], h, scales, factors):
+                break
+            if (step := matrices.steps[stage - 1]) is not None:
+                h, spare = np.matmul(h, step, out=spare), h
+        strain = -np.log(worst.reshape(loci, replicates).min(axis=1))
+        return Likelihoods(starts.shared, starts.separate.reshape(loci, replicates, -1).sum(axis=1), strain)
+
+
+def first_pass_for(panel: Panel, model: Model, typical: Counts) -> FirstPass:
+    return FirstPass(panel, model, choose_stages(panel, model, typical.spread(100).n))
+
+
+class _Starts:
+    """Averages each series over its starting frequency, when the recursion reaches its first call."""
+
+    def __init__(self, matrices: Matrices, first: Ints, spectra: tuple[Spectrum, ...]) -> None:
+        self.matrices, self.spectra, self.replicates = matrices, spectra, first.shape[1]
+        self.own, self.common, share = first.ravel(), first.min(axis=1), matrices.model.shared
+        self.own_slots = set(np.unique(self.own).tolist()) if share < 1 else set()
+        self.common_slots = set(np.unique(self.common).tolist()) if share > 0 else set()
+        self.earliest = int(self.common.min())
+        self.separate = np.full((first.size, len(spectra)), -np.inf)
+        self.shared = np.full((len(first), len(spectra)), -np.inf)
+
+    def record(self, slots: range, h: np.ndarray, scales: Floats, factors: Floats) -> bool:
+        """Deal with the series that start in these slots, and say whether they were the last."""
+        for slot in self.own_slots.intersection(slots):
+            rows = np.flatnonzero(self.own == slot)
+            mass = h[rows] @ self.matrices.start_weights(slot, self.spectra)
+            self.separate[rows] = _log(mass) + (scales[rows] + np.log(factors[rows]))[:, None]
+        for slot in self.common_slots.intersection(slots):
+            loci = np.flatnonzero(self.common == slot)
+            rows = (loci[:, None] * self.replicates + np.arange(self.replicates)).ravel()
+            product, logs = _product(h[rows] @ self.matrices.to_founder, self.replicates)
+            logs += (scales[rows] + np.log(factors[rows])).reshape(len(loci), -1).sum(axis=1)
+            mass = product @ self.matrices.start_weights(slot, self.spectra, founder=True)
+            self.shared[loci] = _log(mass) + logs[:, None]
+        return self.earliest in slots
+
+
+def _thin(counts: Counts, shares: Floats) -> Counts:
+    """A random share of each locus's calls, drawn from at most 1e8 of them."""
+    whole = np.minimum(counts.n, 10**8)
+    found, n = (
+        np.rint(counts.found * (whole / np.maximum(counts.n, 1))).astype(int),
+        counts.n * shares[:, None, None],
+    )
+    n = np.minimum(np.ceil(n).astype(int), whole)
+    return Counts(n, np.random.default_rng(0).hypergeometric(found, whole - found, n))
+
+
+def _log(mass: np.ndarray) -> Floats:
+    return np.log(np.maximum(mass, NEGLIGIBLE), dtype=float)
+
+
+# The bits of floats of one sign, read as integers, are in the order of their sizes. The kernels find extremes
+# among those integers, because the compiler may then use vector instructions.
+
+
+@jit
+def _lower_to_zero(logs: np.ndarray, scales: Floats) -> None:
+    """Move each row's maximum, which is not positive, to its scale."""
+    bits, found = logs.view(np.int32), np.zeros(1, np.int32)
+    size, floor = found.view(np.float32), np.float32(math.log(NEGLIGIBLE))
+    for i in range(len(logs)):
+        least = np.int32(0x7FFFFFFF)
+        for j in range(logs.shape[1]):
+            least = min(least, np.int32(bits[i, j] & 0x7FFFFFFF))
+        found[0] = least
+        lift = size[0]
+        scales[i] -= lift
+        for j in range(logs.shape[1]):
+            logs[i, j] = max(logs[i, j] + lift, floor)
+
+
+@jit
+def _observe(
+    h: np.ndarray, table: np.ndarray, codes: Ints, scales: Floats, factors: Floats, worst: Floats
+) -> None:
+    """Multiply each row by its row of the table, and move its maximum to `factors`, and on to `scales`."""
+    bits, found = h.view(np.int32), np.zeros(1, np.int32)
+    size, floor = found.view(np.float32), np.float32(NEGLIGIBLE)
+    for i in range(len(h)):
+        code, most = codes[i], np.int32(0)
+        for j in range(h.shape[1]):
+            h[i, j] = max(h[i, j], floor) * table[code, j]
+        for j in range(h.shape[1]):
+            most = max(most, bits[i, j])
+        found[0] = most
+        top = size[0]
+        inverse = np.float32(1.0) / top
+        for j in range(h.shape[1]):
+            h[i, j] = max(h[i, j] * inverse, floor)
+        worst[i], factors[i] = min(worst[i], top), factors[i] * top
+        if factors[i] < 1e-200:
+            scales[i], factors[i] = scales[i] + math.log(factors[i]), 1.0
+
+
+@jit
+def _product(h: np.ndarray, replicates: int) -> tuple[np.ndarray, Floats]:
+    """The product of each run of rows, with a maximum of 1, and the log of its scale."""
+    product = np.ones((len(h) // replicates, h.shape[1]), np.float32)
+    scales, factors, worst = np.zeros(len(product)), np.ones(len(product)), np.ones(len(product))
+    for replicate in range(replicates):
+        _observe(product, h, np.arange(len(product)) * replicates + replicate, scales, factors, worst)
+    return product, scales + np.log(factors)

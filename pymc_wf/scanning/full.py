@@ -1,0 +1,65 @@
+"""A locus's likelihood at full accuracy, from `marginal`, for the loci that matter."""
+
+import numpy as np
+from scipy import special
+
+from pymc_wf.marginal.batch import Batch, make_batch
+from pymc_wf.marginal.likelihood import evaluate, evaluate_replicates
+from pymc_wf.model.description import Description
+from pymc_wf.model.observation import Observation
+from pymc_wf.model.process import Floats, Ints, Process
+from pymc_wf.model.start import BetaStart, Start
+from pymc_wf.scanning.model import Model
+from pymc_wf.scanning.panel import Panel
+
+
+def full_log_likelihood(
+    panel: Panel,
+    model: Model,
+    n: Ints,
+    found: Ints,
+    sigmas: Floats,
+    tolerance: float = 1e-6,
+    floor: float = -np.inf,
+) -> Floats:
+    """That of one locus at each σ, without binomial coefficients, like the first pass's.
+
+    It is NaN if out of reach. Except at σ = 0, a value below `floor` may be given as −inf, which is quicker.
+    """
+    replicates, slots = np.ix_((n > 0).any(axis=1), (n > 0).any(axis=0))
+    times, n, found = panel.times[slots[0]], n[replicates, slots], found[replicates, slots]
+    seen = Observation(n, model.error_rate, panel.pools[replicates, slots])
+    ways = (-np.log1p(n) - special.betaln(found + 1, n - found + 1)).sum()
+    parts, floors = [], np.where(sigmas == 0, -np.inf, floor + ways)
+    if model.shared < 1:
+        batch = _batch(model, sigmas, times, seen, found, times[np.argmax(n > 0, axis=1)], 0.0)
+        values, _ = evaluate(batch, tolerance=tolerance, floor=np.repeat(floors, len(n)))
+        parts.append(np.log1p(-model.shared) + values.reshape(len(sigmas), -1).sum(axis=1))
+    if model.shared > 0:
+        batch = _batch(model, sigmas, times, seen, found, times[0] - model.divergence, model.divergence)
+        parts.append(
+            np.log(model.shared) + evaluate_replicates(batch, len(n), tolerance=tolerance, floor=floors)
+        )
+    with np.errstate(invalid="ignore"):
+        return np.logaddexp.reduce(parts) - ways
+
+
+def _batch(
+    model: Model, sigmas: Floats, times: Floats, seen: Observation, found: Ints, origins: Floats, lead: float
+) -> Batch:
+    """A series for each σ and replicate. For the time `lead` before the first sample there is only drift."""
+    changes, rho, theta, strength = model.changes, model.rho, model.theta, model.strength
+    if lead:
+        past = int(np.searchsorted(changes, times[0], side="right"))
+        changes, rho = np.r_[times[0], changes[past:]], np.r_[1.0, rho[past:]]
+        theta, strength = np.r_[np.zeros((1, 2)), theta[past:]], np.r_[0.0, strength[past:]]
+    shape = (len(sigmas), len(found))
+    selection = sigmas[:, None, None, None] * strength[:, None] * model.eta
+    process = Process(
+        changes,
+        np.broadcast_to(rho, (*shape, *rho.shape)),
+        np.broadcast_to(theta, (*shape, *theta.shape)),
+        np.broadcast_to(selection, (*shape, *selection.shape[2:])),
+    )
+    start = Start("drawn", BetaStart(model.shape, model.shape), origins)
+    return make_batch(Description(shape, times, process, start, seen, found))

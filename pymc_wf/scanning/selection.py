@@ -1,0 +1,137 @@
+"""The test of selection at each locus, and the simulations that calibrate it."""
+
+import math
+import threading
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import special
+
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.calibration import Calibration, tilts
+from pymc_wf.scanning.first_pass import FirstPass, first_pass_for
+from pymc_wf.scanning.maximum import TEST_COLUMNS, Columns, Fit, with_ends
+from pymc_wf.scanning.model import BY_BAND, Model, Spectrum, in_bands
+from pymc_wf.scanning.panel import OK, Counts, Panel
+from pymc_wf.scanning.profile import Search
+from pymc_wf.scanning.simulation import SEED, Null, simulate
+from pymc_wf.scanning.stages import Stages
+
+EVEN_IN_ANGLE = Spectrum(0.5)
+SIMULATED_CELLS = 3_000_000  # at a time
+
+_THREAD = threading.local()
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """How to make a first pass. It is sent with each task, and a worker keeps what it makes of it."""
+
+    panel: Panel
+    model: Model
+    stages: Stages
+    least_size: int
+    name: uuid.UUID = field(default_factory=uuid.uuid4)
+
+    @staticmethod
+    def of(panel: Panel, model: Model, typical: Counts) -> "Recipe":
+        """Most loci get the same grid, and so the same matrices."""
+        first_pass = first_pass_for(panel, model, typical)
+        sizes = first_pass.prepare(typical.spread(500)).sizes
+        return Recipe(panel, model, first_pass.stages, int(np.quantile(sizes, 0.9, method="lower")))
+
+    def first_pass(self) -> FirstPass:
+        kept = _THREAD.__dict__.setdefault("kept", {})
+        kept[self.name] = kept.pop(self.name, None) or FirstPass(
+            self.panel, self.model, self.stages, self.least_size
+        )
+        return kept[self.name]
+
+
+def keep_only(recipes: Sequence[Recipe]) -> None:
+    """Free this thread's other first passes."""
+    kept = _THREAD.__dict__.get("kept", {})
+    _THREAD.kept = {recipe.name: kept[recipe.name] for recipe in recipes if recipe.name in kept}
+
+
+@dataclass(frozen=True, eq=False)
+class SelectionTest:
+    recipe: Recipe
+    search: Search
+    calibration: Calibration | None = None
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [self.recipe]
+
+    @property
+    def columns(self) -> list[str]:
+        return [*with_ends("s"), *TEST_COLUMNS]
+
+    def screen(self, counts: Counts) -> np.ndarray:
+        return self.recipe.panel.screen(counts, self.recipe.model.shared > 0)
+
+    def run(self, counts: Counts, redo_below: float) -> Columns:
+        """For loci that pass `screen`."""
+        fit = Fit([(self.recipe.first_pass(), counts)], self.search)
+        fit.redo(fit.chi_square_p(), redo_below)
+        p = fit.chi_square_p()
+        if self.calibration is not None:
+            p = self.calibration.p_values(p, self._bands(fit, counts))
+        return fit.estimate("s") | {"log_likelihood_ratio": fit.ratio(), "p_value": p, "status": fit.status()}
+
+    def _one_start(self) -> bool:
+        return self.recipe.model.shared >= 0.5 or len(self.recipe.panel.pools) == 1
+
+    def _bands(self, fit: Fit, counts: Counts) -> Floats:
+        """Each locus's share in each band: by its mean frequency, and by where it began if it is neutral."""
+        by_mean = in_bands(counts.frequency())
+        if not self._one_start():
+            return np.array([by_mean, by_mean])
+        logs = (
+            self.recipe.first_pass()
+            .likelihoods(fit.loci[0], 0.0, BY_BAND)
+            .mixed(self.recipe.model.shared > 0)
+        )
+        return np.array([by_mean, special.softmax(logs, axis=1)])
+
+    def calibrated(self, null: Null) -> "SelectionTest":
+        """With a calibration from loci simulated under many σ, and weighted back to neutrality."""
+        recipe, rng, nominal, weights = self.recipe, np.random.default_rng(SEED), [], []
+        model = replace(null.model(recipe.model), shared=float(recipe.model.shared >= 0.5))
+        start, (sigmas, tries) = (
+            EVEN_IN_ANGLE if self._one_start() else null.spectrum,
+            tilts(self.search, null.loci),
+        )
+        for shares in batches(tries, recipe.panel):
+            cases = [(null.sizes(rng, share), sigma) for share, sigma in zip(shares, sigmas, strict=True)]
+            counts = Counts.join(
+                [simulate(rng, recipe.panel, model, recipe.stages, start, *case) for case in cases]
+            )
+            if not len(counts := counts[self.screen(counts) == OK]):
+                continue
+            fit = Fit([(recipe.first_pass(), counts)], self.search)
+            truth, [loci] = recipe.first_pass().with_model(model), fit.loci
+            logs = np.hstack(
+                [truth.likelihoods(loci, sigma, [start]).mixed(model.shared) for sigma in sigmas]
+            )
+            proposed, by_mean = (
+                special.logsumexp(logs, b=tries, axis=1)[:, None],
+                in_bands(counts.frequency()),
+            )
+            if self._one_start():
+                by_start = np.exp(truth.likelihoods(loci, 0.0, BY_BAND).mixed(model.shared) - proposed)
+                by_start *= null.spectrum.heights or 1.0
+                weights.append([by_start.sum(axis=1, keepdims=True) * by_mean, by_start])
+            else:
+                weights.append(2 * [np.exp(logs[:, :1] - proposed) * by_mean])
+            nominal.append(fit.chi_square_p())
+        return replace(self, calibration=Calibration.of(nominal, weights))
+
+
+def batches(loci: Ints, panel: Panel) -> Ints:
+    """Numbers of loci to simulate, as the sum of rows that each fit in memory."""
+    count = math.ceil(loci.sum() * panel.pools.size / SIMULATED_CELLS)
+    return np.tile(-(-loci // count), (count, 1))

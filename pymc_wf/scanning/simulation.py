@@ -1,0 +1,102 @@
+"""Loci simulated in a scan's own design, to calibrate its p-values."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from pymc_wf.model.observation import called_frequency
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.grid import Grid
+from pymc_wf.scanning.model import Model, Spectrum
+from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.stages import Stages
+
+SEED = 20210607  # a scan repeats exactly
+MAX_DRIFT, MAX_PUSH, MAX_STEPS = 0.01, 1.0, 16  # in one step, and the steps between two stages
+
+
+class Null(NamedTuple):
+    """The neutral loci that calibrate a test."""
+
+    typical: Counts  # real loci, whose sample sizes they take
+    spectrum: Spectrum
+    loci: int
+    drift: float  # as a multiple of the model's: above 1 to allow for the error in an estimated size
+
+    def model(self, model: Model) -> Model:
+        return replace(model, rho=model.rho / self.drift)
+
+    def sizes(self, rng: np.random.Generator, loci: int) -> Ints:
+        return self.typical.n[rng.integers(len(self.typical), size=loci)]
+
+
+def draw_start(rng: np.random.Generator, spectrum: Spectrum, shape: tuple[int, ...]) -> Floats:
+    grid = Grid(1024, 1)
+    weights = np.maximum(spectrum.weights(grid.log_odds, grid.spacing), 0.0)
+    return rng.choice(grid.x, shape, p=weights / weights.sum())
+
+
+def simulate(
+    rng: np.random.Generator,
+    panel: Panel,
+    model: Model,
+    stages: Stages,
+    spectrum: Spectrum,
+    n: Ints,
+    sigma: float,
+) -> Counts:
+    """Counts for the sample sizes `n` (loci, replicates, slots). Each series starts at its first call."""
+    first, shared = Counts(n, n).first_slots(), rng.random((len(n), 1)) < model.shared
+    founder = np.broadcast_to(draw_start(rng, spectrum, shared.shape), first.shape)
+    start = _drift(rng, founder, model.divergence, np.zeros(2))
+    start = np.where(shared, start, draw_start(rng, spectrum, first.shape))
+    first = np.where(shared, first.min(axis=1, keepdims=True), first)
+    pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
+    x = start = _select(model, start, -pushes[first])
+    found = np.empty_like(n)
+    for stage, spans in enumerate(model.spans(stages.times, np.append(stages.times[1:], stages.times[-1]))):
+        x, slots = np.where(stages.before[first] == stage, start, x), stages.slots(stage, stage)
+        at_dates, x = _select(model, x[..., None], pushes[slots]), advance(rng, model, x, sigma, spans)
+        if stages.merged:
+            from_next = _select(model, x[..., None], pushes[slots] - sigma * spans @ model.strength)
+            at_dates = np.clip(at_dates + stages.onward[slots] * (from_next - at_dates), 0.0, 1.0)
+        found[..., slots] = draw_calls(rng, model, at_dates, n[..., slots], panel.pools[:, slots])
+    return Counts(n, found)
+
+
+def draw_calls(rng: np.random.Generator, model: Model, x: Floats, n: Ints, pools: Ints) -> Ints:
+    if pools.any():
+        x = np.where(pools > 0, rng.binomial(pools, x) / np.maximum(pools, 1), x)
+    p = called_frequency(x, model.error_rate)
+    if model.overdispersion:
+        total = 1 / model.overdispersion - 1
+        p = rng.beta(total * p + 1e-12, total * (1 - p) + 1e-12)
+    return rng.binomial(n, p)
+
+
+def _select(model: Model, x: Floats, push: Floats | float) -> Floats:
+    return special.expit(model.flow(special.logit(x), push)[0]) if np.any(push) else x
+
+
+def advance(rng: np.random.Generator, model: Model, x: Floats, sigma: float, spans: Floats) -> Floats:
+    for epoch in np.flatnonzero(spans):
+        drift, push = spans[epoch] / model.rho[epoch], sigma * model.strength[epoch] * spans[epoch]
+        steps = min(math.ceil(max(drift / MAX_DRIFT, abs(push) / MAX_PUSH)), MAX_STEPS)
+        for _ in range(steps):
+            x = _select(model, x, 0.5 * push / steps)
+            x = _drift(rng, x, drift / steps, model.theta[epoch] * model.rho[epoch])
+            x = _select(model, x, 0.5 * push / steps)
+    return x
+
+
+def _drift(rng: np.random.Generator, x: Floats, span: float, theta: Floats) -> Floats:
+    """The neutral transition as a mixture over surviving lineages, as many as give its variance."""
+    if span < 1e-12:
+        return x
+    lineages = max(round(-2 / math.expm1(-span) - 1 - theta.sum() / 2), 1)
+    carrying = rng.binomial(lineages, x)
+    ours, others = rng.gamma(carrying + theta[0]), rng.gamma(lineages - carrying + theta[1])
+    return ours / (ours + others)

@@ -1,0 +1,76 @@
+"""The times at which the first pass holds the frequency.
+
+Where samples have few dates, each date is a stage. Where each person has a date, there are fewer stages than
+dates. A call's log probability is then shared between the stages on either side, the nearer taking more, and
+selection carries the frequency from each of them to the call's date. As drift between two known ends is a
+straight line on average, the error falls with the square of the stages' spacing.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.model import Model
+from pymc_wf.scanning.panel import Panel
+
+# The drift between two stages, in units of the sampling variance of the calls between them and of all calls.
+MAX_OWN_DRIFT = 0.03
+MAX_ALL_DRIFT = 0.05  # at either end of the series, where a lone carrier suggests strong selection
+EASING = 0.15  # and the share of the drift from the nearer end that may be added
+MIN_STAGES = 12
+MAX_STAGES = 5000
+
+
+@dataclass(frozen=True)
+class Stages:
+    times: Floats
+    before: Ints  # for each slot, the stage at or before it
+    onward: Floats  # and the share of its calls that goes to the next
+    pitch: float  # most gaps between the times are multiples of it
+
+    @property
+    def merged(self) -> bool:
+        return len(self.times) < len(self.before)
+
+    def slots(self, first: int, last: int) -> slice:
+        """Those from the stage `first` to before the one after `last`."""
+        return slice(*np.searchsorted(self.before, [first, last + 1]).tolist())
+
+
+def choose_stages(panel: Panel, model: Model, n: Ints) -> Stages:
+    """`n` (loci, replicates, slots) has the sample sizes of some typical loci."""
+    dates = panel.times
+    if not (panel.pools.any() or model.overdispersion) and len(dates) > MIN_STAGES:
+        times, pitch = _spaced(dates, model, n.reshape(-1, len(dates)))
+        if len(times) < 0.6 * len(dates):
+            places = np.interp(model.drift(dates[0], dates), model.drift(dates[0], times), range(len(times)))
+            return Stages(times, places.astype(np.int64), places % 1, pitch)
+    if len(dates) > MAX_STAGES:
+        raise ValueError(
+            f"The samples have {len(dates):,} dates that cannot be merged, and a scan takes {MAX_STAGES:,}; "
+            "round the dates, or scan the loci of each study apart."
+        )
+    gaps = np.diff(dates)
+    return Stages(dates, np.arange(len(dates)), np.zeros(len(dates)), gaps[gaps > 0].min())
+
+
+def _spaced(dates: Floats, model: Model, n: Ints) -> tuple[Floats, float]:
+    """The fewest times that keep to the limits, from an even lattice and the dates of large samples."""
+    calls, span = np.pad(n.cumsum(axis=1), ((0, 0), (1, 0))), dates[-1] - dates[0]
+    rates = 1 / model.rho + 10 * model.theta.max(axis=1)  # mutation between stages is left out too
+    total = float(model.spans(dates[0], dates[-1]) @ rates)
+    steps = 2 * math.ceil(min(MIN_STAGES + total * calls[:, -1].max() / MAX_ALL_DRIFT, len(dates)))
+    large = n.max(axis=0) * total / steps > MAX_OWN_DRIFT / 2
+    times = np.union1d(np.linspace(dates[0], dates[-1], steps + 1), dates[large])
+    clock, chosen = model.spans(dates[0], times) @ rates, [0]
+    after, upto = np.searchsorted(dates, times, side="right"), np.searchsorted(dates, times)
+    for end in range(2, len(times)):
+        begin = chosen[-1]
+        drift, between = clock[end] - clock[begin], (calls[:, upto[end]] - calls[:, after[begin]]).max()
+        most = MAX_ALL_DRIFT / calls[:, -1].max() + EASING * min(clock[begin], total - clock[end])
+        too_long = drift > most or times[end] - times[begin] > span / MIN_STAGES
+        if between > 0 and (too_long or drift * between > MAX_OWN_DRIFT):
+            chosen.append(end - 1)
+    return times[[*chosen, -1]], span / steps
