@@ -10,10 +10,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 import pymc_wf as wf
 from tests.cases import LIKELIHOODS, POSTERIORS
+from tests.marginal.batches import in_generations
 from tests.marginal.models import counts_model
 
 HORSES = POSTERIORS["asip"]
@@ -51,6 +52,28 @@ def batch(loci: int, times: np.ndarray, n: np.ndarray) -> float:
     return seconds(partial(diffusion.log_likelihood, times, n, simulated(loci, times, n), x0=UNIFORM), 3)
 
 
+def six_dates(Ne: float, n: int, s: float) -> tuple[float, float]:
+    """The seconds that a value takes, and the value, for counts drawn at s = 0.1 every 20 generations."""
+    rng, x = np.random.default_rng(0), [0.1]
+    for _ in range(100):
+        x.append(rng.binomial(int(2 * Ne), special.expit(special.logit(x[-1]) + 0.05)) / (2 * Ne))
+    case = in_generations(np.arange(6) * 20, np.full(6, n), rng.binomial(n, x[::20]), Ne, s)
+    diffusion = wf.Diffusion(case["sigma"], theta=(0, 0))
+    run = partial(diffusion.log_likelihood, case["times"], case["n"], case["counts"], x0=UNIFORM)
+    return seconds(run), float(run())
+
+
+def sizes() -> None:
+    populations = (10, 1e3, 1e4, 1e6, 1e8, 1e12)
+    print("| n | s | " + " | ".join(f"Nₑ = {Ne:g}" for Ne in populations) + " |\n|---|---|" + "--:|" * 6)
+    for n, s in ((100, 0.1), (100, 0), (100, -0.2), (10**4, 0.1), (10**6, 0.1), (10**6, 0)):
+        cells = (
+            f"{1e3 * taken:.1f} ms ({value:,.0f})"
+            for taken, value in (six_dates(Ne, n, s) for Ne in populations)
+        )
+        print(f"| {n:,} | {s} | " + " | ".join(cells) + " |", flush=True)
+
+
 def scan(loci: int, times: np.ndarray, n: np.ndarray) -> float:
     population = wf.Population(3000)
     columns = np.arange(loci)[:, None], population.to_date(times, "generation"), n, simulated(loci, times, n)
@@ -67,6 +90,8 @@ def row(work: str, taken: str, target: str = "", other: str = "") -> None:
 
 
 def main() -> None:
+    sizes()
+    print()
     times, n, fixed = np.array(HORSES["times"]), np.array(HORSES["n"]), LIKELIHOODS["asip_fixed_start"]
     one = partial(wf.Diffusion(18, theta=fixed["theta"]).log_likelihood, times, n, fixed["counts"], x0=0.1)
     error = abs(one() - fixed["values"][1]["log_likelihood"])

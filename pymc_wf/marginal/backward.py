@@ -78,9 +78,11 @@ def epoch_generator(series: Series, resolution: Resolution, nodes: Points, epoch
 
 
 @jit_inner
-def row_emission(series: Series, row: int, points: Points, memo: Floats, out: Floats) -> None:
+def row_emission(series: Series, row: int, points: Points, depth: float, memo: Floats, out: Floats) -> None:
     error_rate = series.parameters.error_rate[row]
-    emission(points, series.n[row], series.counts[row], error_rate, series.pool_size[row], memo, out)
+    emission(
+        points, series.n[row], series.counts[row], error_rate, series.pool_size[row], depth + 2.0, memo, out
+    )
 
 
 @jit
@@ -120,7 +122,7 @@ def backward(
                 seen = points.x if series.counts[event] else points.y
                 scale += _observe_one(h, seen, given.error_rate[event], resolution.underflow)
             else:
-                row_emission(series, event, points, memo, emitted)
+                row_emission(series, event, points, resolution.depth, memo, emitted)
                 scale += observe(h, emitted[LOG], complement, resolution.underflow)
             if scale < floor:
                 break

@@ -33,13 +33,14 @@ class Batch:
 
     def parameters(self) -> Parameters:
         """Views of `vectors`, each with a leading axis for the series."""
-        epochs, terms = self.layout.epochs, self.layout.terms
-        parts = np.split(
-            self.vectors, np.cumsum([2, 2 * epochs, epochs, epochs * terms, self.n.shape[1]]), axis=1
+        epochs, terms, vectors = self.layout.epochs, self.layout.terms, self.vectors
+        sizes, first, last = 2 + 2 * epochs, 2 + 3 * epochs, 2 + (3 + terms) * epochs
+        theta, selection = (
+            vectors[:, 2:sizes].reshape(-1, epochs, 2),
+            vectors[:, first:last].reshape(-1, epochs, terms),
         )
-        return Parameters(*parts)._replace(
-            theta=parts[1].reshape(-1, epochs, 2), selection=parts[3].reshape(-1, epochs, terms)
-        )
+        error_rate, events = vectors[:, last : last + self.n.shape[1]], vectors[:, last + self.n.shape[1] :]
+        return Parameters(vectors[:, :2], theta, vectors[:, sizes:first], selection, error_rate, events)
 
     def scaled(self, factor: Any) -> "Batch":
         """The same series with their selection multiplied by a number, or by one for each."""
@@ -49,14 +50,12 @@ class Batch:
 
     def with_times(self, times: Floats) -> "Batch":
         """The same series with an empty sample at each of `times`, before the other rows."""
-        rows, shape = self.n.shape[1], (len(self.n), len(times))
-        head, errors, events = np.split(
-            self.vectors, [-self.layout.epochs - 2 * rows, -self.layout.epochs - rows], axis=1
+        events, empty = -self.layout.epochs - self.n.shape[1], np.zeros((len(self.n), len(times)), np.int64)
+        errors, old = events - self.n.shape[1], self.vectors
+        vectors = np.concatenate(
+            [old[:, :errors], empty, old[:, errors:events], empty + times, old[:, events:]], 1
         )
-        vectors = np.hstack([head, np.zeros(shape), errors, np.broadcast_to(times, shape), events])
-        data = (
-            np.hstack([np.zeros(shape, np.int64), array]) for array in (self.n, self.counts, self.pool_size)
-        )
+        data = (np.concatenate([empty, array], 1) for array in (self.n, self.counts, self.pool_size))
         return Batch(self.layout, vectors, *data)
 
     def describe(self, i: int) -> str:

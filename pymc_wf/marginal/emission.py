@@ -36,13 +36,23 @@ def _score(a: float, p: float, b: float, q: float) -> float:
 
 @jit_leaf
 def emission(
-    points: Points, n: int, count: int, error_rate: float, pool_size: int, memo: Floats, out: Floats
+    points: Points,
+    n: int,
+    count: int,
+    error_rate: float,
+    pool_size: int,
+    depth: float,
+    memo: Floats,
+    out: Floats,
 ) -> None:
-    """Write the emission at increasing `points` to the first columns of `out`, in as many rows as it has."""
+    """Write the emission at increasing `points` to the first columns of `out`, in as many rows as it has.
+
+    A sum over a pool has a relative error of about exp(−depth).
+    """
     a, b, keep = float(count), float(n - count), 1.0 - 2.0 * error_rate
     ways = math.lgamma(a + b + 1.0) - math.lgamma(a + 1.0) - math.lgamma(b + 1.0) if a * b > 0.0 else 0.0
     if pool_size > 0 and n > 0:
-        _pooled(points, a, b, ways, error_rate, pool_size, memo, out)
+        _pooled(points, a, b, ways, error_rate, pool_size, depth, memo, out)
         return
     for j in range(len(points.x)):
         log_p, log_q = points.log_x[j], points.log_y[j]
@@ -70,32 +80,40 @@ def _pool_term(k: int, size: int, error_rate: float, a: float, b: float, memo: F
 
 
 @jit_inner
-def _stride(k: int, size: int, a: float, b: float) -> int:
-    """Under 0.8 of the terms' width about k: to sum only so many of them then errs by about 1e-13."""
+def _stride(k: int, size: int, a: float, b: float, reach: float) -> int:
+    """Under `reach` times the terms' width about k. To sum only so many errs by about exp(−2π²/reach²)."""
     below, above = k + 0.5, size - k + 0.5
-    return max(int(0.8 / math.sqrt((1.0 + a / below) / below + (1.0 + b / above) / above) - 0.7), 1)
+    return max(int(reach / math.sqrt((1.0 + a / below) / below + (1.0 + b / above) / above) - 0.7), 1)
 
 
 @jit_inner
 def _pooled(
-    points: Points, a: float, b: float, ways: float, error_rate: float, size: int, memo: Floats, out: Floats
+    points: Points,
+    a: float,
+    b: float,
+    ways: float,
+    error_rate: float,
+    size: int,
+    depth: float,
+    memo: Floats,
+    out: Floats,
 ) -> None:
     """Sum over the copies k in the pool, outwards from near the largest term: they are log-concave in k."""
-    mode = 0
+    mode, reach, least = 0, math.pi * math.sqrt(2.0 / depth), math.exp(-depth)
     for j in range(len(points.x)):
         x, y, odds = points.x[j], points.y[j], points.log_x[j] - points.log_y[j]
         mode = size if y == 0.0 else mode
-        top, stride = _pool_term(mode, size, error_rate, a, b, memo), _stride(mode, size, a, b)
+        top, stride = _pool_term(mode, size, error_rate, a, b, memo), _stride(mode, size, a, b, reach)
         while x > 0.0 and mode + stride <= size:
             following = _pool_term(mode + stride, size, error_rate, a, b, memo)
             if following + stride * odds < top:
                 break
             mode, top = mode + stride, following
-            stride = _stride(mode, size, a, b)
+            stride = _stride(mode, size, a, b, reach)
         total, copies, by_error = 0.0, 0.0, 0.0
         for step in range(-stride, stride + 1, 2 * stride):
             term, k = 1.0, mode + max(step, 0)
-            while 0 <= k <= size and term > 1e-13:
+            while 0 <= k <= size and term > least:
                 if k != mode:
                     term = math.exp(_pool_term(k, size, error_rate, a, b, memo) - top + (k - mode) * odds)
                 if not term > 0.0:

@@ -97,13 +97,8 @@ def forward(
         for j in range(count):
             h[j] = saved[i, j]
         if observed:
-            row_emission(
-                series,
-                event,
-                nodes if time > origin else start.points if time == origin else unborn,
-                memo,
-                emitted,
-            )
+            points = nodes if time > origin else start.points if time == origin else unborn
+            row_emission(series, event, points, resolution.depth, memo, emitted)
         if time > origin:
             early = given.events[order[i - 1]]
             if epoch != epoch_after(series, early):

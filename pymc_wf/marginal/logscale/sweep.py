@@ -30,7 +30,7 @@ def emissions(z: Floats, n: Ints, counts: Ints, error_rate: Floats, pool_size: I
         points.log_x[j], points.log_y[j] = min(z[j], 0.0) - excess, min(-z[j], 0.0) - excess
         points.x[j], points.y[j] = math.exp(points.log_x[j]), math.exp(points.log_y[j])
     for row in range(len(n)):
-        emission(points, n[row], counts[row], error_rate[row], pool_size[row], memo, out[row])
+        emission(points, n[row], counts[row], error_rate[row], pool_size[row], 30.0, memo, out[row])
     return out
 
 
