@@ -21,7 +21,7 @@ TILTS = np.array([1.5, 2.0, 2.5, 3.0, 3.5])  # the sizes of σ simulated, as pla
 NEUTRAL_SHARE = 0.3
 SMOOTHING = 0.4  # the standard deviation, in the score, over which estimates are pooled
 BLUR = 0.15  # the same for a band's angle, relative to it
-NEUTRAL_POOLING = 2.0  # for a test that is simulated only under neutrality
+NEUTRAL_POOLING = 4.0  # for a test that is simulated only under neutrality
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Calibration:
     def of(nominal: list[Floats], weights: list[Any], pooling: float = 1.0) -> "Calibration | None":
         """From batches of simulated loci: their χ² p-values, and their neutral weights (tables, loci, bands).
 
-        More `pooling` of bands and of scores suits simulations that do not reach far into the tail.
+        More `pooling` of scores suits simulations that do not reach far into the tail.
         """
         if not nominal:
             return None
-        blur = np.exp(-0.5 * ((BANDS[:, None] - BANDS) / (0.01 + pooling * BLUR * BANDS)) ** 2)
+        blur = np.exp(-0.5 * ((BANDS[:, None] - BANDS) / (0.01 + BLUR * BANDS)) ** 2)
         z, tables = (
             to_score(np.nan_to_num(np.concatenate(nominal), nan=1.0)),
             np.concatenate(weights, axis=1) @ blur,
@@ -72,6 +72,6 @@ def _true_scores(z: Floats, weights: Floats, pooling: float) -> Floats:
     beyond = z >= scores[:, None]
     tails = beyond @ weights
     worth = np.minimum(tails**2 / (beyond @ weights**2 + 1e-300), 500.0)  # the loci behind each estimate
-    trust = np.exp(-0.5 * ((scores[:, None] - scores) / (pooling**2 * SMOOTHING)) ** 2) * worth
+    trust = np.exp(-0.5 * ((scores[:, None] - scores) / (pooling * SMOOTHING)) ** 2) * worth
     excess = to_score(tails / (weights.sum() + 1e-300)) / scores - 1
     return np.maximum.accumulate(np.r_[0.0, scores * (1 + trust @ excess / (trust.sum(axis=1) + 5.0))])

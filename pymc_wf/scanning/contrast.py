@@ -11,13 +11,13 @@ import pandas as pd
 from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.calibration import NEUTRAL_POOLING, Calibration
+from pymc_wf.scanning.calibration import Calibration
 from pymc_wf.scanning.maximum import APPROXIMATE, TEST_COLUMNS, Columns, Fit, with_ends
 from pymc_wf.scanning.model import Model, in_bands
 from pymc_wf.scanning.panel import OK, Counts, Panel
 from pymc_wf.scanning.profile import Profiles, Search
-from pymc_wf.scanning.selection import Recipe, batches
-from pymc_wf.scanning.simulation import SEED, Null, simulate
+from pymc_wf.scanning.selection import Recipe, neutral_calibration
+from pymc_wf.scanning.simulation import Null
 
 MAX_GROUPS = 20
 
@@ -88,21 +88,10 @@ class ContrastTest:
         return columns | {"log_likelihood_ratio": ratio, "p_value": p, "status": status}
 
     def calibrated(self, null: Null) -> "ContrastTest":
-        whole, rng, nominal, weights = self.whole, np.random.default_rng(SEED), [], []
-        for [share] in batches(np.array([2 * null.loci]), whole.panel):
-            counts = simulate(
-                rng,
-                whole.panel,
-                null.model(whole.model),
-                whole.stages,
-                null.spectrum,
-                null.sizes(rng, share),
-                0.0,
-            )
-            if len(counts := counts[self.screen(counts) == OK]):
-                nominal.append(self._statistic(self._fits(counts))[1])
-                weights.append(in_bands(counts.frequency())[None])
-        return replace(self, calibration=Calibration.of(nominal, weights, NEUTRAL_POOLING))
+        def nominal(counts: Counts) -> Floats:
+            return self._statistic(self._fits(counts))[1]
+
+        return replace(self, calibration=neutral_calibration(self.whole, null, self.screen, nominal))
 
 
 def _groups(panel: Panel) -> dict[str, Ints]:

@@ -68,9 +68,8 @@ def fit_drift(
             panel, replace(model, rho=model.rho / max(factor, 1e-9)), counts.spread(2 * ROUGH_LOCI)
         )
         model = replace(fitted, rho=model.rho)
-    # Replicates that began far apart are safer taken one by one, which assumes nothing of their founder.
-    alike = model.shared >= 0.9 and model.divergence < 0.2
-    panel, single, series = as_series(panel, model if alike else replace(model, shared=0.0), counts)
+    alike = model.alike(len(panel.pools))
+    panel, single, series = as_series(panel, model, counts)
     series = series[series.minor_frequency() >= COMMON]
     diverging = founder and single.shared > 0 and can_diverge(panel, series)
     drift = DriftLikelihood(panel, single, series, periods, diverging, overdispersion).maximise(factor, level)

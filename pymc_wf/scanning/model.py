@@ -83,6 +83,10 @@ class Model:
             shared=shared,
         )
 
+    def alike(self, replicates: int) -> bool:
+        """Whether one starting frequency describes nearly every locus. If not, less is assumed."""
+        return replicates == 1 or (self.shared >= 0.9 and self.divergence < 0.2)
+
     def split(self, times: Floats) -> "Model":
         """The same model, with further changes at which nothing changes yet."""
         changes = np.union1d(self.changes, times)

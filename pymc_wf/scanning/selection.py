@@ -3,14 +3,14 @@
 import math
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.calibration import Calibration, tilts
+from pymc_wf.scanning.calibration import NEUTRAL_POOLING, Calibration, tilts
 from pymc_wf.scanning.first_pass import FirstPass, first_pass_for
 from pymc_wf.scanning.maximum import TEST_COLUMNS, Columns, Fit, with_ends
 from pymc_wf.scanning.model import BY_BAND, Model, Spectrum, in_bands
@@ -20,7 +20,7 @@ from pymc_wf.scanning.simulation import SEED, Null, simulate
 from pymc_wf.scanning.stages import Stages
 
 EVEN_IN_ANGLE = Spectrum(0.5)
-SIMULATED_CELLS = 3_000_000  # at a time
+SIMULATED_CELLS = 2_000_000  # at a time
 
 _THREAD = threading.local()
 
@@ -83,13 +83,13 @@ class SelectionTest:
         return fit.estimate("s") | {"log_likelihood_ratio": fit.ratio(), "p_value": p, "status": fit.status()}
 
     def _one_start(self) -> bool:
-        return self.recipe.model.shared >= 0.5 or len(self.recipe.panel.pools) == 1
+        return self.recipe.model.alike(len(self.recipe.panel.pools))
 
     def _bands(self, fit: Fit, counts: Counts) -> Floats:
         """Each locus's share in each band: by its mean frequency, and by where it began if it is neutral."""
         by_mean = in_bands(counts.frequency())
         if not self._one_start():
-            return np.array([by_mean, by_mean])
+            return by_mean[None]
         logs = (
             self.recipe.first_pass()
             .likelihoods(fit.loci[0], 0.0, BY_BAND)
@@ -97,16 +97,20 @@ class SelectionTest:
         )
         return np.array([by_mean, special.softmax(logs, axis=1)])
 
+    def _nominal(self, counts: Counts) -> Floats:
+        return Fit([(self.recipe.first_pass(), counts)], self.search).chi_square_p()
+
     def calibrated(self, null: Null) -> "SelectionTest":
         """With a calibration from loci simulated under many σ, and weighted back to neutrality."""
+        if not self._one_start():
+            return replace(
+                self, calibration=neutral_calibration(self.recipe, null, self.screen, self._nominal)
+            )
         recipe, rng, nominal, weights = self.recipe, np.random.default_rng(SEED), [], []
-        model = replace(null.model(recipe.model), shared=float(recipe.model.shared >= 0.5))
-        start, (sigmas, tries) = (
-            EVEN_IN_ANGLE if self._one_start() else null.spectrum,
-            tilts(self.search, null.loci),
-        )
+        model = replace(null.model(recipe.model), shared=float(recipe.model.shared > 0))
+        start, (sigmas, tries) = EVEN_IN_ANGLE, tilts(self.search, null.loci)
         for shares in batches(tries, recipe.panel):
-            cases = [(null.sizes(rng, share), sigma) for share, sigma in zip(shares, sigmas, strict=True)]
+            cases = [(null.real(rng, share), sigma) for share, sigma in zip(shares, sigmas, strict=True)]
             counts = Counts.join(
                 [simulate(rng, recipe.panel, model, recipe.stages, start, *case) for case in cases]
             )
@@ -121,17 +125,27 @@ class SelectionTest:
                 special.logsumexp(logs, b=tries, axis=1)[:, None],
                 in_bands(counts.frequency()),
             )
-            if self._one_start():
-                by_start = np.exp(truth.likelihoods(loci, 0.0, BY_BAND).mixed(model.shared) - proposed)
-                by_start *= null.spectrum.heights or 1.0
-                weights.append([by_start.sum(axis=1, keepdims=True) * by_mean, by_start])
-            else:
-                weights.append(2 * [np.exp(logs[:, :1] - proposed) * by_mean])
+            by_start = np.exp(truth.likelihoods(loci, 0.0, BY_BAND).mixed(model.shared) - proposed)
+            by_start *= null.spectrum.heights or 1.0
+            weights.append([by_start.sum(axis=1, keepdims=True) * by_mean, by_start])
             nominal.append(fit.chi_square_p())
         return replace(self, calibration=Calibration.of(nominal, weights))
 
 
+def neutral_calibration(
+    recipe: Recipe, null: Null, screen: Callable[[Counts], np.ndarray], p_values: Callable[[Counts], Floats]
+) -> Calibration | None:
+    """From neutral loci alone, for a test whose simulations have no likelihood to be weighted by."""
+    rng, model, nominal, weights = np.random.default_rng(SEED), null.model(recipe.model), [], []
+    for [share] in batches(np.array([2 * null.loci]), recipe.panel):
+        counts = simulate(rng, recipe.panel, model, recipe.stages, null.spectrum, null.real(rng, share), 0.0)
+        if len(counts := counts[screen(counts) == OK]):
+            nominal.append(p_values(counts))
+            weights.append(in_bands(counts.frequency())[None])
+    return Calibration.of(nominal, weights, NEUTRAL_POOLING)
+
+
 def batches(loci: Ints, panel: Panel) -> Ints:
     """Numbers of loci to simulate, as the sum of rows that each fit in memory."""
-    count = math.ceil(loci.sum() * panel.pools.size / SIMULATED_CELLS)
+    count = math.ceil(loci.sum() * max(panel.pools.size, 64 * len(panel.pools)) / SIMULATED_CELLS)
     return np.tile(-(-loci // count), (count, 1))

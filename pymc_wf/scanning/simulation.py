@@ -15,6 +15,7 @@ from pymc_wf.scanning.panel import Counts, Panel
 from pymc_wf.scanning.stages import Stages
 
 SEED = 20210607  # a scan repeats exactly
+EARLY_CALLS = 30
 MAX_DRIFT, MAX_PUSH, MAX_STEPS = 0.01, 1.0, 16  # in one step, and the steps between two stages
 
 
@@ -29,14 +30,30 @@ class Null(NamedTuple):
     def model(self, model: Model) -> Model:
         return replace(model, rho=model.rho / self.drift)
 
-    def sizes(self, rng: np.random.Generator, loci: int) -> Ints:
-        return self.typical.n[rng.integers(len(self.typical), size=loci)]
+    def real(self, rng: np.random.Generator, loci: int) -> Counts:
+        return self.typical[rng.integers(len(self.typical), size=loci)]
 
 
-def draw_start(rng: np.random.Generator, spectrum: Spectrum, shape: tuple[int, ...]) -> Floats:
-    grid = Grid(1024, 1)
+def draw_founded(rng: np.random.Generator, model: Model, spectrum: Spectrum, n: Ints) -> tuple[Floats, Ints]:
+    """Each replicate's first frequency, from one founder, and the slot at which it has it."""
+    grid, first = Grid(1024, 1), Counts(n, n).first_slots()
     weights = np.maximum(spectrum.weights(grid.log_odds, grid.spacing), 0.0)
-    return rng.choice(grid.x, shape, p=weights / weights.sum())
+    founder = np.broadcast_to(rng.choice(grid.x, (len(n), 1), p=weights / weights.sum()), first.shape)
+    return _drift(rng, founder, model.divergence, np.zeros(2)), first.min(axis=1, keepdims=True) + 0 * first
+
+
+def draw_like(
+    rng: np.random.Generator, model: Model, spectrum: Spectrum, real: Counts
+) -> tuple[Floats, Ints]:
+    """The same for replicates that began apart: given real ones' first calls, to be as alike as those."""
+    grid, early = Grid(128, 1), real.n.cumsum(axis=2) - real.n < EARLY_CALLS
+    p = np.clip(called_frequency(grid.x, model.error_rate), 1e-30, 1 - 1e-15)
+    calls = np.stack([(cells * early).sum(axis=2) for cells in (real.found, real.n - real.found)], axis=-1)
+    logs = calls @ np.log([p, 1 - p]) + np.log(
+        np.maximum(spectrum.weights(grid.log_odds, grid.spacing), 1e-30)
+    )
+    below = special.softmax(logs, axis=-1).cumsum(axis=-1)[..., :-1] < rng.random((*calls.shape[:2], 1))
+    return grid.x[below.sum(axis=-1)], real.first_slots()
 
 
 def simulate(
@@ -45,15 +62,16 @@ def simulate(
     model: Model,
     stages: Stages,
     spectrum: Spectrum,
-    n: Ints,
+    real: Counts,
     sigma: float,
 ) -> Counts:
-    """Counts for the sample sizes `n` (loci, replicates, slots). Each series starts at its first call."""
-    first, shared = Counts(n, n).first_slots(), rng.random((len(n), 1)) < model.shared
-    founder = np.broadcast_to(draw_start(rng, spectrum, shared.shape), first.shape)
-    start = _drift(rng, founder, model.divergence, np.zeros(2))
-    start = np.where(shared, start, draw_start(rng, spectrum, first.shape))
-    first = np.where(shared, first.min(axis=1, keepdims=True), first)
+    """Loci with the sample sizes of the `real` ones. Each series starts at its first call."""
+    n = real.n
+    start, first = (
+        draw_founded(rng, model, spectrum, n)
+        if model.alike(len(panel.pools))
+        else draw_like(rng, model, spectrum, real)
+    )
     pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
     x = start = _select(model, start, -pushes[first])
     found = np.empty_like(n)

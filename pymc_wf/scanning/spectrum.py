@@ -21,8 +21,8 @@ CERTAIN = 0.02  # a kind of start with a smaller share is left out
 
 
 def as_series(panel: Panel, model: Model, counts: Counts) -> tuple[Panel, Model, Counts]:
-    """The same data with each replicate as a locus of its own, if the replicates mostly began apart."""
-    if model.shared >= 0.5 or len(panel.pools) == 1:
+    """The same data with each replicate as a locus of its own, if the replicates began apart."""
+    if model.alike(len(panel.pools)):
         return panel, model, counts
     # Pools of one date are given one size, the one with their mean variance.
     pooled = panel.pools > 0
