@@ -66,7 +66,9 @@ class Model:
     @staticmethod
     def of(design: Design, replicates: int, sex_linked: bool = False) -> "Model":
         population, options = design.population, design.options
-        given = ARRAYS.coefficients(**design.process({"s": population.to_s(1.0), "Ne": population.Ne}))
+        given = ARRAYS.coefficients(
+            **design.process({"s": population.to_s(1.0), "Ne": population.Ne}, sex_linked)
+        )
         changes, rho, theta, selection = given.process((1,))
         strength = selection[0] @ given.eta / (given.eta @ given.eta)
         shared = {"auto": 0.5, "shared": 1.0, "separate": 0.0}[options.founder] if replicates > 1 else 0.0

@@ -70,7 +70,7 @@ class Panel:
         replicate = names.groupby(list(names), dropna=False, sort=False).ngroup().to_numpy()
         replicates = names.drop_duplicates().reset_index(drop=True)
         table = pd.DataFrame({"time": design.to_time(samples["time"].to_numpy(float)[used]), "tie": 0})
-        if (ancestry := _ancestry(samples[used])) is not None:
+        if (ancestry := design.ancestry(samples[used])) is not None:
             _require_plain(design, pools, replicates)
             table["tie"] = np.unique(ancestry[1], axis=0, return_inverse=True)[1].ravel()
         elif pools[used].any() or getattr(design.options, "overdispersion", 0):
@@ -109,12 +109,6 @@ class Panel:
             "one date": ~self.has_span(counts, linked_starts),
         }
         return np.array([*reasons, OK], object)[np.argmax([*reasons.values(), total == total], axis=0)]
-
-
-def _ancestry(samples: pd.DataFrame) -> tuple[list[str], Floats] | None:
-    if (samples.filter(regex="^ancestry_").nunique() > 1).any():
-        raise ValueError("The samples differ in ancestry, which a scan does not model; scan one ancestry.")
-    return None
 
 
 def _require_plain(design: Design, pools: Ints, replicates: pd.DataFrame) -> None:

@@ -11,6 +11,7 @@ from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning.model import Model
 from pymc_wf.scanning.panel import OK, Counts, Panel
 from pymc_wf.scanning.parts import Data, Parts
+from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
 from pymc_wf.study.design import Design
 from pymc_wf.study.options import Options
 
@@ -30,9 +31,12 @@ def scan_options(population: Population | None, model: dict[str, Any]) -> Option
 
 def classify(block: Block, options: Options) -> tuple[np.ndarray, np.ndarray]:
     """Whether each locus is sex-linked, and "ok" or the reason why its chromosome cannot be modelled."""
-    kinds = np.asarray(block.loci.get("inheritance", np.full(len(block.n), "")), str)
-    status = np.where((kinds == "") | (options.ploidy == 1), OK, "not autosomal").astype(object)
-    return np.zeros(len(kinds), bool), status
+    kinds, status = inheritance(block.loci, options), np.full(len(block.n), OK, object)
+    if len(rows := np.flatnonzero(kinds != "")):
+        unsexed = (block.samples["sex"].fillna("") == "").to_numpy() if "sex" in block.samples else True
+        doubled = ((block.n[rows] == 2) & unsexed).any(axis=1) & (block.n[rows].max(axis=1) <= 2)
+        status[rows] = [obstacle(kind, twice) or OK for kind, twice in zip(kinds[rows], doubled, strict=True)]
+    return np.isin(kinds, SEX_LINKED), status
 
 
 @dataclass(frozen=True)

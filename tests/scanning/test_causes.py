@@ -1,10 +1,15 @@
 """Sex chromosomes, ancestry and treatments in a scan, on discrete populations."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from tests import discrete
 from tests.scanning.studies import (
+    admixed,
+    as_block,
     assert_rate,
+    estimate_ne,
     scan,
     six_dates,
     treated,
@@ -14,6 +19,74 @@ from tests.scanning.studies import (
 def assert_covers(found, truth, name="s"):
     covered = (found[f"{name}_low"] < truth) & (truth < found[f"{name}_high"])
     assert covered.mean() == pytest.approx(0.95, abs=0.01 + 3 * np.sqrt(0.95 * 0.05 / len(found)))
+
+
+def x_linked(seed, loci, s, h=0.5):
+    """At each date 40 chromosomes from females and 20 from males, in a population of 400."""
+    rng, dates = np.random.default_rng(seed), np.arange(0, 61, 12)
+    x = np.hstack(discrete.evolve_x_linked(rng, rng.uniform(0.1, 0.9, loci), dates, 400, s, h=h))
+    n = np.broadcast_to(np.repeat([40, 20], len(dates)), x.shape)
+    return as_block({"time": np.tile(dates, 2)}, n, discrete.sample(rng, x, n), chrom="chrX")
+
+
+def test_x_has_three_quarters_of_the_chromosomes_and_selection_in_both_sexes():
+    estimate = estimate_ne(x_linked(1, 4000, 0.0))
+    assert estimate.Ne == pytest.approx(400, abs=0.75 * (estimate.high - estimate.low))
+    found = scan(x_linked(2, 1500, 0.03, h=0.1), Ne=400, h=0.1, learn=False, calibrate=False, redo_below=0)
+    assert found.s.median() == pytest.approx(0.03, rel=0.1)
+    assert_covers(found, 0.03)
+
+
+def test_loci_that_cannot_be_modelled_say_why():
+    rows = [
+        (chrom, chrom, time, 2, count)
+        for chrom in ("1", "X", "Y", "MT", "23")
+        for time, count in ((0, 0), (9, 1), (20, 2))
+    ]
+    table, options = (
+        pd.DataFrame(rows, columns=["locus", "chrom", "time", "n", "count"]).assign(pos=1),
+        {"Ne": 100, "calibrate": False},
+    )
+    found = scan(table, sex_chromosome="23", **options)
+    assert list(found.s.notna()) == [True, False, False, False, False]
+    assert ["sexes unknown" in status for status in found.status] == [False, True, False, False, True]
+    assert list(scan(table.assign(sex="F"), **options).s.notna()) == [True, True, False, False, True]
+
+
+def test_ancestry_is_not_taken_for_selection():
+    block = admixed(1, 800, people=200, divergence=0.2)
+    found = scan(block, Ne=10_000, learn=False)
+    assert_rate(found.p_value, 0.05)
+    assert "Laplace" in found.attrs["settings"]["likelihood"]
+    ignored = scan(
+        as_block(block.samples[["time"]], block.n, block.count),
+        Ne=10_000,
+        learn=False,
+        calibrate=False,
+        redo_below=0,
+    )
+    assert (ignored.p_value < 0.05).mean() > 0.1
+
+
+def test_selection_with_ancestry_is_estimated_without_bias():
+    found = scan(admixed(2, 500, 0.01), Ne=10_000, learn=False, calibrate=False).query(
+        "0.05 < mean_frequency < 0.95"
+    )
+    assert found.s.median() == pytest.approx(0.01, abs=3 * 1.25 * found.s.std() / np.sqrt(len(found)))
+    assert_covers(found, 0.01)
+
+
+@pytest.mark.slow
+def test_the_size_allows_for_ancestry():
+    estimate = estimate_ne(admixed(3, 6000, size=2500))
+    assert abs(np.log(estimate.Ne / 2500)) < 0.75 * np.log(estimate.high / estimate.low) < 0.4
+
+
+def test_ancestry_with_replicates_is_refused():
+    block = admixed(1, 3, people=20)
+    block.samples["replicate"] = np.arange(20) % 2
+    with pytest.raises(ValueError, match="ancestry together with replicates"):
+        scan(block, Ne=10_000)
 
 
 def test_equal_selection_in_two_treatments_is_no_difference():
