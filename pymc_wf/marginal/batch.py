@@ -56,7 +56,7 @@ class Batch:
             [old[:, :errors], empty, old[:, errors:events], empty + times, old[:, events:]], 1
         )
         data = (np.concatenate([empty, array], 1) for array in (self.n, self.counts, self.pool_size))
-        return Batch(self.layout, vectors, *data)
+        return Batch(self.layout, vectors.astype(np.float64, copy=False), *data)
 
     def describe(self, i: int) -> str:
         """Series i's parameters, for a message."""

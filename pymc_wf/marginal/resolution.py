@@ -9,9 +9,10 @@ crowding at each end on how far the features get. A poor guess costs time and ne
 import math
 from typing import NamedTuple
 
-from pymc_wf._numba import jit_leaf, jitable
+from pymc_wf._numba import jit_inner, jit_leaf, jitable
 from pymc_wf.marginal.grid import Grid
 from pymc_wf.marginal.series import DRAWN, GIVEN, Series, epoch_after, start_shapes
+from pymc_wf.model.process import Floats
 from pymc_wf.model.selection import evaluate
 
 REFINEMENT = 2.0 ** (1.0 / 3.0)  # of the nodes, from one level to the next
@@ -28,7 +29,7 @@ class Features(NamedTuple):
     bottom: float  # in the angle near 0
     top: float  # and near 1
     travel: float  # how far selection and mutation move the log odds
-    steps: float  # about how many the recursion on the log scale would take
+    steps: float  # about how many of its usual steps the recursion on the log scale would cost
 
 
 class Resolution(NamedTuple):
@@ -51,11 +52,22 @@ def _widen(precision: float, rate: float, noise: float, span: float) -> float:
     return 1.0 / (math.exp(-growth) / precision - math.expm1(-growth) * noise * span / growth)
 
 
+@jit_inner
+def _at_watershed(precision: float, selection: Floats, noise: float, span: float) -> float:
+    """A precision in the log odds, a span earlier, at an unstable equilibrium; 0 if selection has none."""
+    at_0, at_1 = evaluate(selection, 0.0), evaluate(selection, 1.0)
+    if not at_0 < 0.0 < at_1:
+        return 0.0
+    variance = -at_0 * at_1 / (at_1 - at_0) ** 2  # x(1 − x) there
+    return _widen(precision, (at_1 - at_0) * variance, noise / variance, span)
+
+
 @jit_leaf
 def features(series: Series) -> Features:
     given, order, origin = series.parameters, series.order, series.parameters.events[-1]
     carriers, others, bottom, top = 1e-9, 1e-9, 1.0, 1.0
     most_odds, most_bottom, most_top, travel, steps = 0.0, 0.0, 0.0, 0.0, 1.0
+    watershed, squeezed = 0.0, 0.0  # the precision at an unstable equilibrium, and its most over the samples'
     for i in range(len(order) - 1, -1, -1):
         event, time, n, share = order[i], given.events[order[i]], 0.0, 0.5
         if event < len(series.n) and (time > origin or (time == origin and series.start != GIVEN)):
@@ -85,11 +97,13 @@ def features(series: Series) -> Features:
             bottom = _widen(bottom, max(low, middle), noise + theta[0] / (4.0 + odds), span)
             top = _widen(top, -min(high, middle), noise + theta[1] / (4.0 + odds), span)
             most_bottom, most_top = max(most_bottom, bottom), max(most_top, top)
+            watershed = _at_watershed(max(watershed, odds, 1.0), selection, noise, span)
+            most_odds, squeezed = max(most_odds, watershed), max(squeezed, watershed / max(odds, 1.0))
             kept = 1.0 / (1.0 + (carriers + others) * noise * span)
             carriers, others = carriers * kept, others * kept
             moved = span * (max(abs(low), abs(high)) + 0.5 * (theta[0] + theta[1]))
             travel, steps = travel + moved, steps + max(moved, 30.0 * noise * span, 1.0)
-    return Features(most_odds, most_bottom, most_top, travel, steps)
+    return Features(most_odds, most_bottom, most_top, travel, steps * max(0.2 * math.sqrt(squeezed), 1.0))
 
 
 @jit_leaf
