@@ -1,6 +1,7 @@
 """Every entry point reads a table, checks its options and describes its model in one way."""
 
 import shlex
+import warnings
 
 import arviz as az
 import numpy as np
@@ -165,3 +166,5 @@ def test_an_option_runs_from_a_table_to_the_written_result(case, method, tmp_pat
     assert "copies of G" in wf.report(idata) and (out / "trajectory.png").stat().st_size > 5000
     assert ("effective_draws" in idata["posterior"].attrs) == (method == "auto")
     assert np.isfinite(idata["posterior"]["frequency_trajectory"]).all()
+    with warnings.catch_warnings(action="ignore"):  # fifty draws are too few for Pareto's k
+        assert np.isfinite(az.loo(idata, pointwise=True).pareto_k).sum() > 1

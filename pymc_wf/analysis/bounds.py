@@ -37,7 +37,9 @@ def one_sided_bounds(likelihood: Likelihood, typical: list[dict[str, Any]], trac
         def curve(s: float, k: int = k) -> float:
             changed = np.array(best["s"])
             changed.flat[k] = s
-            return float(np.nan_to_num(likelihood(best | {"s": changed}), nan=-1e9, neginf=-1e9))
+            return float(
+                np.nan_to_num(likelihood(best | {"s": changed}, top - 2 * BOUND), nan=-1e9, neginf=-1e9)
+            )
 
         spread = np.std([draw["s"].flat[k] for draw in typical])
         edge = max(min(2 * SWEEP / gap, STRONGEST), 2 * abs(best["s"].flat[k]))

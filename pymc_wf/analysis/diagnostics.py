@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.analysis.results import assumptions, date_text, made_by_fit
-from pymc_wf.analysis.summary import MAX_R_HAT, MIN_ESS, mixing, one_sided, parameter_draws
+from pymc_wf.analysis.results import date_text, interval_text, made_by_fit
+from pymc_wf.analysis.summary import MAX_R_HAT, MIN_ESS, mixing, one_sided, parameter_draws, unit_of
 
 MIN_PREDICTIVE_P = 0.01
 MAX_WIDTH_OF_PRIOR = 0.5  # knowing only the sign of s leaves 0.62 of a normal prior's quartile range
@@ -20,8 +20,8 @@ def diagnose(idata: Any) -> list[str]:
     attrs = idata["posterior"].attrs
     problems = [f"This fit is incomplete. {attrs['incomplete']}"] if "incomplete" in attrs else []
     problems += [*_convergence(idata), *_prior_dominance(idata)]
-    if made_by_fit(idata):
-        problems += _lone_carrier(idata)
+    if "doubted_error_rate" in attrs:
+        problems.append(_wrong_calls(attrs))
     if attrs.get("predictive_p", 1) < MIN_PREDICTIVE_P:
         problems.append(
             f"The model fits the counts badly (predictive p < {MIN_PREDICTIVE_P}), worst at "
@@ -68,21 +68,13 @@ def _prior_dominance(idata: Any) -> Iterator[str]:
             yield f"The posterior of {name} is in its prior's outer 1%, which may hold it back; widen it."
 
 
-def _lone_carrier(idata: Any) -> Iterator[str]:
-    attrs, counts = assumptions(idata), idata["observed_data"]["frequency_counts"]
-    if attrs.get("lead_to") != "the first carrier":
-        return
-    seen = counts.values > 0
-    dates, copies, n = (
-        counts["date"].values[seen],
-        counts.values[seen],
-        idata["constant_data"]["n"].values[seen],
+def _wrong_calls(attrs: dict[str, Any]) -> str:
+    answers = [
+        f"{name} = {interval_text(*attrs[key])} {unit_of(name, attrs)}".rstrip()
+        for name in ("s", "birth")
+        if (key := f"doubted_{name}") in attrs
+    ]
+    return (
+        f"The answer rests on every call being right. With an `error_rate` of "
+        f"{attrs['doubted_error_rate']:g} it is {' and '.join(answers)}. Report both."
     )
-    gap = abs(dates[1] - dates[0]) if len(dates) > 1 else np.inf
-    alone = copies[0] == 1 or n[0] == attrs["ploidy"]
-    if alone and gap > np.median(idata["posterior"]["lead"]) / 2:
-        following = f"the next is at {date_text(dates[1], attrs)}" if len(dates) > 1 else "there is no other"
-        yield (
-            f"The age rests on one carrier, at {date_text(dates[0], attrs)}; {following}. If that call "
-            "could be wrong, fit again with an `error_rate`."
-        )

@@ -1,5 +1,7 @@
 """The posterior of a locus without a Markov chain: `integration` applied to its likelihood."""
 
+import heapq
+
 import numpy as np
 
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
@@ -8,15 +10,21 @@ from pymc_wf.integration import IntegrationError, Target
 from pymc_wf.model.process import Floats
 
 MAX_PARAMETERS = 16  # not counting the dates of samples
-_SWEEPS = 12.0  # times `Locus.unit_s`: selection that takes an allele from 5% to 95% over the series
+_SWEEPS = 4.0  # times `Locus.unit_s`: the first look reaches about two in the log odds either side
+# Log units behind the best point. The first is enough to have no weight; but the search needs a few points to
+# steer by, and takes them from as far back as the second.
+NEGLIGIBLE, _HOPELESS = 25.0, 100.0
 _FEW_DATES = 4  # so few uncertain dates are fitted like any other parameter
 
 
 class Scores:
-    """A locus's parameters as the coordinates that `integration` wants: see `priors.Prior`."""
+    """A locus's parameters as the coordinates that `integration` wants: see `priors.Prior`.
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood, self.locus = likelihood, likelihood.locus
+    `stretch` widens the prior on s about 0.
+    """
+
+    def __init__(self, likelihood: Likelihood, stretch: float = 1.0) -> None:
+        self.likelihood, self.locus, self.stretch = likelihood, likelihood.locus, stretch
         self.names = sorted(self.locus.priors, key=lambda name: (name != "s", name == "date_position"))
         self.sizes = [int(np.prod(self.locus.shape(name))) for name in self.names]
         dates = len(self.locus.observed.ranged)
@@ -37,7 +45,8 @@ class Scores:
         return scores | {"s": (scores["s"].T / share).T}, -np.log(share) * np.prod(locus.shape("s"))
 
     def parameters(self, points: Floats) -> Draws:
-        return {name: self.locus.priors[name].value(score) for name, score in self._split(points)[0].items()}
+        draws = {name: self.locus.priors[name].value(score) for name, score in self._split(points)[0].items()}
+        return {name: self.stretch * values if name == "s" else values for name, values in draws.items()}
 
     def log_prior(self, points: Floats) -> Floats:
         scores, total = self._split(points)
@@ -46,27 +55,40 @@ class Scores:
         return total
 
     def target(self, tracker: Tracker) -> Target:
+        major = sum(self.sizes) - self.minor
+        leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)  # the best log posteriors, as a heap
+        best, (centre, scale) = -np.inf, self._first_look()
+
         def log_likelihood(points: Floats) -> Floats:
-            draws = tracker.follow(each(self.parameters(points), len(points)), "Likelihoods")
-            values = np.fromiter(map(self.likelihood, draws), float, len(points))
-            if np.isnan(values).any():
-                raise IntegrationError(
-                    "the likelihood could not be computed at some values that the priors allow"
-                )
+            """A point far behind the best is dear and weightless, so it is only shown to be so."""
+            nonlocal best
+            priors, values = self.log_prior(points), np.empty(len(points))
+            order = np.argsort(
+                (((points - centre) / scale) ** 2).sum(axis=1)
+            )  # likely points first, to set a floor
+            draws = each(self.parameters(points[order]), len(points))
+            for i, draw in zip(order, tracker.follow(draws, "Likelihoods"), strict=True):
+                floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)
+                values[i] = self.likelihood(draw, floor - priors[i])
+                if np.isnan(values[i]):
+                    raise IntegrationError(
+                        "the likelihood is out of reach at some values that the priors allow"
+                    )
+                heapq.heappushpop(leaders, values[i] + priors[i])
+                best = max(best, values[i] + priors[i])
             return values
 
-        if (major := sum(self.sizes) - self.minor) > MAX_PARAMETERS:
+        if major > MAX_PARAMETERS:
             raise IntegrationError(f"it takes at most {MAX_PARAMETERS} parameters, and there are {major}")
-        return Target(sum(self.sizes), self.log_prior, log_likelihood, self.minor, *self._first_look())
+        return Target(sum(self.sizes), self.log_prior, log_likelihood, self.minor, centre, scale)
 
     def _first_look(self) -> tuple[Floats, Floats]:
-        """The whole of each prior, but for s only the part nearest to 0 that makes a few sweeps."""
+        """The whole of each prior, but for s only the part about its rough value."""
         centre, scale, locus = np.zeros(sum(self.sizes)), np.ones(sum(self.sizes)), self.locus
         if "s" in locus.priors:
-            scores = np.linspace(-2, 2, 4001)
-            values = locus.priors["s"].value(scores)
-            nearest = values[np.argmin(np.abs(values))]
-            low, high = np.interp(nearest + _SWEEPS * locus.unit_s * np.array([-1, 1]), values, scores)
-            own = slice(0, self.sizes[0])
-            centre[own], scale[own] = (low + high) / 2, np.clip((high - low) / 2, 1e-6, 1)
+            scores = np.linspace(-4, 4, 4001)
+            values = self.stretch * locus.priors["s"].value(scores)
+            rough = np.clip(np.ravel(locus.rough_s), values[0], values[-1])
+            low, high = (np.interp(rough + side * _SWEEPS * locus.unit_s, values, scores) for side in (-1, 1))
+            centre[: len(rough)], scale[: len(rough)] = (low + high) / 2, np.clip((high - low) / 2, 1e-6, 1)
         return centre, scale

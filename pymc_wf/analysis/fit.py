@@ -1,7 +1,7 @@
 """wf.fit: find a locus's posterior by the method that suits it, and add what the report and plots need."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.predictive import predictive_check
 from pymc_wf.analysis.progress import Tracker, tracking
 from pymc_wf.analysis.results import COUNTS, FREQUENCY, GRID, TRAJECTORY, make_result
+from pymc_wf.analysis.sensitivity import answer_with_errors
 from pymc_wf.integration import IntegrationError, integrate
+from pymc_wf.marginal.batch import Batch
 from pymc_wf.marginal.paths import posterior_paths
 from pymc_wf.model.process import Ints
 from pymc_wf.study.options import Options, Sampling, describe_options, take
@@ -92,7 +94,7 @@ class Fit:
         self.groups["constant_data"] = xr.Dataset({"n": (dims, seen.n)}, coords)
         if seen.groups:
             self.groups["constant_data"]["group"] = ("replicate", seen.groups)
-        if len(locus.design.epochs):
+        if len(locus.options.epochs):
             attrs["epochs"] = locus.design.epochs
         with tracking(self.progressbar) as tracker:
             for what, work in (
@@ -100,7 +102,9 @@ class Fit:
                 ("the trajectory", self._add_paths),
                 ("the forecast", self._add_fates),
                 ("the predictive check", self._add_check),
+                ("the pointwise likelihood", self._add_pointwise),
                 ("the check for a bound", self._add_bounds),
+                ("the check for wrong calls", self._add_doubt),
             ):
                 self._attempt(what, work, tracker)
         return make_result(self.groups)
@@ -177,22 +181,42 @@ class Fit:
             name: self.rng.choice(prior.sample, (PRIOR_DRAWS, *locus.shape(name)))
             for name, prior in locus.priors.items()
         }
-        hidden = ["lead", "date_position", "sample_date"]
+        hidden = ["lead", "date_position", "sample_date", "wave", "s_through_time"]
         self.groups["prior"] = self._dataset(draws, (1, PRIOR_DRAWS)).drop_vars(hidden, errors="ignore")
+
+    def _batches(self, phase: str, tracker: Tracker) -> Iterator[tuple[Ints, Batch]]:
+        """Each set of draws that are alike, and the locus's series at their parameters."""
+        draws, size = self._flat(*self.locus.priors), int(np.prod(self._shape))
+        alike = pd.Series(np.arange(size) if self._alike is None else self._alike)
+        members = alike.groupby(alike).indices.values()
+        for own in tracker.follow(members, phase, len(members)):
+            middle = {name: values[own].mean(axis=0, keepdims=True)[0, ...] for name, values in draws.items()}
+            yield own, self.likelihood.batch(middle)
+
+    def _add_pointwise(self, tracker: Tracker) -> None:
+        """For LOO: each sample's probability given the others, with the path integrated out."""
+        seen, posterior = self.locus.observed, self.groups["posterior"]
+        called = np.atleast_2d(seen.n) > 0
+        values = np.empty((np.prod(self._shape), called.sum()))
+        for own, batch in self._batches("Left-out samples", tracker):
+            values[own] = self.likelihood.left_out(batch)[called]
+        series, column = np.nonzero(called)
+        coords = {"observation": range(len(column)), "observation_date": ("observation", seen.dates[column])}
+        if seen.replicates:
+            coords["observation_replicate"] = ("observation", np.array(seen.replicates)[series])
+        variable = (("chain", "draw", "observation"), values.reshape(*self._shape, -1))
+        self.groups["log_likelihood"] = xr.Dataset(
+            {COUNTS: variable}, {**posterior[["chain", "draw"]].coords, **coords}
+        )
 
     def _add_paths(self, tracker: Tracker) -> None:
         """Add the frequencies that the likelihood integrated out."""
         locus, posterior, (chains, length) = self.locus, self.groups["posterior"], self._shape
         if FREQUENCY in posterior:
             return
-        draws, dates = self._flat(*locus.priors), len(locus.observed.dates)
-        alike = pd.Series(np.arange(chains * length) if self._alike is None else self._alike)
-        members, grid = alike.groupby(alike).indices.values(), locus.design.to_time(locus.grid)
+        dates, grid = len(locus.observed.dates), locus.design.to_time(locus.grid)
         paths = np.empty((chains * length, len(locus.observed.replicates or [None]), dates + len(grid)))
-        for own in tracker.follow(members, "Trajectories", len(members)):
-            batch = self.likelihood.batch(
-                {name: np.median(values[own], axis=0) for name, values in draws.items()}
-            )
+        for own, batch in self._batches("Trajectories", tracker):
             times = np.append(batch.parameters().events[0, :dates], grid)
             for series in self.likelihood.founders:
                 paths[np.ix_(own, series)] = posterior_paths(self.rng, batch[series], times, len(own))
@@ -228,3 +252,7 @@ class Fit:
             bounds = one_sided_bounds(self.likelihood, typical, tracker)
             if not np.isnan(bounds).all():
                 self.groups["posterior"].attrs |= {"s_bounds": bounds.ravel()}
+
+    def _add_doubt(self, tracker: Tracker) -> None:
+        posterior = self.groups["posterior"]
+        posterior.attrs |= answer_with_errors(self.likelihood, posterior, self.rng, tracker)

@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.marginal.likelihood import Batch, check_span, evaluate, evaluate_replicates, make_batch
+from pymc_wf.marginal.batch import Batch, make_batch
+from pymc_wf.marginal.likelihood import check_span, evaluate, evaluate_replicates
+from pymc_wf.marginal.smoothing import leave_one_out
 from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats, Ints
 
@@ -22,12 +23,14 @@ SHARING_LOG_ODDS = 1.0
 
 
 def each(draws: Mapping[str, Floats], count: int) -> Iterator[dict[str, Any]]:
-    return ({name: values[i] for name, values in draws.items()} for i in range(count))
+    return ({name: values[i, ...] for name, values in draws.items()} for i in range(count))
 
 
 class Likelihood:
-    def __init__(self, locus: Locus) -> None:
+    def __init__(self, locus: Locus, founders: list[Ints] | None = None) -> None:
         self.locus = locus
+        if founders is not None:
+            self.founders = founders
         check_span(locus.design.to_time(locus.observed.dates))
 
     def batch(self, parameters: Mapping[str, Any]) -> Batch:
@@ -40,14 +43,26 @@ class Likelihood:
             ARRAYS.describe(ARRAYS.coefficients(**process), counts=locus.observed.count, **sampling)
         )
 
-    def __call__(self, parameters: Mapping[str, Any], founders: list[Ints] | None = None) -> float:
-        """The log-likelihood, or NaN where it cannot be resolved."""
+    def __call__(
+        self, parameters: Mapping[str, Any], floor: float = -np.inf, founders: list[Ints] | None = None
+    ) -> float:
+        """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
         batch, founders = self.batch(parameters), founders or self.founders
         if len(founders) == len(batch.n):
-            return float(evaluate(batch, tolerance=TOLERANCE)[0].sum())
+            return float(evaluate(batch, tolerance=TOLERANCE, floor=floor)[0].sum())
         return float(
-            sum(evaluate_replicates(batch[own], len(own), tolerance=TOLERANCE)[0] for own in founders)
+            sum(
+                evaluate_replicates(batch[own], len(own), tolerance=TOLERANCE, floor=floor)[0]
+                for own in founders
+            )
         )
+
+    def left_out(self, batch: Batch) -> Floats:
+        """Each count's log probability (series, dates) given all the others."""
+        found = np.empty(batch.n.shape)
+        for own in self.founders:
+            found[own] = leave_one_out(batch[own], len(own))
+        return found
 
     @cached_property
     def founders(self) -> list[Ints]:
@@ -60,32 +75,29 @@ class Likelihood:
         together, apart = [series], list(series[:, None])
         if len(series) == 1 or choice != "auto":
             return apart if choice == "separate" else together
-        candidates = [together, apart]
+        candidates = [apart, together]
         if seen.groups and len(set(seen.groups)) < len(series):
             candidates.append(
                 [series[np.array(seen.groups) == group] for group in dict.fromkeys(seen.groups)]
             )
-        odds = [self._best(founders) + SHARING_LOG_ODDS * (founders is not apart) for founders in candidates]
+        odds = [self._best(apart, -np.inf) - SHARING_LOG_ODDS]
+        odds += [self._best(founders, odds[0] - 30) for founders in candidates[1:]]
         return candidates[int(np.argmax(odds))]
 
-    def _best(self, founders: list[Ints]) -> float:
-        """The log-likelihood, roughly maximised over s, with the rest at their priors' medians."""
+    def _best(self, founders: list[Ints], floor: float) -> float:
+        """The log-likelihood at about the best s, by a parabola, with the rest at their priors' medians."""
         locus = self.locus
         typical = {
             name: np.full(locus.shape(name), np.median(prior.sample)) for name, prior in locus.priors.items()
         }
         if "s" not in typical:
-            return self(typical, founders)
+            return self(typical, floor, founders)
 
-        def loss(s: Floats) -> float:
-            values = np.broadcast_to(np.reshape(s, (-1, 1)), (len(s), typical["s"].size // len(s)))
-            value = self(typical | {"s": locus.unit_s * values.reshape(typical["s"].shape)}, founders)
-            return -value if np.isfinite(value) else 1e300
+        def at(step: float) -> float:
+            return self(typical | {"s": np.asarray(locus.rough_s + step * locus.unit_s)}, floor, founders)
 
-        groups = len(set(locus.observed.groups or [None]))
-        start = {
-            "x0": np.zeros(groups),
-            "bounds": [(-40, 40)] * groups,
-            "options": {"eps": 0.02, "ftol": 1e-3, "maxiter": 8},
-        }
-        return -float(optimize.minimize(loss, method="L-BFGS-B", **start).fun)
+        low, middle, high = values = np.nan_to_num([at(-0.5), at(0), at(0.5)], nan=-1e100, neginf=-1e100)
+        bend = 2 * middle - low - high
+        return float(
+            np.fmax(values.max(), at(np.clip((high - low) / (4 * bend), -4, 4)) if bend > 0 else -np.inf)
+        )

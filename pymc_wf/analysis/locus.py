@@ -1,6 +1,5 @@
 """One locus of a study with its priors: all that is settled before an engine is chosen."""
 
-import logging
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -11,21 +10,28 @@ import pandas as pd
 from scipy import special
 
 import pymc_wf
-from pymc_wf.analysis.observed import DATE_SDS, called_rows, lay_out
+from pymc_wf.analysis.observed import DATE_SDS, add_note, called_rows, group_dates, lay_out
 from pymc_wf.analysis.priors import Prior, as_prior
 from pymc_wf.model import checks
 from pymc_wf.model.dates import direction
 from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.start import BetaStart
-from pymc_wf.study.design import Design, tidy
+from pymc_wf.study.chromosomes import STRENGTH, check_inheritance
+from pymc_wf.study.design import MIGRATION_DATES, Design, tidy
 from pymc_wf.study.options import Options, is_prior
-
-log = logging.getLogger("pymc_wf")
 
 BIRTH_RANGE = 4  # the default prior on the birth reaches this many Ne generations before the first sample
 GRID_POINTS, EARLY_GRID_POINTS, FORECAST_POINTS = 61, 25, 20
 # The options that may be priors, each with the range that it must stay in.
-RANGES = {"Ne": (1, np.inf), "h": (-np.inf, np.inf), "error_rate": (0, 0.5)}
+RANGES = {
+    "Ne": (1, np.inf),
+    "h": (-np.inf, np.inf),
+    "error_rate": (0, 0.5),
+    "migration_rate": (0, 1),
+    "source_frequency": (0, 1),
+}
+# A smooth s is a constant plus this many cosines of a random walk, whose size has a half-normal prior.
+WAVES, ROUGHNESS = 8, 6  # the latter times `unit_s`
 
 
 class Locus:
@@ -51,8 +57,11 @@ class Locus:
         table = called_rows(tidy(data, options))
         self.name, self.design = str(table["locus"].iloc[0]), Design(options, table, size)
         if not (used := self.design.used(table)).all():
-            log.info("Left out %d rows outside the window.", (~used).sum())
+            add_note(table, f"Left out {(~used).sum():,} rows outside the window.")
         self.table = table[used]
+        self.sex_linked = check_inheritance(self.table, options)
+        if self.design.ancestry(self.table) is not None:
+            raise ValueError("The samples differ in ancestry, which a fit does not model yet; use a scan.")
         self.observed = seen = lay_out(self.table, self.design)
         self.span = abs(seen.dates[-1] - seen.dates[0])
         # The s that moves the frequency's log odds by ½ over the series.
@@ -63,6 +72,12 @@ class Locus:
             unknown = isinstance(options.onset, str) and options.onset == "unknown"
             flat = f"Uniform({seen.dates.min():.17g}, {seen.dates.max():.17g})"
             self.priors["onset"] = as_prior("onset", flat if unknown else options.onset)
+        for name, date in zip(MIGRATION_DATES, options.migration_dates, strict=False):
+            if is_prior(date):
+                self.priors[name] = as_prior("migration_dates", date)
+        if options.smooth:
+            self.priors["roughness"] = as_prior("smooth", f"HalfNormal({ROUGHNESS * self.unit_s:.2g})")
+            self.priors["wave"] = as_prior("smooth", "Normal(0, 1)")
         if options.date_ranges:
             self.priors["date_position"] = as_prior("date_ranges", "Uniform(0, 1)")
         if options.forecast is not None:
@@ -108,9 +123,12 @@ class Locus:
         coords: dict[str, Any] = {"date": seen.dates}
         if seen.replicates:
             coords["replicate"] = seen.replicates
-        if by and seen.groups:
+        if by and seen.groups and self.options.s is None:
             coords[by] = list(dict.fromkeys(seen.groups))
-        if len(self.design.epochs):
+        if self.options.smooth:
+            ends = np.array([seen.dates[0], *self.design.epochs, seen.dates[-1]])
+            coords |= {"step": (ends[1:] + ends[:-1]) / 2, "order": np.arange(1, WAVES + 1)}
+        elif len(self.design.epochs):
             ends = ["start", *(f"{date:g}" for date in self.design.epochs), "end"]
             coords["epoch"] = [f"{since} to {until}" for since, until in pairwise(ends)]
         return coords | ({"ranged": seen.ranged} if self.options.date_ranges else {})
@@ -119,7 +137,14 @@ class Locus:
     def dims(self) -> dict[str, tuple[str, ...]]:
         counts = ("replicate", "date") if self.observed.replicates else ("date",)
         s = tuple(dim for dim in (self.options.by, "epoch") if dim and dim in self.coords)
-        return {"counts": counts, "s": s, "date_position": ("ranged",), "sample_date": ("date",)}
+        return {
+            "counts": counts,
+            "s": s,
+            "date_position": ("ranged",),
+            "sample_date": ("date",),
+            "wave": ("order",),
+            "s_through_time": ("step",),
+        }
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(len(self.coords[dim]) for dim in self.dims.get(name, ()))
@@ -146,6 +171,24 @@ class Locus:
         before = np.geomspace(farthest + 5 * step, 6 * step, EARLY_GRID_POINTS) - 5 * step
         return np.append(first - self.forward * before, dates)
 
+    @cached_property
+    def rough_s(self) -> np.ndarray:
+        """Where to begin looking for s: the slope of each group's observed log odds."""
+        seen, slopes = self.observed, []
+        n, count = np.atleast_2d(seen.n), np.atleast_2d(seen.count)
+        runs, groups = group_dates(seen.dates, n.sum(axis=0)), np.array(seen.groups or [0] * len(n))
+        when = self.forward * np.array([seen.dates[run].mean() for run in runs]) / self.span
+        for group in dict.fromkeys(groups):
+            size, copies = (np.array([v[groups == group][:, run].sum() for run in runs]) for v in (n, count))
+            weights = (copies + 0.5) * (size - copies + 0.5) / (size + 1) * (size > 0)
+            centred = when - np.average(when, weights=weights)
+            odds = np.log((copies + 0.5) / (size - copies + 0.5))
+            slopes.append((weights * centred) @ odds / (weights @ centred**2 + 1e-9))
+        s = self.options.ploidy * self.unit_s * np.array(slopes) / (STRENGTH if self.sex_linked else 1)
+        return np.broadcast_to(
+            s.reshape(-1, *[1] * (len(self.shape("s")) - 1)) if len(s) > 1 else s[0], self.shape("s")
+        )
+
     def selected_generations(self, onset: Any) -> Any:
         """About how long selection acts; a little more, so that it is never 0.
 
@@ -155,7 +198,7 @@ class Locus:
         return (lasting + self.span / 100) / self.design.population.generation(self.design.unit)
 
     def derived(self, parameters: Mapping[str, Any], xp: Any = np) -> dict[str, Any]:
-        """Whichever of `sample_date`, `birth` and `age` the model has. Numbers may have leading axes."""
+        """The model's `sample_date`, `s_through_time`, `birth` and `age`. Numbers may have leading axes."""
         seen, dates, found = self.observed, self.observed.dates, {}
         if self.options.date_ranges:
             own = np.maximum(np.cumsum(seen.oldest != seen.youngest) - 1, 0)  # an exact date has no width
@@ -165,6 +208,11 @@ class Locus:
                 normal = 0.5 + erfinv((2 * position - 1) * special.erf(most)) / (2 * most)
                 position = xp.where(seen.normal, normal, position)
             dates = found["sample_date"] = seen.oldest + position * (seen.youngest - seen.oldest)
+        if self.options.smooth:
+            order, steps = self.coords["order"][:, None], len(self.coords["step"])
+            waves = np.cos(np.pi * order * (np.arange(steps) + 0.5) / steps) / order
+            walk = parameters["wave"] @ (waves / np.sqrt((waves**2).sum(axis=0).mean()))
+            found["s_through_time"] = parameters["s"][..., None] + parameters["roughness"][..., None] * walk
         if self.options.born:
             born = (self.forward * dates)[..., self.after_birth].min(axis=-1) - parameters["lead"]
             found |= {"birth": self.forward * born, "age": (self.forward * dates).max(axis=-1) - born}
@@ -172,10 +220,12 @@ class Locus:
 
     def process(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """The diffusion's arguments, with each series given its group's s."""
-        if (by := self.options.by) and self.observed.groups:
+        if self.options.smooth:
+            parameters = {**parameters, "s": parameters["s_through_time"]}
+        elif (by := self.options.by) in self.coords:
             group = pd.Index(self.coords[by]).get_indexer(self.observed.groups)
             parameters = {**parameters, "s": parameters["s"][group]}
-        return self.design.process(parameters)
+        return self.design.process(parameters, self.sex_linked)
 
     def sampling(self, parameters: Mapping[str, Any], rho: Any, xp: Any = np) -> dict[str, Any]:
         """The arguments that say how the series start and are sampled. `parameters` include those derived."""
@@ -200,7 +250,11 @@ class Locus:
             "locus": self.name,
             "rows": len(table),
             "dates": "inferred within their ranges" if options.date_ranges else "exact",
-            **{f"prior_{name}": prior.text for name, prior in self.priors.items() if name != "date_position"},
+            **{
+                f"prior_{name}": prior.text
+                for name, prior in self.priors.items()
+                if name not in ("date_position", "wave")
+            },
         }
         for name in filter(table.__contains__, ("allele", "other_allele")):
             if table[name].nunique() == 1:
@@ -210,6 +264,8 @@ class Locus:
             record["pool_size"] = int(sizes[0]) if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
         if options.born:
             record["lead_to"] = "the first carrier" if options.exact_calls else "the last sample"
+        if self.sex_linked:
+            record["sex_linked"] = 1
         if options.forecast is not None:
             record["forecast"] = float(options.forecast)
         if notes := table.attrs.get("notes"):

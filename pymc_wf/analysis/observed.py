@@ -1,6 +1,5 @@
 """One locus of a tidy table as arrays, in an order that does not depend on the order of its rows."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,6 @@ import pandas as pd
 
 from pymc_wf.model.dates import direction
 from pymc_wf.study.design import Design
-
-log = logging.getLogger("pymc_wf")
 
 RANGE = ["time_oldest", "time_youngest"]
 DATE_SDS = 4.0  # a date with a standard deviation is taken to lie within this many of them
@@ -41,6 +38,11 @@ class Observed:
         return np.flatnonzero(self.oldest != self.youngest)
 
 
+def add_note(table: pd.DataFrame, note: str) -> None:
+    """A sentence for the report, beside those of the reader."""
+    table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
+
+
 def called_rows(table: pd.DataFrame) -> pd.DataFrame:
     """The rows with a call, of a tidy table that must hold one locus."""
     if len(loci := table["locus"].astype(str).unique()) > 1:
@@ -49,7 +51,7 @@ def called_rows(table: pd.DataFrame) -> pd.DataFrame:
     if not (called := table["n"] > 0).any():
         raise ValueError("No sample has a call at this locus; choose another.")
     if not called.all():
-        log.info("Left out %d rows with no call.", (~called).sum())
+        add_note(table, f"Left out {(~called).sum():,} rows with no call.")
     return table[called]
 
 
@@ -63,7 +65,9 @@ def _date_ranges(table: pd.DataFrame, design: Design) -> dict[str, Any]:
     uncertain = (normal | (oldest < youngest)).any()
     if not design.options.date_ranges:
         if uncertain:
-            log.info("Taking each sample's time as exact; `date_ranges` would infer it within its range.")
+            add_note(
+                table, "Each sample's time is taken as exact; `date_ranges` would infer it within its range."
+            )
         return {"time": time, "oldest": time, "youngest": time, "normal": False}
     if not uncertain:
         raise ValueError(

@@ -12,11 +12,12 @@ from pymc_wf.analysis import pymc_priors
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.results import COUNTS, FREQUENCY, GRID
+from pymc_wf.study.design import MIGRATION_DATES
 from pymc_wf.study.options import Options
 
 TOTAL = "s_total"
 # What WrightFisherPath must hold fixed.
-NEEDS_COUNTS = ("Ne", "onset", "date_position")
+NEEDS_COUNTS = ("Ne", "onset", "date_position", "migration_rate", "source_frequency", *MIGRATION_DATES)
 
 
 def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
@@ -31,8 +32,9 @@ def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
 def integrates_path(locus: Locus) -> bool:
     needs = [name for name in NEEDS_COUNTS if name in locus.priors]
     if needs and locus.options.method == "path":
-        option = "date_ranges" if needs[0] == "date_position" else needs[0]
-        raise ValueError(f"An inferred `{option}` needs `method` counts or auto, not path.")
+        raise ValueError(
+            f"An inferred {needs[0].removesuffix('_position')} needs `method` counts or auto, not path."
+        )
     return locus.options.method == "counts" or bool(needs)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.analysis.diagnostics import diagnose
-from pymc_wf.analysis.results import COUNTS, GRID, TRAJECTORY, assumptions, date_text
+from pymc_wf.analysis.results import COUNTS, GRID, TRAJECTORY, assumptions, date_text, interval_text, rounded
 from pymc_wf.analysis.summary import FITNESS, one_sided, summarize
-from pymc_wf.study.design import FITNESSES
+from pymc_wf.study.design import FITNESSES, NUMBERS
 
 FOUNDERS = {
     "shared": ", and the same in every replicate",
@@ -51,9 +51,7 @@ def _estimates(idata: Any, table: pd.DataFrame) -> Iterator[str]:
 
 
 def _interval(row: pd.Series) -> str:
-    return "{} ({} to {})".format(
-        *(_round(row[key], row["high"] - row["low"]) for key in ("median", "low", "high"))
-    )
+    return interval_text(*row[["low", "median", "high"]])
 
 
 def _bound(name: str, low: float, high: float) -> str:
@@ -62,7 +60,7 @@ def _bound(name: str, low: float, high: float) -> str:
     sign, limit = (">", low) if np.isinf(high) else ("<", high)
     return (
         f"{name} {sign} {limit:.2g} (a one-sided 95% bound; any stronger selection fits as well); "
-        f"relative fitness e^s {sign} {_round(np.exp(limit), abs(limit))}"
+        f"relative fitness e^s {sign} {rounded(np.exp(limit), abs(limit))}"
     )
 
 
@@ -90,12 +88,6 @@ def _method(idata: Any, table: pd.DataFrame) -> str:
     return "; ".join(parts) + "."
 
 
-def _round(value: float, width: float) -> str:
-    """With as many digits as an interval of this width warrants."""
-    digits = int(np.clip(1 - np.floor(np.log10(width / 5)), -20, 20)) if width > 0 else 6
-    return f"{round(value, digits) + 0.0:.{max(digits, 0)}f}"
-
-
 def _setting(idata: Any) -> Iterator[str]:
     attrs, n = assumptions(idata), idata["constant_data"]["n"]
     dates = n["date"].values[np.atleast_2d(n.values).any(axis=0)]
@@ -108,9 +100,7 @@ def _setting(idata: Any) -> Iterator[str]:
         f"{date_text(dates[0], attrs)} (oldest) to {date_text(dates[-1], attrs)}."
     )
     yield from attrs.get("notes", "").splitlines()
-    fixed = [
-        f"{name} = {attrs[name]:.10g}" for name in ("Ne", "s", "h", "error_rate", "onset") if name in attrs
-    ]
+    fixed = [f"{name} = {attrs[name]:.10g}" for name in NUMBERS if name in attrs]
     if "generation_time" in attrs:
         years = attrs["generation_time"]
         fixed.append(f"{years:g} {'year' if years == 1 else 'years'} a generation")
@@ -120,6 +110,16 @@ def _setting(idata: Any) -> Iterator[str]:
     )
     counted = attrs.get("allele", "the counted allele")
     yield f"Fitnesses {FITNESSES[attrs['ploidy']]} by copies of {counted}; {', '.join(fixed)}."
+    if "sex_linked" in attrs:
+        yield "Sex-linked: three quarters of the chromosomes, and a carrier with one copy has fitness e^s."
+    if "migration_dates" in attrs:
+        yield (
+            "Migration from "
+            + " to ".join(date_text(d, attrs) for d in np.atleast_1d(attrs["migration_dates"]))
+            + "."
+        )
+    if "prior_roughness" in attrs:
+        yield "Selection changes smoothly: s is its mean through time, and roughness its typical departure."
     if "history_sizes" in attrs:
         sizes = np.atleast_1d(attrs["history_sizes"])
         yield f"Size history: {len(sizes)} steps, between {sizes.min():,.0f} and {sizes.max():,.0f}."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 FREQUENCY, COUNTS, TRAJECTORY, GRID = (f"frequency{end}" for end in ("", "_counts", "_trajectory", "_grid"))
@@ -35,3 +36,13 @@ def assumptions(idata: Any) -> dict[str, Any]:
 def date_text(date: float, attrs: Mapping[str, Any]) -> str:
     axis = AXES[attrs["time_unit"]]
     return f"{axis} {date:g}" if attrs["time_unit"] in ("year", "generation") else f"{date:,g} {axis}"
+
+
+def rounded(value: float, width: float) -> str:
+    """With as many digits as an interval of this width warrants."""
+    digits = int(np.clip(1 - np.floor(np.log10(width / 5)), -20, 20)) if width > 0 else 6
+    return f"{round(value, digits) + 0.0:.{max(digits, 0)}f}"
+
+
+def interval_text(low: float, median: float, high: float) -> str:
+    return "{} ({} to {})".format(*(rounded(value, high - low) for value in (median, low, high)))

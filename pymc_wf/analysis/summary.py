@@ -7,9 +7,22 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.analysis.results import AXES, made_by_fit
+from pymc_wf.study.design import MIGRATION_DATES
 
 # What a result of wf.fit reports, if it has them.
-PARAMETERS = ("s", "h", "birth", "age", "onset", "Ne", "error_rate")
+PARAMETERS = (
+    "s",
+    "roughness",
+    "h",
+    "birth",
+    "age",
+    "onset",
+    "Ne",
+    "error_rate",
+    "migration_rate",
+    "source_frequency",
+    *MIGRATION_DATES,
+)
 FITNESS = "relative_fitness"
 MAX_R_HAT, MIN_ESS = 1.01, 400
 
@@ -48,7 +61,7 @@ def parameter_draws(idata: Any, group: str = "posterior") -> dict[str, np.ndarra
 
 def _differences(idata: Any) -> dict[str, np.ndarray]:
     """Of s between each pair of groups."""
-    if (by := idata["posterior"].attrs.get("by")) is None:
+    if (by := idata["posterior"].attrs.get("by")) is None or "s" not in idata["posterior"]:
         return {}
     s = idata["posterior"]["s"]
     groups = [_elements("s", s.isel({by: [i]})).items() for i in range(s.sizes[by])]
@@ -72,7 +85,8 @@ def unit_of(name: str, attrs: dict[str, Any]) -> str:
     if "time_unit" not in attrs:
         return ""
     date = AXES[attrs["time_unit"]]
-    return {"birth": date, "onset": date, "age": attrs["duration_unit"], "Ne": "individuals"}.get(name, "")
+    dates = dict.fromkeys(("birth", "onset", *MIGRATION_DATES), date)
+    return (dates | {"age": attrs["duration_unit"], "Ne": "individuals"}).get(name, "")
 
 
 def summarize(idata: Any) -> pd.DataFrame:

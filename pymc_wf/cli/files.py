@@ -2,7 +2,7 @@
 
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -41,7 +41,9 @@ def _history(arguments: Namespace) -> pd.DataFrame | None:
 
 def check_free(paths: Sequence[Path], arguments: Namespace) -> None:
     """Find, before the work, whether its results can be written without losing anything."""
-    inputs = [Path(name) for name in (arguments.file, arguments.samples, arguments.history) if name]
+    inputs = [
+        Path(name) for name in (arguments.file, vars(arguments).get("samples"), arguments.history) if name
+    ]
     for path in filter(Path.exists, paths):
         if path.is_dir() or any(source.exists() and path.samefile(source) for source in inputs):
             raise ValueError(f"{path} is a folder or an input; choose another `out`.")
@@ -61,6 +63,26 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as partial:
+        as_text(table).to_csv(partial, index=False, float_format="%.10g")
+
+
+def figure_paths(name: str, arguments: Namespace) -> list[Path]:
+    return [Path(arguments.out, f"{name}.{kind}") for kind in dict.fromkeys(arguments.figures)]
+
+
+def write_figure(draw: Callable[[Any], Any], paths: Sequence[Path], width: float = 8) -> None:
+    """Save what `draw` puts on a pair of axes, in the format that each path's ending names."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width, 3.8), layout="constrained")
+    draw(figure.subplots())
+    for path in paths:
+        with replacing(path) as partial:
+            figure.savefig(partial, format=path.suffix[1:], dpi=150)
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_wf.cli.files import as_text, check_free, model_options, replacing
+from pymc_wf.cli.files import check_free, figure_paths, model_options, replacing, write_figure, write_table
 from pymc_wf.cli.reading import read_data
 from pymc_wf.readers.blocks import Block, gather
 from pymc_wf.study.options import Options, Sampling, take
@@ -23,12 +23,14 @@ INTERRUPTED = "interrupted.nc"
 def run(arguments: Namespace) -> None:
     options, sampling = Options(**model_options(arguments)), take(Sampling, vars(arguments).copy())
     table = read_locus(arguments)
-    names = [
-        "posterior.nc",
-        "summary.csv",
-        *(f"trajectory.{kind}" for kind in dict.fromkeys(arguments.figures)),
-    ]
-    posterior, summary, *figures = paths = [Path(arguments.out, name) for name in names]
+    posterior, summary = Path(arguments.out, "posterior.nc"), Path(arguments.out, "summary.csv")
+    wanted = {
+        "trajectory": True,
+        "s_age": options.born and options.s is None and not options.by,
+        "selection": options.smooth,
+    }
+    figures = {name: figure_paths(name, arguments) for name in wanted if wanted[name]}
+    paths = [posterior, summary, *(path for own in figures.values() for path in own)]
     check_free(paths, arguments)
     # These take seconds to import, which a mistake in the file or the options should not wait for.
     from pymc_wf.analysis.fit import Fit
@@ -46,13 +48,12 @@ def run(arguments: Namespace) -> None:
         log.info("%s", report(idata))
         if trouble:
             raise KeyboardInterrupt if posterior.name == INTERRUPTED else RuntimeError(trouble)
-        with replacing(summary) as partial:
-            as_text(summarize(idata).reset_index()).to_csv(partial, index=False, float_format="%.6g")
+        write_table(summarize(idata).reset_index(), summary)
         _draw(idata, figures)
     except BaseException as error:
         error.add_note(f"The draws are kept in {posterior}.")
         raise
-    log.info("Wrote %s in %s.", ", ".join(names), arguments.out)
+    log.info("Wrote %s in %s.", ", ".join(path.name for path in paths), arguments.out)
 
 
 def _save(idata: Any, path: Path) -> None:
@@ -67,16 +68,18 @@ def _save(idata: Any, path: Path) -> None:
         raise
 
 
-def _draw(idata: Any, paths: list[Path]) -> None:
-    from matplotlib.figure import Figure
+def _draw(idata: Any, figures: dict[str, list[Path]]) -> None:
+    from pymc_wf.analysis.plots import parameters, trajectory
+    from pymc_wf.analysis.summary import parameter_draws
 
-    from pymc_wf.analysis.plots import plot_trajectory
-
-    figure = Figure(figsize=(7, 3.8), layout="constrained")
-    plot_trajectory(idata, ax=figure.subplots())
-    for path in paths:
-        with replacing(path) as partial:
-            figure.savefig(partial, format=path.suffix[1:], dpi=150)
+    last_s = [name for name in parameter_draws(idata) if name.partition("[")[0] == "s"][-1:]
+    plots = {
+        "trajectory": (lambda ax: trajectory.plot_trajectory(idata, ax=ax), 8),
+        "s_age": (lambda ax: parameters.plot_s_age(idata, *last_s, ax=ax), 5),
+        "selection": (lambda ax: parameters.plot_selection(idata, ax=ax), 6),
+    }
+    for name, paths in figures.items():
+        write_figure(plots[name][0], paths, plots[name][1])
 
 
 def read_locus(arguments: Namespace) -> pd.DataFrame:

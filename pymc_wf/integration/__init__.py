@@ -15,7 +15,7 @@ __all__ = ["Integral", "IntegrationError", "Target", "integrate"]
 
 
 def integrate(target: Target, draws: int, rng: np.random.Generator) -> Integral:
-    """`draws` points from the posterior, worth three quarters as many independent ones or more.
+    """`draws` points from the posterior, worth about 70% as many independent ones or more.
 
     Raises IntegrationError if the method's check fails.
     """

@@ -72,7 +72,7 @@ def _resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
-    major, wanted = target.size - target.minor, max(0.75 * draws, 300)
+    major, wanted = target.size - target.minor, max(0.85 * draws, 300)
     pool, proposal, least = _Points(target), Mixture.first(target), 40 + 30 * major
     count = least
     for _ in range(MAX_ROUNDS):
@@ -81,6 +81,8 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         if np.isfinite(pool.log_weights()).sum() < least / 4:
             if drawn > 20 * least:
                 raise IntegrationError("almost no draw from the priors can give the counts")
+            if np.isfinite(pool.log_weights()).any():
+                proposal = proposal.closing_in(pool.points[np.argmax(pool.prior + pool.likelihood)])
             continue
         effective = pool.effective()
         if effective >= wanted and (k := pareto_k(pool.log_weights())) <= MAX_PARETO_K:

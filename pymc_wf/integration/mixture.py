@@ -1,6 +1,6 @@
 """The proposal of importance sampling: a few Student t components, fitted to weighted points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -31,6 +31,12 @@ class Mixture:
         )
         roots = np.array([np.diag(scale**power) for power in (1, 0.7, 0.4)])
         return cls(np.array([0.7, 0.25, 0.05]), np.tile(centre, (3, 1)), roots, np.zeros(target.minor))
+
+    def closing_in(self, point: Floats) -> "Mixture":
+        """Half as wide, about the best of too few points to fit."""
+        return replace(
+            self, means=np.broadcast_to(point[: self.means.shape[1]], self.means.shape), roots=self.roots / 2
+        )
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         which = rng.choice(len(self.shares), count, p=self.shares)

@@ -54,7 +54,9 @@ def _refine(target: Target, nodes: Floats, values: Floats) -> tuple[Floats, Floa
         errors = shares * np.minimum(misses, 1)
         padded = np.pad(values, 1, constant_values=np.inf)
         peaks = (values > padded[2:]) & (values >= padded[:-2])
-        halved = (errors > TOLERANCE) | ((peaks[1:] | peaks[:-1]) & (misses > 1) & (np.diff(nodes) > 1e-9))
+        peaks &= (values == values.max()) | (np.minimum(padded[2:], padded[:-2]) > -np.inf)
+        steep = np.abs(np.diff(np.maximum(values, -1e300))) > 2
+        halved = (errors > TOLERANCE) | ((peaks[1:] | peaks[:-1]) & steep & (np.diff(nodes) > 1e-9))
         if not halved.any():
             return nodes, values, float(errors.sum())
         middles = (nodes[1:] + nodes[:-1])[halved] / 2

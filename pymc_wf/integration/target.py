@@ -14,7 +14,8 @@ class IntegrationError(RuntimeError):
 class Target:
     """A posterior in coordinates that take any real value, and whose prior is roughly standard normal.
 
-    Both functions take points (N, size) and return (N,). The last `minor` coordinates are those, such as
+    Both functions take points (N, size) and return (N,); the likelihood may be −inf at a point of no weight.
+    The last `minor` coordinates are those, such as
     the dates of samples, on each of which the data say little. The search spreads out from `centre` in steps
     of about `scale`, which spares it the prior's tails where the likelihood is dear and negligible.
     """

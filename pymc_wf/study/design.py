@@ -14,8 +14,13 @@ from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.units import Population, history_unit
 from pymc_wf.readers.dates import check_dates
 from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.study import chromosomes
 from pymc_wf.study.options import Options, is_prior
 
+NUMBERS = ("Ne", "s", "h", "error_rate", "onset", "migration_rate", "source_frequency")  # unless priors
+MIGRATION_DATES = ("migration_start", "migration_end")  # as parameters
+SMOOTH_STEPS = 32  # in which a smooth s is held constant
+ROUNDING = 0.02  # how far from 1 a person's ancestry proportions may sum
 FITNESSES = {1: "1, e^s", 2: "1, e^(hs), e^s"}  # by ploidy
 
 
@@ -34,7 +39,7 @@ class Design:
 
     def __init__(self, options: Options, samples: pd.DataFrame, reference_size: float | None = None) -> None:
         self.options, self.unit = options, options.time_unit
-        for name in ("Ne", "h", "error_rate", "onset", "s"):
+        for name in NUMBERS:
             if (value := getattr(options, name)) is not None and not is_prior(value):
                 _one_number(name, value)
         if not is_prior(options.error_rate):
@@ -55,6 +60,9 @@ class Design:
         self.population.sampling_times(dates, self.unit)
         self.dates = dates[:: direction(self.unit)]  # distinct, and oldest first
         self.epochs = self._changes("epochs", options.epochs, after_first=not options.born)
+        if options.smooth:
+            self.epochs = np.linspace(self.dates[0], self.dates[-1], SMOOTH_STEPS + 1)[1:-1]
+        self._check_migration()
         if options.onset is not None and not is_prior(options.onset):
             self._changes("onset", [options.onset], after_first=False)
         self.rho = None if options.history is None else self._relative_sizes(options.history)
@@ -96,23 +104,81 @@ class Design:
         """An option's value among the `parameters`, or else its fixed one."""
         return parameters.get(name, getattr(self.options, name))
 
-    def process(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    def ancestry(self, samples: pd.DataFrame) -> tuple[list[str], Floats] | None:
+        """The ancestries' names and each row's proportions (rows, K); None if all rows are alike."""
+        columns = [name for name in samples if str(name).startswith("ancestry_")]
+        shares = samples[columns].to_numpy(float)
+        if not columns or not np.ptp(np.nan_to_num(shares, nan=-1), axis=0).any():
+            return None
+        total = shares.sum(axis=1)
+        remedy = "give each sample proportions from 0 to 1 that sum to 1, in a column for every ancestry."
+        checks.require(
+            "The sum of the ancestry columns",
+            total,
+            (abs(total - 1) <= ROUNDING) & (shares >= 0).all(axis=1),
+            remedy,
+        )
+        return [name.removeprefix("ancestry_") for name in columns], shares / total[:, None]
+
+    def process(self, parameters: Mapping[str, Any], sex_linked: bool = False) -> dict[str, Any]:
         """The diffusion's arguments, from parameters in natural units as numbers or as tensors."""
         sigma, onset = self.population.to_sigma(self.value("s", parameters)), self.value("onset", parameters)
+        h, size = self.value("h", parameters), 1.0
+        if sex_linked:
+            sigma, h, size = (
+                chromosomes.STRENGTH * sigma,
+                chromosomes.sex_linked_dominance(h),
+                chromosomes.SIZE,
+            )
         if onset is not None:
             selected = sigma[..., None] if hasattr(sigma, "ndim") else sigma
             sigma = Piecewise([self.to_time(onset)], selected * np.array([0.0, 1.0]))
         elif len(self.epochs):
             sigma = Piecewise(self.to_time(self.epochs), sigma)
-        rho = self.rho or self.value("Ne", parameters) / self.population.Ne
-        return {"sigma": sigma, "theta": self.population.theta, "h": self.value("h", parameters), "rho": rho}
+        if self.rho:
+            rho = Piecewise(self.rho.changes, size * self.rho.values)
+        else:
+            rho = size * self.value("Ne", parameters) / self.population.Ne
+        return {"sigma": sigma, "theta": self._theta(parameters), "h": h, "rho": rho}
+
+    def _theta(self, parameters: Mapping[str, Any]) -> tuple[Any, ...]:
+        """Migration at rate m from a source at frequency p acts as mutation at m·p and m·(1 − p)."""
+        if not self.options.migrates:
+            return self.population.theta
+        rate, source = (self.value(name, parameters) for name in ("migration_rate", "source_frequency"))
+        rates = [self.population.to_theta(rate * share) for share in (source, 1 - source)]
+        given = zip(MIGRATION_DATES, self.options.migration_dates, strict=False)
+        times = [self.to_time(parameters.get(name, date)) for name, date in given]
+        if len(times) == 2:  # two priors may overlap, so put them in order, and never quite together
+            middle, half = (times[0] + times[1]) / 2, abs(times[1] - times[0]) / 2 + 1e-12
+            times = [middle - half, middle + half]
+        during = np.array([0.0, 1.0, 0.0])[: len(times) + 1]
+        return tuple(
+            Piecewise(times, own + extra * during) if times else own + extra
+            for own, extra in zip(self.population.theta, rates, strict=True)
+        )
+
+    def _check_migration(self) -> None:
+        options = self.options
+        for name in ("migration_rate", "source_frequency"):
+            if (value := getattr(options, name)) is not None and not is_prior(value):
+                checks.require(f"`{name}`", value, 0 <= value <= 1, "give a share between 0 and 1.")
+        dates = [date for date in options.migration_dates if not is_prior(date)]
+        if len(dates) == len(options.migration_dates) > 0:
+            times, sampled = self.to_time(checks.finite("migration_dates", dates)), self.to_time(self.dates)
+            if times.min() >= sampled[-1] or (len(times) == 2 and times.max() <= sampled[0]):
+                raise ValueError(
+                    f"`migration_dates` is {dates}, but the samples run from {self.dates[0]:g} to "
+                    f"{self.dates[-1]:g}; give dates that overlap them."
+                )
 
     def record(self) -> dict[str, Any]:
         """The fixed assumptions, as numbers, text and arrays, to save beside a result."""
         options = self.options
-        fixed = {name: getattr(options, name) for name in ("Ne", "h", "error_rate", "onset", "s")}
+        fixed = {name: getattr(options, name) for name in NUMBERS}
         if options.ploidy == 2 and options.h is None:
             fixed["h"] = 0.5
+        fixed_dates = None if any(map(is_prior, options.migration_dates)) else list(options.migration_dates)
         record = {
             "time_unit": self.unit,
             "duration_unit": duration_unit(self.unit),
@@ -122,6 +188,7 @@ class Design:
             "mutation_rate": np.array(self.population.mutation_rates, dtype=float),
             "start": options.start or "standing",
             "by": options.by,
+            "migration_dates": np.array(fixed_dates, float) if fixed_dates else None,
             "window": None if options.window is None else np.array(options.window, dtype=float),
             **{
                 name: float(value)

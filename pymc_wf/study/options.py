@@ -77,10 +77,24 @@ class Options:
         None, "use only the samples between two dates", nargs=2, metavar="DATE"
     )
     history: Any = option(None, "population sizes: a table, or sr's .pop file", type=str, metavar="FILE")
+    sex_chromosome: str | None = option(
+        None, "another name for X, such as 23; X and Z are known", type=str, metavar="NAME"
+    )
     locus: str | None = option(None, "required if there are several", scan=False, type=str, metavar="NAME")
     s: float | None = option(None, "a fixed s, such as 0 for neutrality", scan=False)
     s_prior: Any = option("Normal(0, 0.2)", "the prior on s", scan=False, type=str, metavar="PRIOR")
     epochs: Sequence[float] = option((), "dates at which s changes", scan=False, nargs="+", metavar="DATE")
+    smooth: bool = option(False, "let s change smoothly through time", scan=False, action="store_true")
+    migration_rate: Any = option(
+        None, "the share of each generation that are migrants", prior=True, scan=False, metavar="M"
+    )
+    source_frequency: Any = option(
+        None, "the allele's frequency in migrants", prior=True, scan=False, metavar="P"
+    )
+    migration_dates: Sequence[Any] = option(
+        (), "when migration began, and ended if it did; each may be a prior", scan=False, nargs="+",
+        type=number_or_text, metavar="DATE",
+    )  # fmt: skip
     lead_prior: Any = option(
         None, "on the time from the birth to the first carrier; flat unless given", scan=False, type=str,
         metavar="PRIOR",
@@ -102,25 +116,53 @@ class Options:
             raise ValueError("`h` is given but `ploidy` is 1, and haploids have no dominance; leave it out.")
         if self.lead_prior is not None and not self.born:
             raise ValueError("`lead_prior` dates a birth, but `start` is standing; leave it out.")
-        if self.onset is not None and len(self.epochs):
-            raise ValueError("Both `onset` and `epochs` are given; selection can change in only one way.")
-        if self.s is not None and (self.by or len(self.epochs)):
-            raise ValueError("`s` is fixed, so it cannot differ by `epochs` or `by`; leave one out.")
+        ways = {"onset": self.onset is not None, "epochs": len(self.epochs), "smooth": self.smooth}
+        if len(changing := [name for name, given in ways.items() if given]) > 1:
+            raise ValueError(
+                "Both `{}` and `{}` are given; selection can change in only one way.".format(*changing)
+            )
+        if self.s is not None and (len(self.epochs) or self.smooth):
+            raise ValueError(f"`s` is fixed, so it cannot change by `{changing[0]}`; leave one out.")
+        if self.smooth and self.by:
+            raise ValueError("Both `smooth` and `by` are given; fit each group's smooth s alone.")
+        self._check_migration()
         if self.history is not None and is_prior(self.Ne):
             raise ValueError("`Ne` is a prior but `history` fixes the sizes; give `Ne` as a number.")
 
-    def require_scannable(self) -> None:
-        """Refuse what only the fit of one locus can do."""
+    def _check_migration(self) -> None:
+        if isinstance(self.migration_dates, str | Real) or len(self.migration_dates) > 2:
+            raise ValueError(
+                f"`migration_dates` is {self.migration_dates!r}; give a list of one date or two."
+            )
+        if not self.migrates and (self.source_frequency is not None or len(self.migration_dates)):
+            raise ValueError("Migration is described, but `migration_rate` is not given; give it.")
+        if self.migrates and self.source_frequency is None:
+            raise ValueError(
+                "`migration_rate` needs `source_frequency`: a number, or a prior such as Uniform(0, 1)."
+            )
+        if self.migrates and self.born:
+            raise ValueError("A new mutation arose once, here; with `migration_rate` use `start` standing.")
+
+    def require_numbers(self, purpose: str, unused: Sequence[str]) -> None:
+        """Refuse priors, and the options that `purpose` has no use for."""
         for about in fields(self):
             value = getattr(self, about.name)
-            if not about.metadata["scan"] and not _is_default(about, value):
-                raise ValueError(
-                    f"`{about.name}` applies to the fit of one locus, not to a scan; leave it out."
-                )
+            if about.name in unused and not _is_default(about, value):
+                raise ValueError(f"`{about.name}` does not apply to {purpose}; leave it out.")
             if about.metadata["prior"] and is_prior(value):
-                raise ValueError(f"`{about.name}` is {value!r:.80}; a scan takes one number for all loci.")
+                raise ValueError(f"`{about.name}` is {value!r:.80}; {purpose} takes one number for all loci.")
+        if any(map(is_prior, self.migration_dates)):
+            raise ValueError(f"`migration_dates` is {self.migration_dates!r:.80}; {purpose} takes numbers.")
+
+    def require_scannable(self) -> None:
+        """Refuse what only the fit of one locus can do."""
+        self.require_numbers("a scan", NOT_SCANNED)
         if self.born:
             raise ValueError("`start` is new-mutation, but a scan starts from standing variation; use a fit.")
+
+    @property
+    def migrates(self) -> bool:
+        return self.migration_rate is not None
 
     @property
     def born(self) -> bool:
@@ -129,6 +171,10 @@ class Options:
     @property
     def exact_calls(self) -> bool:
         return not is_prior(self.error_rate) and self.error_rate == 0
+
+
+NOT_SCANNED = tuple(about.name for about in fields(Options) if not about.metadata["scan"])
+NOT_SIMULATED = ("locus", "window", "s_prior", "lead_prior", "date_ranges", "smooth", "forecast", "method")
 
 
 def _is_default(about: Field, value: Any) -> bool:

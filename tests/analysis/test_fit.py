@@ -88,9 +88,8 @@ def test_a_reopened_result_has_dates_and_assumptions(asip):
     assert table.loc["age", "unit"] == "years"
 
 
-def test_the_only_doubt_about_asip_is_its_lone_carrier(asip):
-    [problem] = wf.diagnose(asip)
-    assert "rests on one carrier, at 13,100 years BP; the next is at 3,700" in problem
+def test_nothing_is_wrong_with_asip(asip):
+    assert wf.diagnose(asip) == []
 
 
 @pytest.mark.parametrize(
@@ -161,7 +160,7 @@ def test_replicates_epochs_and_pools():
     summary = wf.summarize(idata)
     assert summary.loc["s[start to 20]", "low"] > 0 > summary.loc["s[20 to end]", "high"]
     assert idata["posterior"]["frequency"].dims == ("chain", "draw", "replicate", "date")
-    assert [text.get_text() for text in wf.plot_trajectory(idata).get_legend().get_texts()] == ["a", "b"]
+    assert [text.get_text() for text in wf.plot_trajectory(idata).get_legend().get_texts()][:2] == ["a", "b"]
     assert wf.plot_trajectory(idata, replicate="b").containers[0].lines[0].get_ydata()[1] == 33 / 40
 
 

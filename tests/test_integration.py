@@ -1,0 +1,84 @@
+"""Quadrature and importance sampling, on posteriors whose answers are known."""
+
+import arviz as az
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from pymc_wf.integration import IntegrationError, Target, integrate
+from pymc_wf.integration.importance import pareto_k
+
+
+def standard(points):
+    return stats.norm.logpdf(points).sum(axis=1)
+
+
+def peaks(centres, width, shares):
+    """A likelihood of Gaussian peaks, and its log evidence and posterior mean under a standard prior."""
+    centres = np.array(centres, float)
+    masses = np.log(shares) + stats.norm.logpdf(centres, 0, np.hypot(1, width)).sum(axis=1)
+
+    def log_likelihood(points):
+        return special.logsumexp(
+            stats.norm.logpdf(points[:, None], centres, width).sum(axis=2), axis=1, b=shares
+        )
+
+    return log_likelihood, special.logsumexp(masses), special.softmax(masses) @ centres / (1 + width**2)
+
+
+@pytest.mark.parametrize(
+    ("centres", "width", "shares"),
+    [
+        ([[0.3]], 1e-4, [1]),
+        ([[6.0]], 0.1, [1]),
+        ([[-1.1], [0.8]], 0.02, [0.3, 0.7]),
+        ([[0.5, -1]], 0.003, [1]),
+        ([[-1, 1], [1, -0.5]], 0.1, [0.3, 0.7]),
+        ([np.linspace(-1, 1, 8)], 0.2, [1]),
+    ],
+)
+def test_peaks(centres, width, shares):
+    log_likelihood, evidence, mean = peaks(centres, width, shares)
+    found = integrate(Target(len(mean), standard, log_likelihood), 2000, np.random.default_rng(0))
+    assert found.log_evidence == pytest.approx(evidence, abs=4 * found.error + 1e-4)
+    assert (abs(found.points.mean(axis=0) - mean) < 4 * found.points.std(axis=0) / found.effective**0.5).all()
+    if len(shares) == 1:
+        assert found.points.std(axis=0) == pytest.approx(
+            width / np.hypot(1, width), rel=4 / (2 * found.effective) ** 0.5
+        )
+    # ArviZ must not take resampled copies for new draws.
+    assert 1000 < az.ess(found.points[:, 0].reshape(4, -1)) < 1.25 * found.effective
+
+
+def test_a_cliff_and_a_plateau():
+    found = integrate(
+        Target(1, standard, lambda z: np.where(z[:, 0] > 0.37, 0, -np.inf)), 2000, np.random.default_rng(0)
+    )
+    assert found.log_evidence == pytest.approx(stats.norm.logsf(0.37), abs=1e-3)
+    assert stats.kstest(found.points[:, 0], stats.truncnorm(0.37, np.inf).cdf).pvalue > 1e-3
+
+
+def test_hundreds_of_minor_coordinates():
+    slopes = np.append(np.full(5, 0.6), np.full(195, 0.03))
+
+    def log_likelihood(points):
+        return stats.norm.logpdf(points[:, 0], 0.5, 0.05) + points[:, 1:] @ slopes
+
+    found = integrate(Target(201, standard, log_likelihood, minor=200), 1000, np.random.default_rng(0))
+    expected = stats.norm.logpdf(0.5, 0, np.hypot(1, 0.05)) + slopes @ slopes / 2
+    assert found.log_evidence == pytest.approx(expected, abs=4 * found.error)
+    assert found.points[:, 1:6].mean() == pytest.approx(0.6, abs=4 / (5 * found.effective) ** 0.5)
+
+
+def test_a_posterior_that_defeats_it_is_refused():
+    def thin_shell(points):
+        return -(((np.linalg.norm(points, axis=1) - 2) / 0.002) ** 2)
+
+    with pytest.raises(IntegrationError, match="effective"):
+        integrate(Target(4, standard, thin_shell), 2000, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("k", [-0.3, 0.2, 0.9])
+def test_pareto_k(k):
+    weights = stats.genpareto(k).rvs(100_000, random_state=1)
+    assert pareto_k(np.log(weights)) == pytest.approx(k, abs=4 * (1 + k) / 948**0.5)
