@@ -57,8 +57,10 @@ MISTAKES = {
     "years with no generation time": (TABLE, {"time_unit": "year"}, "`generation_time`"),
     "dominance in a haploid": (TABLE, {"ploidy": 1, "h": 0.1}, "no dominance"),
     "a window with no sample": (TABLE, {"window": (100, 200)}, "`window` is 100 to 200"),
-    "an error rate over a half": (TABLE, {"error_rate": 0.7}, "error_rate is 0.7"),
-    "a pool column that is not there": (TABLE, {"pool_size": "flies"}, "name one of them"),
+    "an error rate over a half": (TABLE, {"error_rate": 0.7}, "`error_rate` is 0.7"),
+    "errors given twice": (TABLE.assign(error_rate=0.01), {"error_away": 0.1}, "leave one out"),
+    "a whole correlation": (TABLE, {"overdispersion": 1}, "overdispersion is 1"),
+    "a pool column that is not there": (TABLE, {"pool_size": "flies"}, "'flies'.*locus, time, n, count"),
     "reads with no pool": (TABLE.assign(reads=True), {}, "give `pool_size`"),
     "a unit that the dates contradict": (TABLE.assign(time_unit="years_bp"), {}, "years_bp"),
     "a size below one": (TABLE, {"Ne": 0.5}, "`Ne` is 0.5"),
@@ -73,6 +75,20 @@ def test_a_mistake_is_refused_everywhere(entry, mistake, tmp_path):
         ENTRY_POINTS[entry](table, MODEL | options, tmp_path)
 
 
+PEOPLE = pd.DataFrame(
+    [
+        (time, "G", 2, i % 3, *np.roll([1, 0.3, 0.02], i % 3))
+        for time in (0, 30, 60)
+        for i in (0, 3, time // 20, time // 25)
+    ],
+    columns=["time", "allele", "n", "count", "likelihood_0", "likelihood_1", "likelihood_2"],
+)
+OBSERVED = {
+    "errors one way": (TABLE, {"error_towards": 0.1}),
+    "errors by sample": (TABLE.assign(error_away=[0.2, 0.1, 0.05, 0]), {"error_rate": 0.03}),
+    "overdispersion": (TABLE, {"overdispersion": 0.05}),
+    "genotype likelihoods": (PEOPLE, {}),
+}
 SHARED = {
     "plain": (TABLE, {}),
     "a pool column": (TABLE.assign(**{"Pool Size": 12}), {}),
@@ -118,7 +134,7 @@ def test_an_option_gives_one_likelihood_everywhere(case, tmp_path):
 RANGED = TABLE.assign(time_oldest=TABLE["time"] - 3, time_youngest=TABLE["time"] + 3)
 BOTH = pd.concat([TABLE.assign(line="x"), TABLE.assign(line="y", count=[10, 9, 5, 6])])
 ONE_LOCUS = {
-    **{case: (*given, "s") for case, given in SHARED.items()},
+    **{case: (*given, "s") for case, given in (SHARED | OBSERVED).items()},
     "a birth": (TABLE, {"start": "new-mutation"}, "age"),
     "a birth and an onset": (TABLE, {"start": "new-mutation", "onset": -10}, "birth"),
     "a birth and errors": (TABLE, {"start": "new-mutation", "error_rate": 0.01}, "birth"),
@@ -128,6 +144,8 @@ ONE_LOCUS = {
     "a prior on Ne": (TABLE, {"Ne": "LogUniform(50, 5000)"}, "Ne"),
     "a prior on h": (TABLE, {"h": "Uniform(0, 1)"}, "h"),
     "a prior on errors": (TABLE, {"error_rate": "Beta(1, 99)"}, "error_rate"),
+    "unknown overdispersion": (TABLE, {"overdispersion": "estimate"}, "overdispersion"),
+    "a birth and likelihoods": (PEOPLE, {"start": "new-mutation"}, "birth"),
     "an unknown onset": (TABLE, {"onset": "unknown"}, "onset"),
     "epochs": (TABLE, {"epochs": [30]}, "s[30 to end]"),
     "date ranges": (RANGED, {"date_ranges": True}, "s"),
@@ -140,7 +158,7 @@ ONE_LOCUS = {
 
 
 def marked(case, method):
-    quick = method == "auto" or (method == "path" and case in ("an onset", "groups"))
+    quick = method == "auto" or (method == "path" and case in ("an onset", "groups", "genotype likelihoods"))
     return pytest.param(case, method, marks=() if quick else pytest.mark.slow)
 
 

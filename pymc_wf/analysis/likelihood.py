@@ -86,10 +86,7 @@ class Likelihood:
 
     def _best(self, founders: list[Ints], floor: float) -> float:
         """The log-likelihood at about the best s, by a parabola, with the rest at their priors' medians."""
-        locus = self.locus
-        typical = {
-            name: np.full(locus.shape(name), np.median(prior.sample)) for name, prior in locus.priors.items()
-        }
+        locus, typical = self.locus, self.locus.typical
         if "s" not in typical:
             return self(typical, floor, founders)
 

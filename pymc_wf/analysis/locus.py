@@ -15,7 +15,9 @@ from pymc_wf.analysis.priors import Prior, as_prior
 from pymc_wf.model import checks
 from pymc_wf.model.dates import direction
 from pymc_wf.model.epochs import Piecewise
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.start import BetaStart
+from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.study.chromosomes import STRENGTH, check_inheritance
 from pymc_wf.study.design import MIGRATION_DATES, Design, tidy
 from pymc_wf.study.options import Options, is_prior
@@ -26,10 +28,12 @@ GRID_POINTS, EARLY_GRID_POINTS, FORECAST_POINTS = 61, 25, 20
 RANGES = {
     "Ne": (1, np.inf),
     "h": (-np.inf, np.inf),
-    "error_rate": (0, 0.5),
+    **dict.fromkeys(ERROR_ROLES, (0, 0.5)),
+    "overdispersion": (0, 1),
     "migration_rate": (0, 1),
     "source_frequency": (0, 1),
 }
+OVERDISPERSION_PRIOR = "Beta(1, 10)"
 # A smooth s is a constant plus this many cosines of a random walk, whose size has a half-normal prior.
 WAVES, ROUGHNESS = 8, 6  # the latter times `unit_s`
 
@@ -51,7 +55,9 @@ class Locus:
             {"s": as_prior("s_prior", options.s_prior)} if options.s is None else {}
         )
         for name, limits in RANGES.items():
-            if is_prior(getattr(options, name)):
+            if name == "overdispersion" and options.estimates_overdispersion:
+                self.priors[name] = as_prior(name, OVERDISPERSION_PRIOR)
+            elif is_prior(getattr(options, name)):
                 self.priors[name] = as_prior(name, getattr(options, name), *limits)
         size = float(f"{np.median(self.priors['Ne'].sample):.2g}") if "Ne" in self.priors else None
         table = called_rows(tidy(data, options))
@@ -100,11 +106,24 @@ class Locus:
         given = self.options.lead_prior
         self.priors["lead"] = as_prior("lead_prior", flat if given is None else given, low=0)
 
+    @cached_property
+    def typical(self) -> dict[str, np.ndarray]:
+        """Each free parameter at its prior's median."""
+        return {name: np.full(self.shape(name), np.median(p.sample)) for name, p in self.priors.items()}
+
+    @cached_property
+    def certain_carriers(self) -> np.ndarray:
+        """The columns in which the allele is seen, and no error could explain that."""
+        some = {name: 0.1 for name in ERROR_ROLES if name in self.priors}
+        return np.flatnonzero(
+            np.atleast_2d(self.observation(some).certain(self.observed.count)[0]).any(axis=0)
+        )
+
     @property
     def after_birth(self) -> np.ndarray:
-        """The columns that must follow the birth: the carriers, or only the last if calls can be wrong."""
+        """The columns that must follow the birth: the certain carriers, or else the last."""
         return (
-            self.observed.carriers if self.options.exact_calls else np.array([len(self.observed.dates) - 1])
+            self.certain_carriers if len(self.certain_carriers) else np.array([len(self.observed.dates) - 1])
         )
 
     def _relevant(self, rho: Piecewise) -> Piecewise:
@@ -237,10 +256,13 @@ class Locus:
             start = {"t0": t0, "x0": design.population.one_copy / rho}
         return start | {
             "times": design.to_time(parameters.get("sample_date", self.observed.dates)),
-            "n": self.observed.n,
-            "error_rate": design.value("error_rate", parameters),
-            "pool_size": self.observed.pool_size,
+            **self.observation(parameters).given(),
         }
+
+    def observation(self, parameters: Mapping[str, Any]) -> Observation:
+        seen, overdispersion = self.observed, self.design.value("overdispersion", parameters)
+        errors = self.design.error_rates(seen.errors, parameters)
+        return Observation(seen.n, 0.0, seen.pool_size, *errors, overdispersion, seen.likelihoods)
 
     def record(self) -> dict[str, Any]:
         """The assumptions, as attributes that NetCDF can hold."""
@@ -263,7 +285,11 @@ class Locus:
             sizes = np.unique(self.observed.pool_size[self.observed.n > 0])
             record["pool_size"] = int(sizes[0]) if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
         if options.born:
-            record["lead_to"] = "the first carrier" if options.exact_calls else "the last sample"
+            record["lead_to"] = "the first carrier" if len(self.certain_carriers) else "the last sample"
+        if self.observed.likelihoods is not None:
+            record["genotype_likelihoods"] = int((~np.isnan(self.observed.likelihoods[..., 0])).sum())
+        if self.observed.errors is not None:
+            record["own_error_rates"] = int((~np.isnan(self.observed.errors)).any(axis=0).sum())
         if self.sex_linked:
             record["sex_linked"] = 1
         if options.forecast is not None:

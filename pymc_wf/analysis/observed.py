@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.model.dates import direction
+from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.study.design import Design
+from pymc_wf.study.options import is_prior
 
 RANGE = ["time_oldest", "time_youngest"]
 DATE_SDS = 4.0  # a date with a standard deviation is taken to lie within this many of them
@@ -26,6 +28,8 @@ class Observed:
     n: np.ndarray
     count: np.ndarray
     pool_size: Any
+    errors: Any  # (2, ..., T): see `Design.own_errors`
+    likelihoods: Any  # (..., T, 3)
 
     @property
     def carriers(self) -> np.ndarray:
@@ -97,27 +101,38 @@ def _series(table: pd.DataFrame, by: str | None) -> tuple[Any, list[Any] | None,
 
 
 def lay_out(table: pd.DataFrame, design: Design) -> Observed:
-    """Rows of one series and date are summed, unless they are pools or their dates are to be inferred."""
-    options, pools = design.options, design.pool_sizes(table)
+    """Rows of one series and date are summed where their sum says all that they do."""
+    options, pools, errors = design.options, design.pool_sizes(table), design.own_errors(table)
     series, replicates, groups = _series(table, options.by)
     if replicates and (options.born or options.date_ranges):
         raise ValueError("The locus has replicates, which need `start` standing and no `date_ranges`.")
     counts = {"n": table["n"].to_numpy(), "count": table["count"].to_numpy(), "pool": pools}
-    rows = pd.DataFrame({**_date_ranges(table, design), "series": series, **counts})
+    settings = {} if errors is None else {"towards": errors[0], "away": errors[1]}
+    if COLUMNS[0] in table and table[COLUMNS[0]].notna().any():
+        settings |= {name: table[name].to_numpy(float) for name in COLUMNS}
+    rows = pd.DataFrame({**_date_ranges(table, design), "series": series, **counts, **settings})
     if options.date_ranges and not options.born:
         # The standing frequency needs a date that precedes every sample, however they are ordered.
-        rows.loc[len(rows)] = [rows["oldest"].min()] * 3 + [False, 0, 0, 0, 0]
+        rows.loc[len(rows)] = [rows["oldest"].min()] * 3 + [False, 0, 0, 0, 0] + [np.nan] * len(settings)
     rows, key = rows.sort_values(list(rows)), ["time", "oldest", "youngest", "normal"]
-    apart = (rows["oldest"] < rows["youngest"]) | pools.any()
+    overdispersed = is_prior(options.overdispersion) or options.overdispersion > 0
+    apart = (rows["oldest"] < rows["youngest"]) | bool(pools.any() or settings or overdispersed)
     rows["tie"] = rows.groupby([*key, "series"]).cumcount() * apart
-    cells = (
-        rows.groupby(["series", *key, "tie"])[list(counts)].sum().unstack("series", fill_value=0).sort_index()
-    )
-    n, count, pool = (cells[name].to_numpy(np.int64).T[... if replicates else 0] for name in counts)
+    grouped = rows.groupby(["series", *key, "tie"])[[*counts, *settings]]
+    cells = grouped.sum(min_count=1).unstack("series").sort_index()
+
+    def arrays(*names: str) -> np.ndarray:
+        return np.array([cells[name].to_numpy(float).T[... if replicates else 0] for name in names])
+
+    n, count, pool = np.nan_to_num(arrays(*counts)).astype(np.int64)
     time, oldest, youngest, normal = (cells.index.get_level_values(name).to_numpy(float) for name in key)
     dates, oldest, youngest = direction(design.unit) * np.array([time, oldest, youngest]) + 0.0
-    pool_size = np.maximum(pool, 1) if pools.any() else None
-    return Observed(dates, oldest, youngest, normal > 0, replicates, groups, n, count, pool_size)
+    return Observed(
+        dates, oldest, youngest, normal > 0, replicates, groups, n, count,
+        pool_size=np.maximum(pool, 1) if pools.any() else None,
+        errors=None if errors is None else arrays("towards", "away"),
+        likelihoods=np.stack(list(arrays(*COLUMNS)), axis=-1) if COLUMNS[0] in settings else None,
+    )  # fmt: skip
 
 
 def group_dates(dates: np.ndarray, n: np.ndarray) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from pymc_wf.analysis.observed import group_dates
 from pymc_wf.analysis.progress import Tracker
 from pymc_wf.analysis.results import FREQUENCY
 from pymc_wf.marginal.paths import predicted_paths
-from pymc_wf.model.observation import Observation
+from pymc_wf.model.process import Ints
 
 DRAWS, REPEATS = 100, 4  # posterior draws, and the series predicted from each
 
@@ -22,26 +22,34 @@ DRAWS, REPEATS = 100, 4  # posterior draws, and the series predicted from each
 def predictive_check(likelihood: Likelihood, draws: Draws, rng: Any, tracker: Tracker) -> dict[str, float]:
     """How often predicted counts stray as far as the real ones, and the date that strays most."""
     samples = likelihood.locus.observed
-    n, count = np.atleast_2d(samples.n), np.atleast_2d(samples.count)
+    n = np.atleast_2d(samples.n)
     groups = group_dates(samples.dates, n.sum(axis=0))
     picks = np.linspace(0, len(draws[FREQUENCY]) - 1, DRAWS).astype(int)
     chosen = tracker.follow(each({name: v[picks] for name, v in draws.items()}, DRAWS), "Predictions", DRAWS)
-    predicted = np.concatenate([_predict(likelihood, draw, groups, rng) for draw in chosen])
+    real, predicted = map(
+        np.array, zip(*(_predict(likelihood, draw, groups, rng) for draw in chosen), strict=True)
+    )
 
     def by_group(values: np.ndarray) -> np.ndarray:
         return np.stack([values[..., group].sum(axis=-1) for group in groups], axis=-1)
 
     # In this angle a binomial's variance is about 1/n; a share of that keeps near-certain counts finite.
     sizes = np.maximum(by_group(n), 1)
-    angles = 2 * np.arcsin(np.sqrt(by_group(np.array([count, *predicted])) / sizes))
-    distance = (angles - angles[1:].mean(axis=0)) ** 2 / (angles[1:].var(axis=0) + 0.25 / sizes)
-    total = distance.sum(axis=(1, 2))
-    worst = groups[np.argmax(distance[0].sum(axis=0))]
-    return {"predictive_p": np.mean(total[1:] >= total[0]), "worst_date": np.median(samples.dates[worst])}
+    real, predicted = (2 * np.arcsin(np.sqrt(by_group(values) / sizes)) for values in (real, predicted))
+    centre, spread = predicted.mean(axis=(0, 1)), predicted.var(axis=(0, 1)) + 0.25 / sizes
+    real, predicted = ((angles - centre) ** 2 / spread for angles in (real, predicted))
+    worst = groups[np.argmax(real.sum(axis=(0, 1)))]
+    further = predicted.sum(axis=(2, 3)) >= real.sum(axis=(1, 2))[:, None]
+    return {"predictive_p": further.mean(), "worst_date": np.median(samples.dates[worst])}
 
 
-def _predict(likelihood: Likelihood, draw: dict[str, Any], groups: list[np.ndarray], rng: Any) -> np.ndarray:
-    """Counts (REPEATS, R, T), each group's from the fitted frequency at the last date of the group before."""
+def _predict(
+    likelihood: Likelihood, draw: dict[str, Any], groups: list[np.ndarray], rng: Any
+) -> tuple[Ints, Ints]:
+    """The real counts (R, T), and predicted ones (REPEATS, R, T).
+
+    A group's come from the fitted frequency at the last date of the group before.
+    """
     locus, fitted = likelihood.locus, np.atleast_2d(draw.pop(FREQUENCY))
     batch = likelihood.batch(draw)
     given = batch.parameters()
@@ -57,4 +65,5 @@ def _predict(likelihood: Likelihood, draw: dict[str, Any], groups: list[np.ndarr
         known[:, lasts] = fitted[i, lasts]
         ahead = predicted_paths(rng, batch, i, times, known)
         frequency[:, i] = np.where(np.isnan(ahead), fitted[i], ahead)
-    return Observation(batch.n, given.error_rate, batch.pool_size).draw(rng, frequency)
+    seen = locus.observation(draw)
+    return np.atleast_2d(seen.complete(rng, locus.observed.count, fitted)), seen.draw(rng, frequency)

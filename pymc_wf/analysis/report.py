@@ -100,6 +100,10 @@ def _setting(idata: Any) -> Iterator[str]:
         f"{date_text(dates[0], attrs)} (oldest) to {date_text(dates[-1], attrs)}."
     )
     yield from attrs.get("notes", "").splitlines()
+    if "genotype_likelihoods" in attrs:
+        yield f"The genotype likelihoods of {attrs['genotype_likelihoods']:,} samples replace their calls."
+    if "own_error_rates" in attrs:
+        yield f"{attrs['own_error_rates']:,} samples have error rates of their own."
     fixed = [f"{name} = {attrs[name]:.10g}" for name in NUMBERS if name in attrs]
     if "generation_time" in attrs:
         years = attrs["generation_time"]

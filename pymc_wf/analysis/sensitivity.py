@@ -14,6 +14,8 @@ from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.progress import Tracker
 from pymc_wf.integration import IntegrationError, integrate
+from pymc_wf.readers.samples import ERROR_ROLES
+from pymc_wf.study.options import is_prior
 
 PLAUSIBLE_ERROR_RATE = 0.005  # about that of filtered ancient-DNA calls
 DRAWS = 400
@@ -27,11 +29,10 @@ def answer_with_errors(likelihood: Likelihood, posterior: Any, rng: Any, tracker
     """
     locus, options = likelihood.locus, likelihood.locus.options
     single = list(locus.priors) == ["s"] and not locus.shape("s")
-    if (
-        not options.exact_calls
-        or not (single or (options.born and not options.date_ranges))
-        or options.lead_prior
-    ):
+    errors = locus.observed.errors is not None or any(
+        is_prior(rate := getattr(options, name)) or rate for name in ERROR_ROLES
+    )
+    if errors or options.lead_prior or not (single or (options.born and not options.date_ranges)):
         return {}
     doubting = Locus(locus.table, replace(options, error_rate=PLAUSIBLE_ERROR_RATE, window=None))
     scores = Scores(Likelihood(doubting, likelihood.founders))

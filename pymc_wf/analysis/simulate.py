@@ -14,15 +14,17 @@ from scipy import special
 from pymc_wf.analysis.priors import as_prior
 from pymc_wf.model import checks
 from pymc_wf.model.description import ARRAYS
-from pymc_wf.model.observation import Observation
-from pymc_wf.model.process import Floats
+from pymc_wf.model.observation import Observation, called_frequency
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.blocks import MAX_ROWS, Block
+from pymc_wf.readers.likelihoods import for_chromosomes, from_logs
 from pymc_wf.readers.samples import read_design
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance
 from pymc_wf.study.design import Design
 from pymc_wf.study.options import NOT_SIMULATED, Options, is_prior
 
 MAX_GENERATIONS = 1_000_000
+DEPTH, READ_ERROR = "mean_depth", 0.01  # a column of the design, and the chance that one read is wrong
 
 
 def simulate(
@@ -40,7 +42,8 @@ def simulate(
     ----------
     design : DataFrame
         A row for each sample, with `time` and `n`, and optionally `replicate`, `pool_size`, `ancestry_*`
-        and the column that `by` names. Dates are rounded to whole generations from the first.
+        and the column that `by` names. Dates are rounded to whole generations from the first. With
+        `mean_depth`, each individual is read a Poisson number of times, and gets genotype likelihoods.
     s : number, list or dict
         With `epochs`, one for each. With `by`, a dict from each group to its s.
     start_frequency : number or prior
@@ -73,6 +76,12 @@ class Plan:
         self.sex_linked = inheritance(table.iloc[:1], options)[0] in SEX_LINKED
         self.place = {"chrom": table["chrom"].iloc[0]} if "chrom" in table else {}
         self.samples = table.drop(columns=["locus", "n", "count", "chrom", "inheritance"], errors="ignore")
+        self.depth = checks.finite(DEPTH, table[DEPTH]) if DEPTH in table else None
+        if self.depth is not None:
+            checks.require(
+                DEPTH, self.depth, (self.depth >= 0) & (self.depth < 1e6), "give the mean number of reads."
+            )
+            checks.require("n", self.n, self.n <= 2, f"with {DEPTH}, give each individual a row.")
         self.prior = as_prior("start_frequency", start_frequency, 0, 1) if is_prior(start_frequency) else None
         self.start = None if self.prior else checks.frequency("`start_frequency`", start_frequency)
         keys = [name for name in (options.by, "replicate") if name in table]
@@ -88,10 +97,14 @@ class Plan:
         x = self.prior.value(rng.standard_normal(founders)) if self.prior else self.start
         process = self.design.process({"s": self._by_series(s)}, self.sex_linked)
         at_samples = self._evolve(np.broadcast_to(x, shape), process, rng)
-        seen = Observation(self.n, self.options.error_rate, self.design.pool_sizes(self.samples))
+        pools, errors = self.design.pool_sizes(self.samples), self.design.errors(self.samples)
+        seen = Observation(self.n, 0.0, pools, *errors, self.options.overdispersion)
         count = seen.draw(rng, np.einsum("lkt,tk->lt", at_samples, self.shares).clip(0, 1))
         names = pd.DataFrame({"locus": [f"locus_{i + 1}" for i in range(shape[0])], **self.place})
-        return Block(names, self.samples, np.broadcast_to(self.n, count.shape), count)
+        n = np.broadcast_to(self.n, count.shape)
+        if self.depth is None:
+            return Block(names, self.samples, n, count)
+        return Block(names, self.samples, *_sequence(rng, n, count, self.depth))
 
     def _by_series(self, s: Any) -> Floats:
         if isinstance(s, Mapping):
@@ -129,6 +142,17 @@ class Plan:
             size = max(round(copies * law.rho[epoch]), 1)
             x = rng.binomial(size, (x + towards * (1 - x) - away * x).clip(0, 1)) / size
         return found
+
+
+def _sequence(rng: np.random.Generator, n: Ints, copies: Ints, depth: Floats) -> tuple[Ints, Ints, Floats]:
+    """The chromosomes, calls and genotype likelihoods that reads of these genotypes give."""
+    reads = rng.poisson(depth, n.shape) * (n > 0)
+    showing = rng.binomial(reads, called_frequency(copies / np.maximum(n, 1), READ_ERROR, READ_ERROR))
+    chance = called_frequency(np.array([0, 0.5, 1]), READ_ERROR, READ_ERROR)
+    logs = showing[..., None] * np.log10(chance) + (reads - showing)[..., None] * np.log10(1 - chance)
+    n = n * (reads > 0)
+    likelihoods = for_chromosomes(n, from_logs(logs))
+    return n, np.nan_to_num(likelihoods).argmax(axis=-1), likelihoods
 
 
 def _after_selection(x: Floats, selection: Floats, ploidy: int) -> Floats:

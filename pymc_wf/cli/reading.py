@@ -14,8 +14,8 @@ _TABLE = ("decimal", "sheet", "encoding", "select", "ignore", *(f"{role}_column"
 _CALLS = (*_TABLE, "allele", "pseudo_haploid", "diploid_calls")
 # Each format's module and reader, the option that it cannot do without, and the others that it takes.
 READERS: dict[str, tuple[str, str, str | None, tuple[str, ...]]] = {
-    "table": ("table", "read_table", None, _CALLS),
-    "vcf": ("vcf", "vcf_blocks", "samples", (*_CALLS, "imputed")),
+    "table": ("table", "read_table", None, (*_CALLS, "calls_only")),
+    "vcf": ("vcf", "vcf_blocks", "samples", (*_CALLS, "imputed", "calls_only")),
     "eigenstrat": ("eigenstrat", "eigenstrat_blocks", "samples", _CALLS),
     "plink": ("plink", "plink_blocks", "samples", _CALLS),
     "sync": ("sync", "sync_blocks", "samples", (*_TABLE, "allele")),
@@ -59,6 +59,8 @@ def read_data(arguments: Namespace) -> tuple[pd.DataFrame | Source, pd.DataFrame
         raise ValueError(f"A file in the format {kind} has no dates; give them with `{needed}`.")
     if spare := set(given) - {needed, *optional}:
         raise ValueError(f"`{min(spare)}` does not apply to a {kind} file; leave it out, or state `format`.")
+    if given.pop("calls_only", False):
+        given["likelihoods"] = False
     # The model's options that bear on reading.
     if kind != "sr":
         given["locus"] = getattr(arguments, "locus", None)
@@ -76,7 +78,9 @@ def read_data(arguments: Namespace) -> tuple[pd.DataFrame | Source, pd.DataFrame
 
 
 def _given(arguments: Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in (*_CALLS, "imputed", "samples", "times")}
+    given = {
+        name: getattr(arguments, name) for name in (*_CALLS, "imputed", "calls_only", "samples", "times")
+    }
     if given["pseudo_haploid"] == []:
         given["pseudo_haploid"] = True
     chosen: dict[str, list[str]] = {}

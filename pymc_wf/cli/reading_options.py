@@ -40,6 +40,7 @@ def add_reading_options(group: Any) -> None:
         help="0/0 and 1/1 are one chromosome: in all samples, these, or auto",
     )
     add("--diploid-calls", action="store_true", help="they are two, though none is heterozygous")
+    add("--calls-only", action="store_true", help="use the calls, though there are genotype likelihoods")
     add("--imputed", action="store_true", help="keep a VCF's calls that have no reads behind them")
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', where the numbers leave it open")
     add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")

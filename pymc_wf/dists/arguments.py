@@ -22,6 +22,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_wf.model.coefficients import Coefficients
 from pymc_wf.model.description import Check, Checker, Description, Shape, refuse_impossible
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Ints
 from pymc_wf.model.start import BetaStart, Start
 
@@ -125,17 +126,15 @@ class TensorChecker(Checker):
         return change_dist_size(law, batch)
 
     def check_possible(
-        self, coefficients: Coefficients, times: Any, start: Start, error_rate: Any, n: Ints, counts: Ints
+        self, coefficients: Coefficients, times: Any, start: Start, seen: Observation, counts: Ints
     ) -> None:
-        changes, theta, times, error_rate = map(
-            self.known, (coefficients.changes, coefficients.theta, times, error_rate)
-        )
-        if times is not None and error_rate is not None:
+        changes, theta, times = map(self.known, (coefficients.changes, coefficients.theta, times))
+        if times is not None and not any(map(is_random, seen.errors)):
             t0 = (
                 -np.inf if is_random(start.t0) else self.known(start.t0)
             )  # a random birth may precede them all
             known = replace(start, t0=t0, x0=self.known(start.x0) if start.kind == "given" else None)
-            refuse_impossible(changes, theta, times, known, error_rate, n, counts)
+            refuse_impossible(changes, theta, times, known, seen.map(self.known), counts)
 
 
 TENSORS = TensorChecker()

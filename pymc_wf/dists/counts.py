@@ -1,5 +1,6 @@
 """WrightFisherCounts: the sampled counts, with the frequency's path integrated out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +13,13 @@ from pytensor.tensor.random.basic import BetaRV, UniformRV
 from pymc_wf.dists.arguments import TENSORS, current, describe, is_random, refuse_random, shape_of
 from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
 from pymc_wf.marginal.batch import pack
+from pymc_wf.marginal.emission.tabulated import FREQUENCIES
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model import checks
 from pymc_wf.model.description import Description
 from pymc_wf.model.start import BetaStart
+
+COUNTED = ("error_rate", "error_towards", "error_away", "overdispersion", "pool_size", "likelihoods")
 
 
 class WrightFisherCounts(pm.Distribution):
@@ -26,18 +30,24 @@ class WrightFisherCounts(pm.Distribution):
         dX = ½ [ σ X(1−X) η(X) + θ₁(1−X) − θ₂X ] dt + √( X(1−X) / ρ ) dW,    countsᵢ ~ Binomial(nᵢ, X(tᵢ))
 
     This is the model of :class:`WrightFisherPath` with X integrated out, to 1e-6 in the log density. It has
-    gradients, so NUTS, ``find_MAP`` and SMC work, and any argument but `n` and `pool_size` may be random.
+    gradients, so NUTS, ``find_MAP`` and SMC work, and any argument but the data may be random.
     Leading axes are independent loci or replicates, and the log density has one entry for each.
     :func:`sample_frequencies` gives the frequencies afterwards.
 
     Parameters
     ----------
-    sigma, theta, times, t0, h, eta, rho, error_rate, pool_size
+    sigma, theta, times, t0, h, eta, rho
         As for :class:`WrightFisherPath`. Random `times` may change their order.
+    error_rate, error_towards, error_away, overdispersion, pool_size, likelihoods
+        As for :class:`WrightFisherPath`.
     x0 : number, tensor, ``pm.Beta.dist(a, b)`` or "stationary", optional
         Without `t0`, the frequency at the earliest of `times`. A Beta law is integrated out.
     n, observed : arrays of shape (..., T)
         Chromosomes sampled and copies found.
+    emission : function, optional
+        For data that are not counts, in place of `n` and `observed`. It takes frequencies of shape
+        (K, ..., 1), and returns the log probability of each row's data at each of them, of shape (K, ..., T).
+        It must be smooth, and may depend on variables of the model.
     segregating : bool
         Condition each series on both alleles having been seen: 0 < Σcounts < Σn.
     dims : str or tuple of str, optional
@@ -61,14 +71,28 @@ class WrightFisherCounts(pm.Distribution):
         cls,
         name: str,
         *,
-        n: Any,
+        n: Any = None,
         observed: Any = None,
+        emission: Callable[[TensorVariable], Any] | None = None,
         segregating: bool = False,
         dims: Any = None,
         **model: Any,
     ) -> TensorVariable:
         if "counts" in model:
             raise TypeError("WrightFisherCounts takes the counts as observed=, not as counts=.")
+        if emission is not None:
+            if given := [*filter(model.__contains__, COUNTED), *["n"] * (n is not None)]:
+                raise ValueError(
+                    f"Both emission and {given[0]} are given; emission replaces the counts' law."
+                )
+            if observed is not None or segregating:
+                raise ValueError("emission holds the data itself; leave out observed and segregating.")
+            model["emission"] = table = _tabulate(emission, describe(**model))
+            n = observed = np.zeros(shape_of(table)[:-1], np.int64)
+        elif n is None:
+            raise TypeError(
+                "WrightFisherCounts needs n, the chromosomes sampled in each row, or an emission."
+            )
         if observed is not None:
             about = describe(n=n, counts=observed, **model)
             observed = _observed(about, segregating)
@@ -95,6 +119,20 @@ class WrightFisherCounts(pm.Distribution):
         pool_size = pt.constant(np.int64(0)) if seen.pool_size is None else seen.pool_size
         kind = CountsKind(about.batch, layout, start.born, bool(segregating))
         return CountsRV.build(kind, CountsInputs(None, about.times, vectors, seen.n, pool_size))
+
+
+def _tabulate(emission: Callable[[TensorVariable], Any], about: Description) -> TensorVariable:
+    """A user's log probability (..., T, K) at the frequencies that the kernels read it from."""
+    rows = shape_of(about.times)
+    # The data may have a leading axis that no parameter has.
+    logs = pt.as_tensor(emission(pt.constant(FREQUENCIES.reshape(-1, *[1] * (max(len(about.batch), 1) + 1)))))
+    if (shape := shape_of(logs))[:1] != FREQUENCIES.shape or shape[-1:] != rows:
+        raise ValueError(
+            f"emission returned the shape {shape}; return one log probability for each frequency and row, "
+            f"{(len(FREQUENCIES), *about.batch, *rows)}, and do not sum them."
+        )
+    logs = logs[:, 0] if not about.batch and shape[1] == 1 else logs
+    return pt.moveaxis(logs, 0, -1).astype("float64")
 
 
 def beta_shapes(x0: TensorVariable) -> tuple[TensorVariable, TensorVariable]:

@@ -26,6 +26,8 @@ from pymc_wf.dists.pymc_internals import (
 from pymc_wf.dists.python_op import PythonOp
 from pymc_wf.marginal.batch import Batch, integers
 from pymc_wf.marginal.draws import sample_counts
+from pymc_wf.marginal.emission.calls import SETTINGS, WITH_LIKELIHOODS
+from pymc_wf.marginal.emission.tabulated import like_counts
 from pymc_wf.marginal.likelihood import evaluate, resolved
 from pymc_wf.marginal.series import Layout
 from pymc_wf.model.process import Floats, Ints
@@ -61,7 +63,10 @@ def to_batch(layout: Layout, vectors: Floats, n: Ints, pool_size: Ints, counts: 
             f"The counts have shape {counts.shape} and n has {n.shape}, but the times and parameters make "
             f"{shape}; change times, n and the counts together, and for other loci build a new model."
         ) from None
-    return Batch(layout, np.array(vectors, np.float64, order="C").reshape(-1, vectors.shape[-1]), *data)
+    batch = Batch(layout, np.array(vectors, np.float64, order="C").reshape(-1, vectors.shape[-1]), *data)
+    if layout.settings > WITH_LIKELIHOODS:
+        batch.n[:], batch.counts[:] = like_counts(batch.parameters().observation[..., SETTINGS:])
+    return batch
 
 
 def draw_counts(kind: CountsKind, seed: Any, vectors: Floats, n: Ints, pool_size: Ints) -> Ints:

@@ -8,6 +8,7 @@ its own date, so given that frequency the weights are too uneven to use. With th
 they estimate the same quantity and vary only with the parameters.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,10 +65,11 @@ def compute_log_likelihood(idata: Any, path: Any, *, model: pm.Model | None = No
     if len(rows):
         x0 = pt.stack(pt.broadcast_arrays(*beta_shapes(given.x0))) if kind.start == "drawn" else given.x0
         how, seen = observation_of(path, counts), current(model.rvs_to_values[counts])
-        pool_size = pt.constant(0) if how.pool_size is None else how.pool_size
-        wanted = [given.times, given.origin, x0, how.n, how.error_rate, pool_size, *given.process]
+        settings = how.given()
+        wanted = [given.times, given.origin, x0, *given.process, *settings.values()]
         for i, draw in enumerate(at_draws(model, posterior_of(idata), wanted)):
-            values[i][..., rows] = _given_the_others(kind, rows, seen, *draw)
+            observation = Observation(**dict(zip(settings, draw[-len(settings) :], strict=True)))
+            values[i][..., rows] = _given_the_others(kind, rows, seen, observation, *draw[: -len(settings)])
     found = found.copy(data=values.reshape(found.shape)).to_dataset()
     if hasattr(idata, "log_likelihood"):
         found = group_dataset(idata, "log_likelihood").assign(found)
@@ -76,10 +78,17 @@ def compute_log_likelihood(idata: Any, path: Any, *, model: pm.Model | None = No
 
 
 def _given_the_others(
-    kind: PathKind, rows: Ints, counts: Ints, times: Floats, origin: Floats, x0: Floats, *rest: Any
+    kind: PathKind,
+    rows: Ints,
+    counts: Ints,
+    observation: Observation,
+    times: Floats,
+    origin: Floats,
+    x0: Floats,
+    *rest: Any,
 ) -> Floats:
     """log p(count | the other counts) at each of `rows`, for one draw of the parameters."""
-    n, error_rate, pool_size, changes, *coefficients = rest
+    changes, *coefficients = rest
     batch = (len(rows) + 1, *kind.batch)  # all the rows, and then all but one
     kept = (np.arange(len(times)) != np.append(-1, rows)[:, None]).reshape(
         batch[0], *[1] * len(kind.batch), -1
@@ -87,6 +96,6 @@ def _given_the_others(
     process = Process(changes, *(np.broadcast_to(c, (batch[0], *c.shape)) for c in coefficients))
     law = BetaStart(*x0) if kind.start == "drawn" else x0 if kind.start == "given" else None
     start = Start(kind.start, law, np.broadcast_to(origin, batch) if kind.born else None)
-    seen = Observation(n * kept, error_rate, pool_size)
+    seen = replace(observation, n=observation.n * kept)
     logs = log_likelihood(Description(batch, times, process, start, seen, counts * kept)).reshape(batch)
     return np.moveaxis(logs[0] - logs[1:], 0, -1)

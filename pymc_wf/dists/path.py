@@ -13,7 +13,7 @@ from pymc.printing import str_for_dist
 from pytensor.tensor import TensorVariable
 
 from pymc_wf.dists.arguments import current, describe, is_random, refuse_random
-from pymc_wf.dists.emission import counts_distribution
+from pymc_wf.dists.emission import counts_distribution, is_zero
 from pymc_wf.dists.fitted_dates import at_fitted_dates
 from pymc_wf.dists.path_op import PathInputs, PathKind, PathRV
 from pymc_wf.dists.trajectory import TrajectoryRV
@@ -54,7 +54,14 @@ class WrightFisherPath(pm.Distribution):
     rho : number or Piecewise
         Population size relative to Nₑ.
     error_rate : number or tensor
-        The probability that a call is wrong.
+        The probability that a call is wrong; one in all, or one for each row.
+    error_towards, error_away : number or tensor, optional
+        The same for a call of the other allele as this one, and for the reverse, where they differ.
+    overdispersion : number or tensor
+        The correlation between two calls of a row, which makes its count beta-binomial.
+    likelihoods : array of shape (..., T, 3), optional
+        The probability of an individual's reads given 0, 1 and 2 copies. They replace the count of each
+        row in which they are not NaN.
     pool_size : int, optional
         Chromosomes in a pool from which the `n` reads were drawn with replacement.
     grid : array of shape (G,), optional
@@ -91,6 +98,10 @@ class WrightFisherPath(pm.Distribution):
         eta: Any = None,
         rho: Any = 1,
         error_rate: Any = 0,
+        error_towards: Any = None,
+        error_away: Any = None,
+        overdispersion: Any = 0,
+        likelihoods: Any = None,
         pool_size: Any = None,
         grid: Any = None,
         dims: Any = None,
@@ -100,7 +111,8 @@ class WrightFisherPath(pm.Distribution):
         lengths = [int(current(model.dim_lengths[d])) if d in model.dim_lengths else None for d in dims or ()]
         about = describe(
             sigma=sigma, theta=theta, times=times, n=n, counts=counts, t0=t0, x0=x0, h=h, eta=eta, rho=rho,
-            error_rate=error_rate, pool_size=pool_size,
+            error_rate=error_rate, error_towards=error_towards, error_away=error_away,
+            overdispersion=overdispersion, likelihoods=likelihoods, pool_size=pool_size,
             size=tuple(filter(None, lengths[:-1])) if all(lengths[:-1]) else (),
         )  # fmt: skip
         _check_observation(about)
@@ -159,13 +171,8 @@ def _check_observation(about: Description) -> None:
         counts=about.counts, pool_size=seen.pool_size,
     )  # fmt: skip
     if about.counts is None:
-        errors = is_random(seen.error_rate) or np.any(current(seen.error_rate))
-        for name, given in (
-            ("n", seen.n is not None),
-            ("pool_size", seen.pool_size is not None),
-            ("error_rate", errors),
-        ):
-            if given:
+        for name, value in seen.given().items():
+            if not is_zero(value):
                 raise ValueError(f"{name} does nothing without counts; give counts too.")
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
-from pymc_wf.marginal.emission import LOG, emission
+from pymc_wf.marginal.emission import LOG, emission, is_individual
+from pymc_wf.marginal.emission.calls import AWAY, OVERDISPERSION, TOWARDS, genotype_weights, individual
 from pymc_wf.marginal.evolve import Generator, evolve, make_generator
 from pymc_wf.marginal.grid import Points, interpolate, zero_points
 from pymc_wf.marginal.resolution import Resolution
@@ -62,10 +63,14 @@ def observe(h: Floats, logs: Floats, complement: bool, underflow: float) -> floa
 
 
 @jit_inner
-def _observe_one(h: Floats, frequency: Floats, error_rate: float, underflow: float) -> float:
-    """`observe` for a single call of the allele with this frequency, which needs no logs."""
+def _observe_individual(
+    h: Floats, points: Points, n: int, count: int, row: Floats, underflow: float
+) -> float:
+    """`observe` for one or two chromosomes, which needs no logs."""
+    weights, towards, away = genotype_weights(n, count, row), row[TOWARDS], row[AWAY]
     for j in range(len(h)):
-        h[j] *= called_frequency(frequency[j], error_rate)
+        p, q = called_frequency(points.x[j], towards, away), called_frequency(points.y[j], away, towards)
+        h[j] *= individual(n, weights, p, q, row[OVERDISPERSION])[0]
     return normalise(h, underflow)
 
 
@@ -79,9 +84,9 @@ def epoch_generator(series: Series, resolution: Resolution, nodes: Points, epoch
 
 @jit_inner
 def row_emission(series: Series, row: int, points: Points, depth: float, memo: Floats, out: Floats) -> None:
-    error_rate = series.parameters.error_rate[row]
+    settings = series.parameters.observation[row]
     emission(
-        points, series.n[row], series.counts[row], error_rate, series.pool_size[row], depth + 2.0, memo, out
+        points, series.n[row], series.counts[row], settings, series.pool_size[row], depth + 2.0, memo, out
     )
 
 
@@ -118,9 +123,9 @@ def backward(
             h = interpolate(start.points, start.weights, h)
         elif event < len(series.n) and series.n[event] > 0:
             points = nodes if time > origin else start.points if time == origin else unborn
-            if series.n[event] == 1 and not complement:
-                seen = points.x if series.counts[event] else points.y
-                scale += _observe_one(h, seen, given.error_rate[event], resolution.underflow)
+            n, row = series.n[event], given.observation[event]
+            if is_individual(n, series.pool_size[event], row) and not complement:
+                scale += _observe_individual(h, points, n, series.counts[event], row, resolution.underflow)
             else:
                 row_emission(series, event, points, resolution.depth, memo, emitted)
                 scale += observe(h, emitted[LOG], complement, resolution.underflow)

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pymc_wf.marginal.emission.calls import SETTINGS, WITH_LIKELIHOODS
+from pymc_wf.marginal.emission.tabulated import ENTRIES
 from pymc_wf.marginal.series import START_KINDS, Arrays, Layout, Parameters, Series, make_series
 from pymc_wf.model.description import ARRAYS, Checker, Description
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Ints
 
 
@@ -39,8 +42,20 @@ class Batch:
             vectors[:, 2:sizes].reshape(-1, epochs, 2),
             vectors[:, first:last].reshape(-1, epochs, terms),
         )
-        error_rate, events = vectors[:, last : last + self.n.shape[1]], vectors[:, last + self.n.shape[1] :]
-        return Parameters(vectors[:, :2], theta, vectors[:, sizes:first], selection, error_rate, events)
+        rows, settings = self.n.shape[1], self.layout.settings
+        observation = vectors[:, last : last + rows * settings].reshape(-1, rows, settings)
+        events = vectors[:, last + rows * settings :]
+        return Parameters(vectors[:, :2], theta, vectors[:, sizes:first], selection, observation, events)
+
+    def observation(self) -> Observation:
+        """What is needed to draw the calls."""
+        if self.layout.settings > WITH_LIKELIHOODS:
+            raise NotImplementedError(
+                "Data cannot be drawn from an emission, which gives only their probability; draw the "
+                "frequencies with wf.sample_frequencies, and your data from those."
+            )
+        towards, away, overdispersion = np.moveaxis(self.parameters().observation[..., :SETTINGS], -1, 0)
+        return Observation(self.n, 0.0, self.pool_size, towards, away, overdispersion)
 
     def scaled(self, factor: Any) -> "Batch":
         """The same series with their selection multiplied by a number, or by one for each."""
@@ -51,9 +66,10 @@ class Batch:
     def with_times(self, times: Floats) -> "Batch":
         """The same series with an empty sample at each of `times`, before the other rows."""
         events, empty = -self.layout.epochs - self.n.shape[1], np.zeros((len(self.n), len(times)), np.int64)
-        errors, old = events - self.n.shape[1], self.vectors
+        settings, old = events - self.n.shape[1] * self.layout.settings, self.vectors
+        blank = np.tile(empty, self.layout.settings)
         vectors = np.concatenate(
-            [old[:, :errors], empty, old[:, errors:events], empty + times, old[:, events:]], 1
+            [old[:, :settings], blank, old[:, settings:events], empty + times, old[:, events:]], 1
         )
         data = (np.concatenate([empty, array], 1) for array in (self.n, self.counts, self.pool_size))
         return Batch(self.layout, vectors.astype(np.float64, copy=False), *data)
@@ -75,6 +91,19 @@ def integers(value: Any, shape: tuple[int, ...]) -> Ints:
     return array
 
 
+def _settings(seen: Observation, shape: tuple[Any, ...], xp: Any) -> tuple[Any, int]:
+    """How each row is observed, as `emission` reads it, and the length of that last axis."""
+    scalars = (*seen.errors, seen.overdispersion)
+    settings = xp.stack([xp.broadcast_to(value, shape) for value in scalars], axis=-1)
+    if seen.emission is not None:
+        more, width = seen.emission, ENTRIES
+    elif seen.likelihoods is not None:
+        more, width = xp.where(xp.isnan(seen.likelihoods), 0.0, seen.likelihoods), 3
+    else:
+        return settings, SETTINGS
+    return xp.concatenate([settings, xp.broadcast_to(more, (*shape, width))], axis=-1), SETTINGS + width
+
+
 def pack(about: Description, checker: Checker = ARRAYS) -> tuple[Layout, Any]:
     """One vector (*batch, P) for each series, as an array or a tensor. A law of x0 must be a BetaStart."""
     xp, batch, rows, (changes, rho, theta, selection) = (
@@ -85,17 +114,18 @@ def pack(about: Description, checker: Checker = ARRAYS) -> tuple[Layout, Any]:
     )
     (epochs, terms), start = checker.shape(selection)[-2:], about.start
     values = start.x0 if start.kind == "drawn" else (0.0 if start.x0 is None else start.x0, 0.0)
+    settings, width = _settings(about.observation, (*batch, rows), xp)
     parts = [
         xp.stack([xp.broadcast_to(value, batch).astype("float64") for value in values], axis=-1),
         theta.reshape((*batch, epochs * 2)),
         rho,
         selection.reshape((*batch, epochs * terms)),
-        xp.broadcast_to(about.observation.error_rate, (*batch, rows)),
+        settings.reshape((*batch, -1)),
         xp.broadcast_to(about.times, (*batch, rows)),
         xp.broadcast_to(changes, (*batch, epochs - 1)),
         xp.broadcast_to(about.origin(xp), batch)[..., None],
     ]
-    return Layout(START_KINDS.index(start.kind), epochs, terms), xp.concatenate(parts, axis=-1)
+    return Layout(START_KINDS.index(start.kind), epochs, terms, width), xp.concatenate(parts, axis=-1)
 
 
 def make_batch(about: Description) -> Batch:

@@ -6,7 +6,6 @@ from pymc_wf.exact.paths import sample_paths, sample_start
 from pymc_wf.marginal.batch import Batch
 from pymc_wf.marginal.series import START_KINDS
 from pymc_wf.model import checks
-from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Ints, flatten
 from pymc_wf.model.start import BetaStart, Start
 
@@ -22,7 +21,7 @@ def _draw(rng: np.random.Generator, batch: Batch) -> Ints:
     x = sample_paths(
         rng, process, given.events[:, -1], sample_start(rng, process, start), given.events[0, :rows]
     )
-    return Observation(batch.n, given.error_rate, batch.pool_size).draw(rng, x)
+    return batch.observation().draw(rng, x)
 
 
 def _segregates(counts: Ints, n: Ints) -> np.ndarray:
@@ -36,7 +35,8 @@ def sample_counts(rng: np.random.Generator, batch: Batch, segregating: bool) -> 
     checks.rho(given.rho)
     checks.finite("sigma", given.selection)
     checks.finite("The times, changes and t0", given.events)
-    checks.frequency("error_rate", given.error_rate)
+    checks.frequency("The error rates", batch.observation().errors)
+    checks.overdispersion(batch.observation().overdispersion)
     counts, tries = _draw(rng, batch), 1
     while segregating and len(pending := np.flatnonzero(~_segregates(counts, batch.n))):
         if tries > MAX_TRIES:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.backward import Sweep, epoch_generator, normalise, observe, row_emission, weigh
-from pymc_wf.marginal.emission import BY_ERROR, BY_X, LOG
+from pymc_wf.marginal.emission import LAYERS, LOG, pull_emission
 from pymc_wf.marginal.evolve import evolve_transposed
 from pymc_wf.marginal.grid import Points, interpolate, interpolation, spread, zero_points
 from pymc_wf.marginal.resolution import Resolution
@@ -78,8 +78,8 @@ def forward(
     others.
     """
     given, order, saved, count = series.parameters, series.order, sweep.saved, len(nodes.x)
-    unborn, emitted = zero_points(len(start.mass)), np.empty((3 if derivatives else 1, saved.shape[1]))
-    earlier = np.zeros(saved.shape[1])
+    unborn, emitted = zero_points(len(start.mass)), np.empty((LAYERS if derivatives else 1, saved.shape[1]))
+    earlier, shares = np.zeros(saved.shape[1]), np.zeros(saved.shape[1])
     origin, f, h, total = given.events[-1], np.zeros(len(start.mass)), np.zeros(count), 0.0
     for j in range(len(f)):
         total += start.mass[j] * saved[-1, j]
@@ -121,12 +121,12 @@ def forward(
         sweep.scales[i] += scale
         if observed:
             scale += weigh(f, emitted[LOG]) + normalise(f, 0.0)
-            weight, by_error, by_x = math.exp(scale + log_later), 0.0, 0.0
-            for j in range(len(f) if derivatives else 0):
-                share = f[j] * (saved[i, j] - 1.0 if complement else saved[i, j])
-                by_error, by_x = by_error + share * emitted[BY_ERROR, j], by_x + share * emitted[BY_X, j]
-            out.error_rate[event] += weight * by_error
+        if observed and derivatives:
+            weight = math.exp(scale + log_later)
+            for j in range(len(f)):
+                shares[j] = weight * f[j] * (saved[i, j] - 1.0 if complement else saved[i, j])
+            by_x = pull_emission(points, emitted, shares, given.observation[event], out.observation[event])
             if series.start == GIVEN and time == origin:
-                out.start[0] += weight * by_x
+                out.start[0] += by_x
         for j in range(saved.shape[1]):
             saved[i, j] = saved[i, j] * earlier[j] if j < len(f) else 0.0

@@ -12,6 +12,7 @@ import numpy as np
 
 from pymc_wf.marginal import refine
 from pymc_wf.marginal.batch import Batch, make_batch
+from pymc_wf.marginal.emission.calls import SETTINGS
 from pymc_wf.marginal.logscale.extrapolation import extrapolate, weights
 from pymc_wf.marginal.logscale.gradient import add_gradient
 from pymc_wf.marginal.series import GIVEN, unpack
@@ -125,6 +126,8 @@ def evaluate(
     A value far below `floor`, a number or one for each series, may be given as −inf, which is much quicker.
     `patience` multiplies the limits on work.
     """
+    if segregating and batch.layout.settings > SETTINGS:
+        raise ValueError("segregating conditions on the calls, which likelihoods replace; leave one out.")
     values, gradients = _solve(batch, 1, tolerance, -np.inf if segregating else floor, gradient, patience)
     if segregating:
         values[~((batch.counts > 0).any(axis=1) & (batch.counts < batch.n).any(axis=1))] = -np.inf

@@ -11,7 +11,7 @@ import numpy as np
 
 from pymc_wf._numba import jit, jitable
 from pymc_wf.marginal.backward import backward, normalise
-from pymc_wf.marginal.emission import make_memo
+from pymc_wf.marginal.emission.pool import make_memo
 from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import make_nodes
 from pymc_wf.marginal.resolution import MARGIN, Features, Resolution, allowance, features, resolve

@@ -6,6 +6,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from pymc_wf._numba import jit, jit_inner, jit_leaf
+from pymc_wf.marginal.emission import is_tabulated
+from pymc_wf.marginal.emission.calls import AWAY, OVERDISPERSION, SETTINGS, TOWARDS, has_likelihoods
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.selection import evaluate
 from pymc_wf.model.start import StartKind, release_time
@@ -21,10 +23,11 @@ class Layout(NamedTuple):
     start: int
     epochs: int
     terms: int  # coefficients of η
+    settings: int  # numbers that say how each row is observed; see `emission`
 
     def rows(self, length: int) -> int:
         """The rows T of a series whose vector has this length."""
-        return (length - 2 - self.epochs * (self.terms + 4)) // 2
+        return (length - 2 - self.epochs * (self.terms + 4)) // (self.settings + 1)
 
 
 class Parameters(NamedTuple):
@@ -34,7 +37,7 @@ class Parameters(NamedTuple):
     theta: Floats  # (E, 2)
     rho: Floats  # (E,)
     selection: Floats  # (E, D)
-    error_rate: Floats  # (T,)
+    observation: Floats  # (T, W): each row's settings
     events: Floats  # (T + E,): the sampling times, the changes, and last the time of the start
 
 
@@ -65,9 +68,9 @@ def unpack(vector: Floats, layout: Layout, rows: int) -> Parameters:
     last = first + layout.epochs * layout.terms
     theta = vector[2:sizes].reshape((layout.epochs, 2))
     selection = vector[first:last].reshape((layout.epochs, layout.terms))
-    return Parameters(
-        vector[:2], theta, vector[sizes:first], selection, vector[last : last + rows], vector[last + rows :]
-    )
+    events = last + rows * layout.settings
+    observation = vector[last:events].reshape((rows, layout.settings))
+    return Parameters(vector[:2], theta, vector[sizes:first], selection, observation, vector[events:])
 
 
 @jit
@@ -145,7 +148,9 @@ def _is_valid(series: Series) -> bool:
     for i in range(len(given.events)):
         valid &= math.isfinite(given.events[i])
         if i < rows:
-            valid &= 0.0 <= given.error_rate[i] <= 1.0
+            for k in range(SETTINGS):
+                valid &= 0.0 <= given.observation[i, k] <= 1.0
+            valid &= given.observation[i, OVERDISPERSION] < 1.0
         elif i < len(given.events) - 2:
             valid &= given.events[i] <= given.events[i + 1]
     return valid
@@ -165,12 +170,17 @@ def is_possible(series: Series) -> bool:
         release_time(changes, given.theta[:, 1], origin),
     )
     for row in range(len(counts)):
-        time, carrier, other = given.events[row], counts[row] > 0, counts[row] < series.n[row]
+        time, n, settings = given.events[row], series.n[row], given.observation[row]
+        if counts[row] < 0 or counts[row] > n:
+            return False
+        carrier, other = counts[row] > 0, counts[row] < n
+        if is_tabulated(settings):
+            carrier, other = n > 0 and settings[SETTINGS] == -math.inf, n > 0 and settings[-1] == -math.inf
+        elif n > 0 and has_likelihoods(settings):
+            carrier, other = settings[SETTINGS] == 0.0, settings[SETTINGS + n] == 0.0
+        carrier, other = carrier and settings[TOWARDS] == 0.0, other and settings[AWAY] == 0.0
         absent = time < origin or (x0 == 0.0 and time <= off_0)
         fixed = x0 == 1.0 and origin <= time <= off_1
-        mixed = series.pool_size[row] == 1 and carrier and other
-        if counts[row] < 0 or counts[row] > series.n[row]:
-            return False
-        if given.error_rate[row] == 0.0 and ((absent and carrier) or (fixed and other) or mixed):
+        if (absent and carrier) or (fixed and other) or (series.pool_size[row] == 1 and carrier and other):
             return False
     return True

@@ -10,7 +10,7 @@ from pymc_wf._numba import jit
 from pymc_wf.marginal import refine
 from pymc_wf.marginal.backward import backward, normalise
 from pymc_wf.marginal.batch import Batch
-from pymc_wf.marginal.emission import make_memo
+from pymc_wf.marginal.emission.pool import make_memo
 from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import make_nodes
 from pymc_wf.marginal.likelihood import (

@@ -14,7 +14,7 @@ from scipy import special
 from pymc_wf._numba import jit
 from pymc_wf.marginal.backward import backward
 from pymc_wf.marginal.batch import Batch, make_batch
-from pymc_wf.marginal.emission import make_memo
+from pymc_wf.marginal.emission.pool import make_memo
 from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import WIDTH, Grid, Points, interpolate, interpolation, make_nodes
 from pymc_wf.marginal.likelihood import ResolutionError

@@ -201,9 +201,36 @@ def beta_shape(name: str, value: Any) -> Floats:
     return array
 
 
-def error_rate(value: Any) -> Floats:
-    array = finite("error_rate", value)
-    require("error_rate", array, (array >= 0) & (array <= 0.5), "give a probability between 0 and 0.5.")
+def error_rate(value: Any, name: str = "error_rate") -> Floats:
+    array = finite(name, value)
+    require(name, array, (array >= 0) & (array <= 0.5), "give a probability between 0 and 0.5.")
+    return array
+
+
+def overdispersion(value: Any) -> Floats:
+    array = finite("overdispersion", value)
+    require("overdispersion", array, (array >= 0) & (array < 1), "give a correlation from 0 to below 1.")
+    return array
+
+
+def likelihoods(value: Any, n: Ints, shape: tuple[int, ...]) -> Floats:
+    """Genotype likelihoods for counts of this shape. Those of a row with no chromosomes become NaN."""
+    array = np.asarray(value, dtype=np.float64)
+    if (
+        array.shape[-2:] != (shape[-1], 3)
+        or broadcast({"likelihoods": array.shape[:-1], "n": shape}) != shape
+    ):
+        raise ValueError(
+            f"likelihoods has shape {array.shape}; give {(*shape, 3)}: each row's for 0, 1 and 2 copies."
+        )
+    array = np.where(np.asarray(n)[..., None] > 0, array, np.nan)
+    given, needed = ~np.isnan(array).all(axis=-1), np.arange(3) <= np.asarray(n)[..., None]
+    require("n", n, ~given | (n <= 2), "likelihoods are those of one individual, so give each a row.")
+    remedy = "give probabilities, not their logarithms, or NaN throughout a row that has only its count."
+    require("likelihoods", array, ~(given[..., None] & needed) | ((array >= 0) & (array < np.inf)), remedy)
+    array = np.where(needed, array, np.nan)
+    total = np.nansum(array, axis=-1)
+    require("The sum of likelihoods", total, ~given | (total > 0), "some genotype must be possible.")
     return array
 
 

@@ -6,6 +6,7 @@ replaces only the few methods that touch a value, so the rules are the same for 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -141,11 +142,13 @@ class Checker:
         counts: Any = None,
         t0: Any = None,
         x0: Any = None,
-        error_rate: Any = 0,
-        pool_size: Any = None,
         size: Shape = (),
+        **observed: Any,
     ) -> Description:
-        """Check how a diffusion starts and is sampled. `size` gives leading axes that no argument has."""
+        """Check how a diffusion starts and is sampled.
+
+        `size` gives leading axes that no argument has, and `observed` the other fields of an Observation.
+        """
         kind, times = start_kind(t0, x0, self.has_law(x0)), self.convert(times, checks.times)
         [rows], axes = self.shape(times), dict(coefficients.axes)
         if counts is not None and n is None:
@@ -161,11 +164,7 @@ class Checker:
             axes["x0"] = self.shape(x0)
         batch = checks.broadcast({**axes, "dims or size": size})
 
-        error_rate = self._per_sample("error_rate", self.convert(error_rate, checks.error_rate), batch, rows)
-        if pool_size is not None:
-            pool_size = self.convert(pool_size, checks.pool_size, "int64")
-            pool_size = self._per_sample("pool_size", pool_size, batch, rows)
-        observation = Observation(n, error_rate, pool_size)
+        observation = self._observation(Observation(n, **observed), batch, rows)
         self._check_together(coefficients, times, Start(kind, x0, t0), observation, counts)
 
         if kind != "stationary":
@@ -180,6 +179,29 @@ class Checker:
             self.spread(coefficients.selection, batch, 2),
         )
         return Description(batch, times, process, start, observation, counts)
+
+    def _observation(self, given: Observation, batch: Shape, rows: int) -> Observation:
+        if callable(given.emission):
+            raise TypeError("Only a named WrightFisherCounts, inside a model, takes an emission.")
+        found = {"n": given.n, "emission": given.emission}
+        for name, value in given.given().items():
+            if name.startswith("error_"):
+                found[name] = self.convert(value, partial(checks.error_rate, name=name))
+            elif name == "overdispersion":
+                found[name] = self.convert(value, checks.overdispersion)
+            elif name == "pool_size":
+                found[name] = self.convert(value, checks.pool_size, "int64")
+            else:
+                continue
+            found[name] = self._per_sample(name, found[name], batch, rows)
+        if given.likelihoods is not None:
+            if (n := self.known(given.n)) is None or given.pool_size is not None:
+                raise ValueError("likelihoods are those of individuals; give a fixed n, and no pool_size.")
+            if hasattr(given.likelihoods, "owner"):
+                raise TypeError("likelihoods is a tensor; give an array of numbers.")
+            checked = checks.likelihoods(given.likelihoods, n, (*batch, rows))
+            found["likelihoods"] = self.convert(checked, np.asarray)
+        return Observation(**found)
 
     def _by_row(self, name: str, value: Any, rows: int, axes: dict[str, Shape]) -> Any:
         if value is None:
@@ -201,26 +223,26 @@ class Checker:
         if start.kind == "stationary" and (theta := self.known(coefficients.theta)) is not None:
             checks.stationary(theta[..., 0, :])
         if counts is not None and (n := self.known(seen.n)) is not None and self.known(counts) is not None:
-            n, counts = checks.counts(n, self.known(counts), self.shape(times)[0])
-            self.check_possible(coefficients, times, start, seen.error_rate, n, counts)
+            _, counts = checks.counts(n, self.known(counts), self.shape(times)[0])
+            self.check_possible(coefficients, times, start, seen, counts)
 
     def check_possible(
-        self, coefficients: Coefficients, times: Any, start: Start, error_rate: Any, n: Ints, counts: Ints
+        self, coefficients: Coefficients, times: Any, start: Start, seen: Observation, counts: Ints
     ) -> None:
         """A likelihood may be asked about impossible counts, and is then 0. A model may not hold them."""
 
 
 def refuse_impossible(
-    changes: Any, theta: Any, times: Floats, start: Start, error_rate: Any, n: Ints, counts: Ints
+    changes: Any, theta: Any, times: Floats, start: Start, observed: Observation, counts: Ints
 ) -> None:
     """Refuse counts of probability 0. The changes, θ and the start's x0 are None if they are not known."""
-    exact, x0, origin = (
-        np.asarray(error_rate) == 0,
+    certain, x0, origin = (
+        observed.certain(counts),
         start.x0,
         np.asarray(start.t0 if start.born else times.min()),
     )
     if start.born:
-        first = np.where(exact & (counts > 0), times, np.inf).min(axis=-1)
+        first = np.where(certain[0], times, np.inf).min(axis=-1)
         late = (origin > first) | ((origin == first) & (x0 is not None) & (x0 == 0))
         if np.any(late):
             when = np.broadcast_to(first, np.shape(late))[late].flat[0]
@@ -230,15 +252,15 @@ def refuse_impossible(
             )
     if x0 is None:
         return
-    for end, seen, what in ((0, counts > 0, "the allele"), (1, counts < n, "the other allele")):
+    for end, seen, what in ((0, counts > 0, "the allele"), (1, counts < observed.n, "the other allele")):
         seen = seen & (np.asarray(x0)[..., None] == end) & (times >= origin[..., None])
         remedy = f"but {what} is seen at the starting time: give x0 between 0 and 1, or an error_rate."
-        checks.require("x0", x0, ~(exact & seen & (times == origin[..., None])).any(axis=-1), remedy)
+        checks.require("x0", x0, ~(certain[end] & seen & (times == origin[..., None])).any(axis=-1), remedy)
         if theta is not None and changes is not None:
             release = np.asarray(release_time(changes, np.moveaxis(theta[..., end], -1, 0), origin))[
                 ..., None
             ]
-            stuck = (seen & (times <= release) & (exact | (release == np.inf))).any(axis=-1)
+            stuck = (seen & (times <= release) & (certain[end] | (release == np.inf))).any(axis=-1)
             remedy = (
                 f"with theta[{end}] = 0 {what} can never arise, yet it is seen: for one new copy give x0="
             )

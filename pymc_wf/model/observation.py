@@ -1,11 +1,12 @@
-"""How a series is observed: the counts, given the allele's frequency.
+"""How a series is observed: the data, given the allele's frequency.
 
 Each of `n` calls is the allele with the population's frequency, or with its frequency in a pool drawn from
-the population, and is then wrong with probability `error_rate`. `marginal.emission` gives this probability
-on a grid of frequencies, and `dists.emission` gives it as a PyMC term.
+the population, and may then be wrong. With `overdispersion` a row's calls are correlated, and so
+beta-binomial. With genotype `likelihoods` the calls are not seen, and are summed over. `marginal.emission`
+gives this probability on a grid of frequencies, and `dists.emission` gives it as a PyMC term.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,15 @@ import numpy as np
 from pymc_wf._numba import jitable
 from pymc_wf.model.process import Floats, Ints
 
+LEAST_OVERDISPERSION = 1e-9  # less is taken as none
+
 
 @jitable
-def called_frequency(x: Any, error_rate: Any) -> Any:
+def called_frequency(x: Any, towards: Any, away: Any = None) -> Any:
     """The chance that a call shows the allele, where its true frequency is x."""
-    return error_rate + (1.0 - 2.0 * error_rate) * x
+    if away is None:
+        return towards + (1.0 - 2.0 * towards) * x
+    return towards + (1.0 - towards - away) * x
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,54 @@ class Observation:
     n: Any = None
     error_rate: Any = 0.0
     pool_size: Any = None  # chromosomes; None or 0 for no pool
+    error_towards: Any = None  # the chance that the other allele is called as this one, if not `error_rate`
+    error_away: Any = None
+    overdispersion: Any = 0.0  # the correlation between two calls of a row
+    likelihoods: Any = None  # (..., T, 3), by copies of the allele; NaN where a row has only its count
+    emission: Any = None  # (..., T, K): a user's own log probability, in place of all the above
+
+    @property
+    def errors(self) -> tuple[Any, Any]:
+        """The error rates towards and away from the allele."""
+        towards, away = self.error_towards, self.error_away
+        return self.error_rate if towards is None else towards, self.error_rate if away is None else away
+
+    def given(self) -> dict[str, Any]:
+        """The fields that are not None."""
+        return {f.name: value for f in fields(self) if (value := getattr(self, f.name)) is not None}
+
+    def certain(self, counts: Any) -> tuple[Any, Any]:
+        """Which rows surely hold the allele, and which surely hold the other. The fields must be arrays."""
+        seen = (np.asarray(counts) > 0, np.asarray(counts) < self.n)
+        if self.likelihoods is not None:
+            none, one, two = np.moveaxis(self.likelihoods, -1, 0)
+            ruled_out = (none == 0, np.where(np.asarray(self.n) == 2, two, one) == 0)
+            seen = tuple(np.where(np.isnan(none), *pair) for pair in zip(seen, ruled_out, strict=True))  # type: ignore[assignment]
+        return seen[0] & (self.errors[0] == 0), seen[1] & (self.errors[1] == 0)
 
     def draw(self, rng: np.random.Generator, frequency: Floats) -> Ints:
+        """Calls; where there are `likelihoods`, those that they are the likelihoods of."""
         if np.any(self.pool_size):
             in_pool = rng.binomial(self.pool_size, frequency) / np.maximum(self.pool_size, 1)
             frequency = np.where(np.asarray(self.pool_size) > 0, in_pool, frequency)
-        return rng.binomial(self.n, called_frequency(frequency, self.error_rate))
+        chance = np.clip(called_frequency(frequency, *self.errors), 0, 1)
+        if np.any(spread := np.asarray(self.overdispersion) > LEAST_OVERDISPERSION):
+            total = 1 / np.maximum(self.overdispersion, LEAST_OVERDISPERSION) - 1
+            varies = spread & (chance > 0) & (chance < 1)
+            shapes = (np.where(varies, total * share, 1).clip(1e-300) for share in (chance, 1 - chance))
+            chance = np.where(varies, rng.beta(*shapes), chance)
+        return rng.binomial(self.n, chance)
+
+    def complete(self, rng: np.random.Generator, counts: Ints, frequency: Floats) -> Ints:
+        """The counts, with a genotype drawn from its posterior wherever there are `likelihoods`."""
+        if self.likelihoods is None:
+            return counts
+        p, pair = called_frequency(frequency, *self.errors), np.asarray(self.n) == 2
+        excess = pair * self.overdispersion * p * (1 - p)
+        none, two = (1 - p) ** self.n + excess, pair * p**2 + excess
+        weights = np.cumsum(np.stack([none, 1 - none - two, two], -1) * np.nan_to_num(self.likelihoods), -1)
+        drawn = (weights < rng.random(p.shape)[..., None] * weights[..., -1:]).sum(axis=-1)
+        return np.where(np.isnan(self.likelihoods[..., 0]), counts, drawn)
+
+    def map(self, function: Any) -> "Observation":
+        return replace(self, **{name: function(value) for name, value in self.given().items()})

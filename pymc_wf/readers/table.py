@@ -35,6 +35,7 @@ def read_table(
         Count it as two, even where there are no heterozygotes.
     likelihoods : bool
         Read the columns `likelihood_0` to `likelihood_2`, or PL or GL, for 0, 1 and 2 copies of the allele.
+        True by default.
     sex_chromosome : str
         The name of the X chromosome, if it is not X.
     select : dict

@@ -58,7 +58,6 @@ def as_tidy(
     locus: str | None = None,
     used: Collection[str] = (),
     keep_invalid: bool = False,
-    likelihoods: bool = False,
 ) -> pd.DataFrame:
     """A DataFrame read as a file would be, and checked to hold one series for each locus and replicate.
 
@@ -72,7 +71,7 @@ def as_tidy(
     # A table that was read in one unit is not converted again: the user's other dates may be in either.
     if "time_unit" in frame and len(units := frame["time_unit"].unique()) == 1 and units[0] in TIME_UNITS:
         check_dates(frame[["time_unit"]].iloc[:1].assign(time=np.nan), time_unit)
-    table = tidy_table(frame, locus, time_unit, {"likelihoods": likelihoods}, used, keep_invalid)
+    table = tidy_table(frame, locus, time_unit, {}, used, keep_invalid)
     notes = [note for note in table.attrs.pop("notes") if not note.startswith("Pooled")]
     table.attrs["notes"] = notes + check_series(table, used)
     return table
@@ -89,7 +88,7 @@ def tidy_table(
     """What `read_table` returns. Nothing is pooled yet, so it may still hold several populations."""
     reading = {name: options.pop(name) for name in SHEET_OPTIONS if name in options}
     calls = {name: options.pop(name) for name in CALL_OPTIONS if name in options}
-    sex_chromosome, likelihoods = options.pop("sex_chromosome", None), options.pop("likelihoods", False)
+    sex_chromosome, likelihoods = options.pop("sex_chromosome", None), options.pop("likelihoods", True)
     roles = column_names(options, TABLE_ROLES)
     table = _long_sheet(source, roles, likelihoods, reading)
     table, loci, spent = _chosen_loci(table, locus, named=bool(roles["locus"]))

@@ -63,7 +63,8 @@ def read_vcf(
     imputed : bool
         Keep calls that have no reads behind them. By default, if the header or the fields show imputation.
     likelihoods : bool
-        Also read PL or GL, unless the file is imputed, into the columns `likelihood_0` to `likelihood_2`.
+        Read PL or GL, unless the file is imputed, into the columns `likelihood_0` to `likelihood_2`.
+        They are then used in place of the calls. True by default.
     sex_chromosome : str
         The name of the X chromosome, if it is not X or chrX.
     **options
@@ -87,7 +88,7 @@ def vcf_blocks(
     diploid_calls: bool = False,
     pools: bool | None = None,
     imputed: bool | None = None,
-    likelihoods: bool = False,
+    likelihoods: bool = True,
     sex_chromosome: str | None = None,
     time_unit: str | None = None,
     **options: Any,
@@ -101,7 +102,11 @@ def vcf_blocks(
         file.require("AA", "`allele` is derived, which needs the ancestral allele", "give REF or ALT")
         notes.append("Records whose ancestral allele (AA) is unknown are left out.")
     imputed = True if imputed is None and _IMPUTERS.search(file.header) else imputed
-    if likelihoods and is_imputed(file.fields, imputed):
+    if (
+        likelihoods
+        and is_imputed(file.fields, imputed)
+        and ({"GP", "DS"} & set(file.fields) or file.has_likelihoods())
+    ):
         notes.append("The file is imputed, so its calls are used: GP is not a likelihood.")
     likelihoods = likelihoods and not is_imputed(file.fields, imputed) and file.has_likelihoods()
     if pools is None:

@@ -147,7 +147,7 @@ def _unsupported(model: pm.Model, view: PathView) -> str | None:
         observation_of(view.rv, rv) for rv in model.observed_RVs if rv.name == view.kind.counts_name
     ):
         if seen.pool_size is not None:
-            return "a pool_size"
-        if is_random(seen.error_rate) or np.any(current(seen.error_rate)):
+            return "a pool_size, overdispersion or likelihoods"
+        if any(is_random(rate) or np.any(current(rate)) for rate in seen.errors):
             return "an error_rate"
     return None

@@ -13,11 +13,14 @@ from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.units import Population, history_unit
 from pymc_wf.readers.dates import check_dates
+from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.readers.tidy import as_tidy
 from pymc_wf.study import chromosomes
 from pymc_wf.study.options import Options, is_prior
 
-NUMBERS = ("Ne", "s", "h", "error_rate", "onset", "migration_rate", "source_frequency")  # unless priors
+NUMBERS = (  # unless priors
+    "Ne", "s", "h", *ERROR_ROLES, "overdispersion", "onset", "migration_rate", "source_frequency",
+)  # fmt: skip
 MIGRATION_DATES = ("migration_start", "migration_end")  # as parameters
 SMOOTH_STEPS = 32  # in which a smooth s is held constant
 ROUNDING = 0.02  # how far from 1 a person's ancestry proportions may sum
@@ -42,8 +45,10 @@ class Design:
         for name in NUMBERS:
             if (value := getattr(options, name)) is not None and not is_prior(value):
                 _one_number(name, value)
-        if not is_prior(options.error_rate):
-            checks.error_rate(options.error_rate)
+                if name in ERROR_ROLES:
+                    checks.error_rate(value, f"`{name}`")
+        if not is_prior(options.overdispersion):
+            checks.overdispersion(options.overdispersion)
         if reference_size is None and options.Ne is None:
             raise ValueError("`Ne` is not given; state the effective size in individuals, or a prior on it.")
         self.population = Population(
@@ -103,6 +108,33 @@ class Design:
     def value(self, name: str, parameters: Mapping[str, Any]) -> Any:
         """An option's value among the `parameters`, or else its fixed one."""
         return parameters.get(name, getattr(self.options, name))
+
+    def own_errors(self, samples: pd.DataFrame) -> Floats | None:
+        """The table's error rates (2, rows), towards the allele and away; NaN where it has none."""
+        if not any(name in samples for name in ERROR_ROLES):
+            return None
+        both, *directed = samples.reindex(columns=ERROR_ROLES).to_numpy(float).T
+        own = np.where(np.isnan(directed), both, directed)
+        for name, concerned in zip(ERROR_ROLES, (own, *own), strict=True):
+            if (is_prior(value := getattr(self.options, name)) or value) and not np.isnan(concerned).any():
+                raise ValueError(
+                    f"`{name}` is {value!r:.80}, but the table has every sample's rate; leave one out."
+                )
+        return own
+
+    def error_rates(self, own: Floats | None, parameters: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Those towards the allele and away: a sample's `own`, or else the options'."""
+        both, *directed = (self.value(name, parameters) for name in ERROR_ROLES)
+        towards, away = (both if rate is None else rate for rate in directed)
+        if own is None:
+            return towards, away
+        given, blank = np.nan_to_num(own), np.isnan(own)
+        return given[0] + towards * blank[0], given[1] + away * blank[1]
+
+    def errors(self, samples: pd.DataFrame) -> tuple[Floats, Floats]:
+        """Each row's two error rates, where no option is a prior."""
+        towards, away = self.error_rates(self.own_errors(samples), {})
+        return np.full(len(samples), towards, float), np.full(len(samples), away, float)
 
     def ancestry(self, samples: pd.DataFrame) -> tuple[list[str], Floats] | None:
         """The ancestries' names and each row's proportions (rows, K); None if all rows are alike."""
@@ -176,6 +208,8 @@ class Design:
         """The fixed assumptions, as numbers, text and arrays, to save beside a result."""
         options = self.options
         fixed = {name: getattr(options, name) for name in NUMBERS}
+        if not is_prior(options.overdispersion) and not options.overdispersion:
+            del fixed["overdispersion"]
         if options.ploidy == 2 and options.h is None:
             fixed["h"] = 0.5
         fixed_dates = None if any(map(is_prior, options.migration_dates)) else list(options.migration_dates)

@@ -60,6 +60,14 @@ class Options:
         0, "a site and a generation: one rate, or towards the allele and away", nargs="+", metavar="U"
     )
     error_rate: Any = option(0, "the chance that a call is wrong", prior=True, metavar="P")
+    error_towards: Any = option(
+        None, "the chance that the other allele is called as the counted one, if not the error rate",
+        prior=True, metavar="P",
+    )  # fmt: skip
+    error_away: Any = option(None, "the chance of the opposite error", prior=True, metavar="P")
+    overdispersion: Any = option(
+        0, "the correlation between two calls of one sample, or estimate", prior=True, metavar="R"
+    )
     pool_size: float | str | None = option(
         None,
         "if n counts reads: the chromosomes in each pool, the column that gives them, or inf",
@@ -143,20 +151,20 @@ class Options:
         if self.migrates and self.born:
             raise ValueError("A new mutation arose once, here; with `migration_rate` use `start` standing.")
 
-    def require_numbers(self, purpose: str, unused: Sequence[str]) -> None:
+    def require_numbers(self, purpose: str, unused: Sequence[str], estimated: Sequence[str] = ()) -> None:
         """Refuse priors, and the options that `purpose` has no use for."""
         for about in fields(self):
             value = getattr(self, about.name)
             if about.name in unused and not _is_default(about, value):
                 raise ValueError(f"`{about.name}` does not apply to {purpose}; leave it out.")
-            if about.metadata["prior"] and is_prior(value):
+            if about.metadata["prior"] and is_prior(value) and about.name not in estimated:
                 raise ValueError(f"`{about.name}` is {value!r:.80}; {purpose} takes one number for all loci.")
         if any(map(is_prior, self.migration_dates)):
             raise ValueError(f"`migration_dates` is {self.migration_dates!r:.80}; {purpose} takes numbers.")
 
     def require_scannable(self) -> None:
         """Refuse what only the fit of one locus can do."""
-        self.require_numbers("a scan", NOT_SCANNED)
+        self.require_numbers("a scan", NOT_SCANNED, ["overdispersion"] * self.estimates_overdispersion)
         if self.born:
             raise ValueError("`start` is new-mutation, but a scan starts from standing variation; use a fit.")
 
@@ -169,8 +177,8 @@ class Options:
         return self.start == "new-mutation"
 
     @property
-    def exact_calls(self) -> bool:
-        return not is_prior(self.error_rate) and self.error_rate == 0
+    def estimates_overdispersion(self) -> bool:
+        return isinstance(self.overdispersion, str) and self.overdispersion == "estimate"
 
 
 NOT_SCANNED = tuple(about.name for about in fields(Options) if not about.metadata["scan"])

@@ -131,19 +131,18 @@ class Diffusion:
         *,
         t0: ArrayLike | None = None,
         x0: Any = None,
-        error_rate: ArrayLike = 0,
-        pool_size: ArrayLike | None = None,
         segregating: bool = False,
+        **observation: Any,
     ) -> Floats:
         """The log probability of `counts` (..., T) among `n` chromosomes, to 1e-6; −inf if impossible.
 
-        The arguments are those of `WrightFisherCounts`. Without `t0`, `x0` may also be "stationary", a
-        `BetaStart` or ``pm.Beta.dist(a, b)``. Raises `ResolutionError` where 1e-6 is out of reach.
+        The arguments are those of `WrightFisherCounts`, with `error_rate`, `pool_size` and the like.
+        Without `t0`, `x0` may also be "stationary", a `BetaStart` or ``pm.Beta.dist(a, b)``. Raises
+        `ResolutionError` where 1e-6 is out of reach.
         """
         about = ARRAYS.describe(
-            self._coefficients, times=times, n=n, counts=counts, t0=t0, x0=x0, error_rate=error_rate,
-            pool_size=pool_size,
-        )  # fmt: skip
+            self._coefficients, times=times, n=n, counts=counts, t0=t0, x0=x0, **observation
+        )
         return log_likelihood(about, segregating=segregating).reshape(about.batch)[()]
 
     def _genealogy(self, t: ArrayLike) -> tuple[Floats, Floats]:

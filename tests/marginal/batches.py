@@ -1,6 +1,7 @@
 """Reference and random cases, as arguments of the NumPy likelihood."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,9 @@ def described(case, sigma):
     settings = {key: case[key] for key in ("eta", "changes", "sizes", "strengths") if key in case}
     kind = "stationary" if x0 == "stationary" else "drawn" if isinstance(x0, BetaStart) else "given"
     start = Start(kind, None if kind == "stationary" else x0, case.get("t0"))
-    seen = Observation(case["n"], case.get("error_rate", 0), case.get("pool_size"))
+    seen = Observation(
+        **{field.name: case[field.name] for field in fields(Observation) if field.name in case}
+    )
     times = np.array(case["times"], float)
     return Description((1,), times, process(sigma, case["theta"], **settings), start, seen, case["counts"])
 

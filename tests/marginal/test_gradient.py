@@ -19,7 +19,16 @@ def check(one, direction, segregating=False, step=1e-3):
 
 
 @pytest.mark.parametrize("segregating", [False, True])
-@pytest.mark.parametrize("observation", [{}, {"error_rate": 0.03}, {"error_rate": 0.02, "pool_size": 7}])
+@pytest.mark.parametrize(
+    "observation",
+    [
+        {},
+        {"error_rate": 0.03},
+        {"error_rate": 0.02, "pool_size": 7},
+        {"error_away": 0.1, "overdispersion": 0.05},
+        {"error_towards": 0.02, "overdispersion": 0.1, "pool_size": 7},
+    ],
+)
 def test_every_parameter_of_random_models(observation, segregating):
     for _, case in mild_cases(4, 10):
         if segregating and not 0 < case["counts"].sum() < case["n"].sum():

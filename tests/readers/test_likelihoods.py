@@ -25,9 +25,7 @@ def read(save):
 
 def same(table, rows):
     np.testing.assert_allclose(table[COLUMNS].to_numpy(float), rows, rtol=1e-5)
-    np.testing.assert_allclose(
-        as_tidy(table, "generation", likelihoods=True)[COLUMNS].to_numpy(float), rows, rtol=1e-5
-    )
+    np.testing.assert_allclose(as_tidy(table, "generation")[COLUMNS].to_numpy(float), rows, rtol=1e-5)
 
 
 def test_pl_and_gl(read):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pymc_wf.marginal.emission import BY_ERROR
 from pymc_wf.marginal.logscale.steps import NUDGE, Span
 from pymc_wf.marginal.logscale.sweep import Sweep, close
 from pymc_wf.marginal.logscale.table import interpolate
@@ -57,7 +56,8 @@ def add_gradient(sweep: Sweep, weight: float, out: Parameters) -> None:
     _, z, shares = close([schedule], nodes, sweep.tables[-1])
     masses = np.zeros(len(nodes.z))
     interpolate(sweep.tables[-1], nodes.spacing, nodes.accuracy, z, shares, masses)
-    out.error_rate[:] += weight * schedule.untabled(z, 3)[:, BY_ERROR]
+    for rows, seen in schedule.untabled(z):
+        schedule.pull_emissions(seen, rows, np.full(1, weight), out.observation)
     # Events at one time move together, so the last of them takes the derivative in that time.
     events = series.order[
         np.searchsorted(series.parameters.events[series.order], schedule.times, "right") - 1
@@ -71,4 +71,5 @@ def add_gradient(sweep: Sweep, weight: float, out: Parameters) -> None:
             )
             out.events[events[i]] += by_length
             out.events[events[i - 1]] -= by_length
-        out.error_rate[rows] += weight * schedule.emissions(nodes.z, rows, 3)[:, BY_ERROR] @ masses
+        if rows:
+            schedule.pull_emissions(nodes.z, rows, weight * masses, out.observation)

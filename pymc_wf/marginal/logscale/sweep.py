@@ -7,8 +7,9 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from pymc_wf._numba import jit
-from pymc_wf.marginal.emission import LOG, emission, make_memo
-from pymc_wf.marginal.grid import zero_points
+from pymc_wf.marginal.emission import LAYERS, LOG, emission, pull_emission
+from pymc_wf.marginal.emission.pool import make_memo
+from pymc_wf.marginal.grid import Points, zero_points
 from pymc_wf.marginal.logscale.start import start_rule
 from pymc_wf.marginal.logscale.steps import Nodes, Span
 from pymc_wf.marginal.series import DRAWN, GIVEN, Series
@@ -18,19 +19,22 @@ MOST_SELECTION, MOST_DRIFT = 2.0, 1 / 20  # in a step of the first sweep: the ch
 
 
 @jit
-def emissions(z: Floats, n: Ints, counts: Ints, error_rate: Floats, pool_size: Ints, layers: int) -> Floats:
-    """Each row's emission (rows, layers, len(z)) at increasing log odds."""
-    points, out, memo = (
-        zero_points(len(z)),
-        np.zeros((len(n), layers, len(z))),
-        make_memo(pool_size.reshape(1, -1)),
-    )
+def _points(z: Floats) -> Points:
+    points = zero_points(len(z))
     for j in range(len(z)):
         excess = math.log1p(math.exp(-abs(z[j])))
         points.log_x[j], points.log_y[j] = min(z[j], 0.0) - excess, min(-z[j], 0.0) - excess
         points.x[j], points.y[j] = math.exp(points.log_x[j]), math.exp(points.log_y[j])
+    return points
+
+
+@jit
+def _emissions(
+    points: Points, n: Ints, counts: Ints, settings: Floats, pool_size: Ints, layers: int
+) -> Floats:
+    out, memo = np.zeros((len(n), layers, len(points.x))), make_memo(pool_size.reshape(1, -1))
     for row in range(len(n)):
-        emission(points, n[row], counts[row], error_rate[row], pool_size[row], 30.0, memo, out[row])
+        emission(points, n[row], counts[row], settings[row], pool_size[row], 30.0, memo, out[row])
     return out
 
 
@@ -70,25 +74,28 @@ class Schedule:
         )
         return max(lineages.max(initial=1.0), self.sampled, law)
 
-    def untabled(self, start: Floats, layers: int = 1) -> Floats:
-        """The emissions (rows, layers) of the rows that see a given start, or the time before any."""
-        found, events = np.zeros((len(self.tabled), layers)), self.series.parameters.events
-        for row in np.flatnonzero(~self.tabled).tolist():
-            found[row] = self.emissions(
-                start if events[row] == self.origin else np.full(1, -np.inf), [row], layers
-            )[0, :, 0]
-        return found
+    def untabled(self, start: Floats) -> list[tuple[list[int], Floats]]:
+        """The rows that see a given start or the time before any, each with the log odds that it sees."""
+        events = self.series.parameters.events
+        rows = np.flatnonzero(~self.tabled & (self.series.n > 0)).tolist()
+        at_start, before = (
+            [r for r in rows if events[r] == self.origin],
+            [r for r in rows if events[r] < self.origin],
+        )
+        return [(own, z) for own, z in ((at_start, start[:1]), (before, np.full(1, -np.inf))) if own]
 
     def emissions(self, z: Floats, rows: Ints | list[int], layers: int = 1) -> Floats:
-        series = self.series
-        return emissions(
-            z,
-            series.n[rows],
-            series.counts[rows],
-            series.parameters.error_rate[rows],
-            series.pool_size[rows],
-            layers,
+        """Each row's emission (rows, layers, len(z)) at increasing log odds."""
+        series, settings = self.series, self.series.parameters.observation[rows]
+        return _emissions(
+            _points(z), series.n[rows], series.counts[rows], settings, series.pool_size[rows], layers
         )
+
+    def pull_emissions(self, z: Floats, rows: list[int], shares: Floats, out: Floats) -> None:
+        """Add the gradient in these rows' settings, averaged over z by `shares`, to `out`."""
+        points, settings = _points(z), self.series.parameters.observation
+        for row, emitted in zip(rows, self.emissions(z, rows, LAYERS), strict=True):
+            pull_emission(points, emitted, shares, settings[row], out[row])
 
 
 def _ceiling(values: Floats) -> float:
@@ -136,4 +143,6 @@ class Sweep:
 def close(schedules: list[Schedule], nodes: Nodes, values: Floats) -> tuple[float, Floats, Floats]:
     """The log-likelihood from log h at the start, and the start's posterior as points and shares."""
     value, z, shares = start_rule(nodes, values, schedules[0].series)
-    return value + sum(schedule.untabled(z)[:, LOG].sum() for schedule in schedules), z, shares
+    for schedule in schedules:
+        value += sum(schedule.emissions(seen, rows).sum() for rows, seen in schedule.untabled(z))
+    return value, z, shares
