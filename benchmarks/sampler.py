@@ -1,7 +1,7 @@
 """Effective samples per CPU second of plain pm.sample(), and how the cost of a sweep grows.
 
 The time runs from each chain's first draw to its last, so it includes warm-up and PyMC's own work for
-each draw, and leaves out compilation. A rate is the least of σ's and the age's bulk ESS over that time.
+each draw, and leaves out compilation. A rate is the least bulk ESS of any parameter over that time.
 """
 
 import logging
@@ -15,16 +15,25 @@ import numpy as np
 import pymc as pm
 
 import pymc_wf as wf
-from tests.cases import POSTERIORS, path_model
+from tests.path.models import named_model
 
+# The target in effective samples a second, and the draws of each chain.
 TARGETS = {
-    "thesis": 2000,
-    "asip": 1500,
-    "asip_single_origin": 1500,
-    "mc1r": 700,
-    "mc1r_single_origin": 700,
-    "mc1r_large_population": 50,
-    "lactase": 50,
+    "thesis": (5000, 5000),
+    "asip": (4000, 5000),
+    "mc1r": (2500, 5000),
+    "mc1r_single_origin": (2500, 5000),
+    "mc1r_large_population": (600, 5000),
+    "lactase": (800, 5000),
+    "lactase_three_epochs": (150, 1000),
+    "fixed_between": (50, 1000),
+    "lost_between": (50, 1000),
+    "rise_million": (50, 1000),
+    "rise_hundred_million": (4, 1000),
+    "hundred_loci": (20, 1000),
+    "thesis_rho": (100, 1000),
+    "thesis_theta": (100, 1000),
+    "thesis_onset": (100, 1000),
 }
 SEEDS = 1, 2, 3
 
@@ -43,28 +52,22 @@ def run(model: pm.Model, seed: int, draws: int = 1000) -> tuple[float, float, fl
 
     options = {"chains": 2, "cores": 1, "progressbar": False, "compute_convergence_checks": False}
     found = pm.sample(draws, tune=1000, model=model, random_seed=seed, callback=mark, **options)
-    watched = [found.posterior[name].values for name in ("sigma", "age") if name in found.posterior]
+    shared = (found.posterior[rv.name].values for rv in model.free_RVs if rv.name not in ("x", "effect"))
+    watched = [column for values in shared for column in np.moveaxis(values.reshape(2, draws, -1), -1, 0)]
     size = float(found.sample_stats["skeleton_size"].mean())
     return np.diff(marks)[::2].sum(), min(map(az.ess, watched)), max(map(az.rhat, watched)), size
 
 
-def best_run(model: pm.Model, seed: int) -> tuple[float, float, float, float]:
-    """A seed gives the same draws each time, so a short run is repeated to see past a noisy machine."""
-    runs = [run(model, seed)]
-    while len(runs) < 3 and runs[0][0] < 3:
-        runs.append(run(model, seed))
-    return min(runs)
-
-
 def reference_cases() -> None:
-    header("case", "target", "ESS/s", "range", "CPU s", "least ESS", "largest r-hat", "ESS/s, 5,000 draws")
-    for name, target in TARGETS.items():
-        model = path_model(POSTERIORS[name])
-        seconds, sizes, rhats, _ = np.array([best_run(model, seed) for seed in SEEDS]).T
-        rates, (longer, size, _, _) = sizes / seconds, run(model, 4, 5000)
+    header("case", "target", "draws", "ESS/s", "range", "CPU s", "least ESS", "largest r-hat")
+    for name, (target, draws) in TARGETS.items():
+        model = named_model(name)
+        seconds, sizes, rhats, _ = np.array([run(model, seed, draws) for seed in SEEDS]).T
+        rates = sizes / seconds
         print(
-            f"| `{name}` | {target:,} | {np.median(rates):,.0f} | {rates.min():,.0f}–{rates.max():,.0f} "
-            f"| {np.median(seconds):.1f} | {sizes.min():,.0f} | {rhats.max():.3f} | {size / longer:,.0f} |",
+            f"| `{name}` | {target:,} | {draws:,} | {np.median(rates):,.0f} "
+            f"| {rates.min():,.0f}–{rates.max():,.0f} | {np.median(seconds):.1f} | {sizes.min():,.0f} "
+            f"| {rhats.max():.3f} |",
             flush=True,
         )
 
@@ -84,7 +87,7 @@ def sweep_model(sigma: float, dates: int = 6, loci: int = 1, span: float | None 
 def against_sigma() -> None:
     header("σ", "skeleton", "ESS/s")
     for sigma in (10, 30, 100, 300, 1000, 3000):
-        seconds, size, _, skeleton = best_run(sweep_model(sigma), 1)
+        seconds, size, _, skeleton = run(sweep_model(sigma), 1)
         print(f"| {sigma:,} | {skeleton:,.0f} | {size / seconds:,.0f} |", flush=True)
 
 

@@ -36,15 +36,18 @@ _MARGIN = 0.2
 _GHOST_SCALES = 4
 
 
+@jit_inner
+def single_ceiling(low: float, high: float) -> float:
+    """c, from bounds on φ. The density and every step take it from here, as they must agree on it."""
+    return high + _MARGIN * (high - low) + 1.0
+
+
 @jit_leaf
 def skeleton_rate(selection: Floats, theta1: float, theta2: float, out: Floats) -> tuple[float, float]:
-    """Write the coefficients of c − φ to `out`; return c and an upper bound on c − φ.
-
-    The density and every move take c from here, as they must agree on it.
-    """
+    """Write the coefficients of c − φ to `out`; return c and an upper bound on c − φ."""
     potential(selection, theta1, theta2, out)
     low, high = bounds(out)
-    ceiling = high + _MARGIN * (high - low) + 1.0
+    ceiling = single_ceiling(low, high)
     for k in range(len(out)):
         out[k] = -out[k]
     out[0] += ceiling

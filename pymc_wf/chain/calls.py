@@ -1,8 +1,11 @@
 """Calls to compiled functions by their addresses.
 
 The model's function differs from model to model, and calling it this way lets the chain be compiled
-once for all of them. The draws are called so because numba would otherwise compile a copy of
+once for all of them. The neutral draws are called so because numba would otherwise compile a copy of
 them into every function that leads to one.
+
+Each call adds its rough cost to `status.work`, in units of about one knot's. Counting rather than timing
+keeps a seed's draws the same on every run.
 """
 
 import math
@@ -11,10 +14,11 @@ from numba import types
 
 from pymc_wf._numba import jit, jit_inner
 from pymc_wf._numba.internals import GENERATOR, caller
-from pymc_wf.chain.state import ANGLE, PROPOSED, TIME, State
-from pymc_wf.model.process import Floats
+from pymc_wf.chain.state import ANGLE, TIME, State
+from pymc_wf.model.process import THETA_FLOOR, Floats
 
-MODEL, KERNEL, FORWARD, BRIDGE, FILL, SELECTED, NORMALISER = range(7)  # positions in `state.addresses`
+MODEL, KERNEL, FORWARD, BRIDGE, FILL, NORMALISER = range(6)  # positions in `state.addresses`
+_CALL_WORK = 6.0
 
 _REAL, _VECTOR = types.float64, types.float64[::1]
 SIGNATURES = {
@@ -23,32 +27,42 @@ SIGNATURES = {
     FORWARD: _REAL(GENERATOR, *[_REAL] * 4),
     BRIDGE: _REAL(GENERATOR, *[_REAL] * 6),
     FILL: types.none(GENERATOR, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
-    SELECTED: types.none(GENERATOR, types.float64[:], types.float64[:], _VECTOR, _REAL, _REAL),
     NORMALISER: _REAL(_VECTOR, _REAL, _REAL),
 }
-_model, _kernel, _forward, _bridge, _fill, _selected, _normaliser = map(caller, SIGNATURES.values())
+_model, _kernel, _forward, _bridge, _fill, _normaliser = map(caller, SIGNATURES.values())
 
 
 @jit
 def evaluate_model(state: State) -> None:
-    """Write the model's output for `state.inputs` to the proposed side. A term of NaN or +inf forbids."""
-    [found], outputs = _model(state.addresses[MODEL], (state.inputs,)), state.outputs
-    if len(found) != outputs.shape[1]:
+    """Write the model's output for `state.inputs`. A term of NaN or +inf forbids."""
+    [found], outputs, terms = _model(state.addresses[MODEL], (state.inputs,)), state.outputs, len(state.terms)
+    if len(found) != state.status[0].outputs:
         raise ValueError("A term of the model changed its shape while sampling; give its sum instead.")
-    terms = len(state.terms)
+    state.status[0].work += 12.0 + 0.2 * len(found)
     for i in range(len(found)):
-        outputs[PROPOSED, i] = found[i] if i >= terms or found[i] < math.inf else -math.inf
+        outputs[i] = found[i] if i >= terms or found[i] < math.inf else -math.inf
+
+
+@jit_inner
+def is_absorbed(state: State, epoch: int, u: float) -> bool:
+    """Whether an angle is on a boundary that no mutation takes it from."""
+    rates = state.epochs[epoch]
+    return (u == 0.0 and rates.theta1 == THETA_FLOOR) or (u == math.pi and rates.theta2 == THETA_FLOOR)
 
 
 @jit_inner
 def log_kernel(state: State, epoch: int, span: float, u: float, v: float) -> float:
     rates = state.epochs[epoch]
+    state.status[0].work += _CALL_WORK
     return _kernel(state.addresses[KERNEL], (span, u, v, rates.theta1, rates.theta2))
 
 
 @jit_inner
 def forward_point(state: State, epoch: int, span: float, u: float) -> float:
+    if is_absorbed(state, epoch, u):
+        return u
     rates = state.epochs[epoch]
+    state.status[0].work += _CALL_WORK
     return _forward(state.addresses[FORWARD], (state.rng, span, u, rates.theta1, rates.theta2))
 
 
@@ -59,18 +73,12 @@ def bridge_point(state: State, epoch: int, before: float, after: float, u: float
 
 
 @jit_inner
-def fill_bridge(state: State, epoch: int, row: int, first: int, last: int) -> None:
-    rates, pool = state.epochs[epoch], state.pool
-    _fill(state.addresses[FILL], (state.rng, pool[TIME], pool[row], first, last, rates.theta1, rates.theta2))
-
-
-@jit_inner
-def fill_selected(state: State, side: int, epoch: int, degree: int, known: int, last: int) -> None:
-    """Simulate the angles from knot `known` to `last`, which may be the earlier, under the law of `side`."""
-    rates, selection = state.epochs[epoch], state.selection[side, epoch][:degree]
-    low, high, way = min(known, last), max(known, last) + 1, 1 if known < last else -1
-    times, angles = state.pool[TIME][low:high][::way], state.pool[ANGLE][low:high][::way]
-    _selected(state.addresses[SELECTED], (state.rng, times, angles, selection, rates.theta1, rates.theta2))
+def fill_bridge(state: State, epoch: int, first: int, last: int) -> None:
+    """Draw the angles between two columns of the pool."""
+    rates, times, angles = state.epochs[epoch], state.pool[TIME], state.pool[ANGLE]
+    if last - first > 1:
+        state.status[0].work += last - first + _CALL_WORK * min(30.0 * (times[last] - times[first]), 3.0)
+        _fill(state.addresses[FILL], (state.rng, times, angles, first, last, rates.theta1, rates.theta2))
 
 
 @jit_inner

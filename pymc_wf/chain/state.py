@@ -1,9 +1,11 @@
 """Everything that a chain knows, behind one pointer.
 
-Time here is drift time, ∫dt/ρ, in which every epoch has unit noise, selection σρ and mutation θρ.
-A *cell* is the stretch of one locus that ends at an anchor. A *run* is the list of one locus's knots:
-its start, then the anchors that are not before it and the skeleton, in order of time. A run lies in
-the columns of `pool`, and the stretch between two knots belongs to the later one's cell.
+Each locus has two lists of pins and two of epochs, the current and the proposed. A list of pins begins with
+the path's start, and each later pin also describes the cell that ends at it. A cell's *knots* are its two
+ends, its samples and its skeleton, in order of time; they lie in the columns of `pool`.
+
+A pin's `time` is real time. Its `span`, and a knot's time since the cell began, are divided by ρ, so that
+every epoch has unit noise, selection σρ and mutation θρ.
 """
 
 from typing import Any
@@ -12,15 +14,17 @@ import numpy as np
 from numba import types
 
 from pymc_wf._numba import jit, jit_inner
-from pymc_wf._numba.internals import Structure, check_structure, define_structure
+from pymc_wf._numba.internals import COMPILING, Structure, check_structure, define_structure
 from pymc_wf.model.process import Floats, Ints
 
-# The pool's rows. A frequency's row follows its angle's.
-TIME, KIND, CELL, ANGLE, X, NEW_ANGLE, NEW_X = range(7)
-START, ANCHOR, SKELETON, CANDIDATE = range(4)  # kinds of knot
-# The sides of a move; one of them with its selection reversed; and sums over warm-up.
-CURRENT, PROPOSED, MIRRORED, SUMMED = range(4)
-BLOCK_MOVE, SHIFT_MOVE, START_MOVE, PARAMETER_MOVE = range(4)  # rows of `tally`
+TIME, ANGLE, X, ANCHOR = range(4)  # the pool's rows
+SKELETON, ADDED = -1.0, -2.0  # in the row ANCHOR, of a knot that is no anchor: an old point, or a new one
+SPARE, SWAP = -1, -2  # pins that belong to no locus
+
+MOVES = ("bridge", "walk", "shift", "rotate", "resimulate", "centred", "noncentred")
+BRIDGE, WALK, SHIFT, ROTATE, RESIMULATE, CENTRED, NONCENTRED = range(len(MOVES))
+OF_PATH, OF_START, OF_PARAMETER = range(3)  # rows of `tally`
+BRIDGE_LENGTH, WALK_LENGTH, WALK_STEP = range(3)  # a site's step sizes
 
 
 def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
@@ -28,49 +32,51 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
     return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
 
 
-# `t0_at`, `x0_at` and `selection_at` are positions in the model's output, and `logit_at` that of a drawn
-# x0 in its input, or -1. `degree` is D. A `pushable` start is a parameter that the guide can follow.
-# A locus `rewinds` if it is born, and has a guided anchor with no break before it.
+# The names that end in `_at` are positions in the model's output, but `logit_at` is that of a drawn x0 in its
+# input, or -1. `pivot` is the time that a transport spreads from, and `earliest` the least t0 seen lately.
 LOCUS_RECORD = _record(
-    floats="saved_logit",
-    ints="first_cell last_cell first_epoch last_epoch t0_at x0_at selection_at logit_at degree "
-    "first_guided last_guided",
-    flags="born stationary pushable rewinds moved shifted",
+    floats="pivot earliest",
+    ints="first last new_first new_last law new_law epochs degree first_site stop_site first_anchor "
+    "stop_anchor t0_at x0_at changes_at rho_at theta_at selection_at logit_at",
+    flags="born stationary closed moved",
 )
-# `time` is the anchor's real time and `end` its drift time; θρ changes there if `is_break`. `input` is its
-# place in the model's input, -1 for a waypoint. `reach` is the first anchor that shares a term with it,
-# and `ease` how often its own terms allow a new bridge. The second line of floats belongs to the guide.
-CELL_RECORD = _record(
-    floats="time end rate ease change "
-    "sum squares mean middle usual pace root link force_here force_before force_start floor shift",
-    ints="epoch next_epoch input reach tile_dial owner",
-    flags="is_break pinned guided clear",
+# `low` and `high` bound φ, and `bend` and `twist` its second and third derivatives in the angle.
+EPOCH_RECORD = _record(floats="end rho theta1 theta2 log_beta low high bend twist normaliser")
+# `weight` is the log of the cell's estimate.
+# `rate` is the cell's λ, the next three are ℓ's coefficients, and `slope` is about φ′ (see `cells`).
+# `logit` is NaN but for a drawn start. A proposed pin's `partner` is the current pin at the same time, or -1
+# if its value is left to a bridge; it is `kept` if its cell's knots stay.
+PIN_RECORD = _record(
+    floats="time span angle x logit weight rate level climb curve slope",
+    ints="epoch site first_anchor stop_anchor partner first size room",
+    flags="kept",
 )
-EPOCH_RECORD = _record(floats="begin end rho theta1 theta2")
-# c, a bound on c − φ, and the stationary law's log normaliser.
-LAW_RECORD = _record(floats="ceiling top normaliser")
-RUN_RECORD = _record(ints="first size room")
+# A site is a time at which a locus has a pin once it is born. Its start and its changes have one each too,
+# after the others. `spread` is the angle's standard deviation there; the rest are sums over warm-up.
+SITE_RECORD = _record(floats="time spread visits sum squares steepness bend")
+# `reach` is the first anchor that shares a term with this one, and `owner` the block that is moving it.
+ANCHOR_RECORD = _record(floats="time", ints="reach owner")
 # A term depends on no anchor outside `first` to `last`.
-TERM_RECORD = _record(ints="first last")
-DIAL_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters worth", ints="count batches")
-# The knots `first` to `last` have new values, and among them the anchors `first_cell` to `last_cell`.
+TERM_RECORD = _record(floats="value", ints="first last")
+STEP_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters", ints="count batches")
+EFFORT_RECORD = _record(floats="chance gain work count")
+# A block proposes new values for the pins `first` to `last`, and so for `first_anchor` to `last_anchor`.
 BLOCK_RECORD = _record(
-    floats="log_ratio length tile_jitter walk_jitter",
-    ints="first last first_cell last_cell round mark tile_dial walk_dial",
+    floats="log_ratio distance work length_jitter step_jitter",
+    ints="locus move first last first_anchor last_anchor length_site step_site round mark",
     flags="accepted",
 )
-# An item moves the members `first` to `stop` of the model's input together. A parameter's own item has one
-# member, the input `element`; for any other that is -1. Its flags say what it moves, and its open ways.
-MEMBER_RECORD = _record(floats="weight saved", ints="index")
+# An item moves the members `first` to `stop` of the model's input together, by a step times their weights.
+# Its position is the sum of the members times their weights and `dual`; `spread` is 0 until it is fitted.
+MEMBER_RECORD = _record(floats="weight dual saved", ints="index")
 ITEM_RECORD = _record(
-    floats="centre spread step step_jitter reach_jitter log_ratio chance",
-    ints="first stop element way",
-    flags="moves_start moves_law shifts simulates rewinds accepted",
+    floats="centre spread step step_jitter reach_jitter log_ratio work",
+    ints="first stop move",
+    flags="accepted",
 )
 # The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.
-ROUND_RECORD = _record(ints="first stop row move")
-# `redraws` is the share of the sweeps that redraw the guide.
-STATUS_RECORD = _record(floats="redraws", ints="pool_used observed", flags="tuning")
+ROUND_RECORD = _record(ints="first stop row tally")
+STATUS_RECORD = _record(floats="work sweeps", ints="pool_used outputs", flags="tuning")
 
 
 def records(dtype: np.dtype, shape: Any, **fields: Any) -> Any:
@@ -91,30 +97,31 @@ class State(Structure):
     addresses: Ints  # of the compiled functions in `calls`
     status: Any
     loci: Any
-    cells: Any
     epochs: Any
-    laws: Any  # (side, epoch); the last epoch stands for the time after a path's end and has A = 0
-    selection: Floats  # (side, epoch, D): coefficients of σρη
-    rate: Floats  # (side, epoch, 2D + 1): coefficients of c − φ
+    selection: Floats  # (epoch, D): coefficients of σρη
+    phi: Floats  # (epoch, 2D + 1): those of φ
+    pins: Any
+    sites: Any
+    anchors: Any
     pool: Floats
-    runs: Any  # each locus's current run, then each one's proposed run, then four spare ones
-    inputs: Floats  # of the model function; the anchors' frequencies come first
-    outputs: Floats  # (side, ·); the terms come first
+    inputs: Floats  # of the model's function
+    outputs: Floats  # from its last call
     terms: Any
-    walks: Any  # dials, of each anchor's random walk
-    tiles: Any  # dials, of the tiles' length
-    steps: Any  # dials (item, way)
-    reaches: Any  # dials, of each item's cut in a birth move
+    site_steps: Any  # (site, 3)
+    steps: Any  # (locus or item, move); the items follow the loci
+    efforts: Any  # likewise
+    reaches: Any  # (item,): how far the path after a new start is redrawn
     blocks: Any
     members: Any
     items: Any
     rounds: Any
     owners: Ints  # (row, terms + loci)
-    tally: Floats  # (move, 2): proposals and their summed acceptance probabilities
+    tally: Floats  # (3, 2): proposals and their summed acceptance probabilities
 
 
 FIELDS = list(State.__annotations__)
-define_structure(State, StateType)
+if COMPILING:
+    define_structure(State, StateType)
 
 
 @jit
@@ -134,49 +141,20 @@ def _enlarge_pool(state: State, columns: int) -> None:
 
 
 @jit_inner
-def reserve(state: State, run: int, size: int) -> int:
-    """Empty a run, make room in it for `size` knots, and return its first column.
+def reserve(state: State, pin: int, size: int) -> int:
+    """Make room for `size` knots in a pin's cell, and return its first column.
 
     This may free the old pool: read `state.pool` again afterwards.
     """
-    found, status = state.runs[run], state.status[0]
+    found, status = state.pins[pin], state.status[0]
     if found.room < size:
-        found.first, found.room = status.pool_used, size + size // 2
+        found.first, found.room = status.pool_used, 2 * size
         status.pool_used += found.room
         if status.pool_used > state.pool.shape[1]:
-            _enlarge_pool(state, status.pool_used + status.pool_used // 2)
-    found.size = 0
+            _enlarge_pool(state, 2 * status.pool_used)
     return found.first
 
 
 @jit_inner
-def adopt_run(state: State, locus: int) -> None:
-    """Make the locus's proposed run its current one."""
-    a, b = state.runs[locus], state.runs[len(state.loci) + locus]
-    a.first, a.size, a.room, b.first, b.size, b.room = b.first, b.size, b.room, a.first, a.size, a.room
-
-
-@jit_inner
-def put_knot(pool: Floats, i: int, time: float, kind: float, cell: float, angle: float, x: float) -> None:
-    pool[TIME, i], pool[KIND, i], pool[CELL, i], pool[ANGLE, i], pool[X, i] = time, kind, cell, angle, x
-
-
-@jit_inner
-def copy_knot(pool: Floats, source: int, target: int) -> None:
-    for row in range(NEW_ANGLE):
-        pool[row, target] = pool[row, source]
-
-
-@jit_inner
-def append_knots(state: State, target: int, source: int, first: int) -> None:
-    """Add the knots of `source` from `first` on to a run that has room for them."""
-    to, stop = state.runs[target], state.runs[source].first + state.runs[source].size
-    for i in range(first, stop):
-        copy_knot(state.pool, i, to.first + to.size + i - first)
-    to.size += stop - first
-
-
-@jit_inner
-def epoch_at(state: State, knot: int) -> int:
-    """The epoch of the stretch that arrives at a knot."""
-    return state.cells[int(state.pool[CELL, knot])].epoch
+def put_knot(pool: Floats, i: int, time: float, angle: float, x: float, anchor: float) -> None:
+    pool[TIME, i], pool[ANGLE, i], pool[X, i], pool[ANCHOR, i] = time, angle, x, anchor

@@ -163,12 +163,10 @@ class WrightFisherPath(pm.Distribution):
 
 
 def _check_observation(about: Description) -> None:
-    (changes, rho, theta, _), seen = about.process, about.observation
+    seen = about.observation
     refuse_random(
-        "WrightFisherPath",
-        "; to infer theta, rho, change times or sampling times use wf.WrightFisherCounts",
-        **{"A change time": changes}, theta=theta, rho=rho, times=about.times, n=seen.n,
-        counts=about.counts, pool_size=seen.pool_size,
+        "WrightFisherPath", "; to infer sampling times use wf.WrightFisherCounts",
+        times=about.times, n=seen.n, counts=about.counts, pool_size=seen.pool_size,
     )  # fmt: skip
     if about.counts is None:
         for name, value in seen.given().items():
@@ -183,7 +181,7 @@ def _build(about: Description, grid: Any, counts_name: str | None) -> TensorVari
         checks.path_span(current(about.times))
     grid = np.empty(0) if grid is None else checks.times(current(grid), "grid")
     if not start.born and len(grid):
-        first = current(origin).min()
+        first = current(about.times if is_random(origin) else origin).min()
         remedy = f"without t0 the path starts at {first:.10g}: give no earlier time."
         checks.require("grid", grid, grid >= first, remedy)
     x0 = pt.constant(np.zeros(about.batch)) if start.x0 is None else start.x0

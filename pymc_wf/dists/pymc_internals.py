@@ -90,8 +90,8 @@ def refuse_optimisers(applies: Callable[[Any], bool], message: str) -> None:
 
 
 def compiled_kernel(function: Any) -> Any:
-    """The numba dispatcher inside a PyTensor function that was compiled in numba mode."""
-    return function.vm.jit_fn
+    """The numba dispatcher inside a PyTensor function that was compiled in numba mode, or its like."""
+    return function.vm.jit_fn if hasattr(function.vm, "jit_fn") else lambda x: tuple(function(x))
 
 
 def set_unchecked(shared: Any, value: np.ndarray) -> None:

@@ -6,14 +6,14 @@ silently rule out a birth after the sample, or the allele's loss.
 
 import numpy as np
 
-from pymc_wf.chain.model import Model
+from pymc_wf.chain.log_density import LogDensity
 from pymc_wf.model.process import Floats
 
 # For each boundary: two frequencies next to it, and the θ below which a path near it often rounds to it.
 _BOUNDARIES = ((0, 1e-300, 1e-200, 0.004), (1, 1 - 2.0**-52, 1 - 2.0**-50, 0.08))
 
 
-def check_boundaries(model: Model, inputs: Floats, names: list[str | None]) -> None:
+def check_boundaries(model: LogDensity, inputs: Floats, names: list[str | None]) -> None:
     """`names` has the variable that each term belongs to, or None for one that may forbid what it likes."""
     first, last = model.term_spans.T
     sizes = [path.size for path in model.paths]
@@ -26,11 +26,10 @@ def check_boundaries(model: Model, inputs: Floats, names: list[str | None]) -> N
             allowed = np.abs(terms(nearest) - terms(near)) < 1e-3  # else the data keep the path away
         excluded = np.bincount(first[(first == last) & ~allowed], minlength=sum(sizes)) > 0
         reachable = []
-        for path, away in zip(model.paths, np.split(excluded, np.cumsum(sizes)), strict=False):
-            away, rate = (
-                away.reshape(len(path.rho), -1),
-                (path.theta[..., end] * path.rho).min(axis=1)[:, None],
-            )
+        for path, law, away in zip(
+            model.paths, model.laws(inputs), np.split(excluded, np.cumsum(sizes)), strict=False
+        ):
+            away, rate = away.reshape(path.loci, -1), (law.theta[:, end::2] * law.rho).min(axis=1)[:, None]
             not_yet = (np.cumsum(away, axis=1) == 0) & (
                 (path.born and end == 0) | (rate > 0) & (rate < small)
             )

@@ -1,5 +1,6 @@
 """BridgeGibbs: the step that samples WrightFisherPath variables."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from rich.table import Column
 from pymc_wf.augmented import density
 from pymc_wf.chain.adapt.warmup import Warmup
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.state import BLOCK_MOVE, PARAMETER_MOVE, START_MOVE
+from pymc_wf.chain.state import OF_PARAMETER, OF_PATH, OF_START
 from pymc_wf.dists.path import MODELS
 from pymc_wf.dists.path_op import is_path
 from pymc_wf.dists.pymc_internals import ChainStep
@@ -27,9 +28,9 @@ from pymc_wf.steps.paths import PathView
 from pymc_wf.steps.start import start_chain
 
 _RATES = {
-    BLOCK_MOVE: "accept_path",
-    START_MOVE: "accept_start",
-    PARAMETER_MOVE: "accept_parameter",
+    OF_PATH: "accept_path",
+    OF_START: "accept_start",
+    OF_PARAMETER: "accept_parameter",
 }
 # Sweeps cannot make up for another step's slowness, least of all if it moves what the paths depend on.
 _MOST_SWEEPS, _MOST_BESIDE_OTHERS, _FEW_SWEEPS = 500, 30, 3
@@ -38,8 +39,8 @@ _MOST_SWEEPS, _MOST_BESIDE_OTHERS, _FEW_SWEEPS = 500, 30, 3
 class BridgeGibbs(ChainStep):
     """Exact updates of Wright-Fisher paths, and of their parameters jointly with them.
 
-    Each sweep refreshes the skeleton, redraws the path block by block, and gives each element of each
-    parameter a random-walk step that carries the skeleton or the path's head along (docs/method.md).
+    Each sweep gives each path one move, and each element of each parameter a Metropolis step that carries
+    the paths along (docs/method.md).
     ``pm.sample()`` chooses this step by itself. It tunes itself during warm-up only.
 
     Parameters
@@ -89,8 +90,8 @@ class BridgeGibbs(ChainStep):
         self._chain: Chain | None = None
         self._prepare(self._model.initial_point() if initial_point is None else initial_point)
         moves = {
-            BLOCK_MOVE,
-            *(START_MOVE if p.moves_start else PARAMETER_MOVE for p in self._target.parameters),
+            OF_PATH,
+            *(OF_START if p.moves_start else OF_PARAMETER for p in self._target.parameters),
         }
         self._rates = [(move, name) for move, name in _RATES.items() if move in moves]
         dtypes = {"skeleton_size": np.int64, "sweeps": np.int64} | {
@@ -106,6 +107,7 @@ class BridgeGibbs(ChainStep):
         owned = [var for var, rv in rvs.items() if not (is_path(rv) or is_trajectory(rv))]
         self._target = Target(self._model, self._paths, owned, point)
         self._owned = [(v.name, self._target.variables[v.name], point[v.name].shape, v.dtype) for v in owned]
+        self._shared = not self._target.owns_laws  # with steps that need the single ceiling
         self._read = [*self._target.variables, *(path.name for path in self._paths)]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,9 +129,12 @@ class BridgeGibbs(ChainStep):
         self._sweeps = self.sweeps or _FEW_SWEEPS
         return chain
 
-    def _load(self, chain: Chain, point: PointType) -> None:
+    def _load(self, chain: Chain, point: PointType, changed: set[str]) -> None:
         for name, at in self._target.variables.items():
             chain.inputs[at] = point[name].ravel()
+        if changed.isdisjoint(self._target.law_names | {path.name for path in self._paths}):
+            chain.read_terms()
+            return
         for path, logits in zip(self._paths, self._target.logits, strict=True):
             if logits:
                 chain.inputs[logits] = path.logits(point)
@@ -137,18 +142,27 @@ class BridgeGibbs(ChainStep):
         if any(table is None for table in tables):
             start_chain(chain, self._target, self._paths, point)
             return
+        if self._written and not self._shared:
+            raise NotImplementedError(
+                f"{', '.join(sorted(changed))} changed between two turns of BridgeGibbs, which updates them "
+                "itself; give each variable to one step only."
+            )
         for path, table in zip(self._paths, tables, strict=True):
-            chain.load(table, path.first_key(point), first, path.loci)  # type: ignore[arg-type]
+            chain.load(table, path.first_key(point), first, path.loci, self._shared)  # type: ignore[arg-type]
             first += path.loci
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         chain = self._chain or self._start(point)
-        if [point[name].tobytes() for name in self._read] != self._written:
-            self._load(chain, point)
+        if (read := [point[name].tobytes() for name in self._read]) != self._written:
+            self._load(
+                chain,
+                point,
+                {name for name, new, old in zip_longest(self._read, read, self._written) if new != old},
+            )
         chain.tally.fill(0.0)
         chain.advance(self._sweeps)
 
-        point, table = dict(point), chain.export()
+        point, table = dict(point), chain.export(self._shared)
         key = table.item(density.KEY)
         for name, at, shape, dtype in self._owned:
             point[name] = chain.inputs[at].astype(dtype).reshape(shape)
@@ -161,7 +175,7 @@ class BridgeGibbs(ChainStep):
         tally = chain.tally.tolist()
         for move, name in self._rates:
             stats[name] = tally[move][1] / (tally[move][0] or 1.0)
-        if self.tune and self._warmup.record():
+        if self.tune and self._warmup.record(stats["skeleton_size"]):
             self._review(last=False)
         return point, [stats]
 
@@ -174,7 +188,7 @@ class BridgeGibbs(ChainStep):
                     "wrong. Give initvals away from any spike of the density, or write a hierarchical prior "
                     "as mean + spread * pm.Normal(...)."
                 )
-        if self.sweeps is None and self._target.owns_laws:
+        if self.sweeps is None and not self._shared:
             most = _MOST_SWEEPS if len(self._owned) == len(self._target.variables) else _MOST_BESIDE_OTHERS
             self._sweeps = self._warmup.sweeps_per_draw(last, most)
 

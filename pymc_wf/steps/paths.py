@@ -11,7 +11,7 @@ from pytensor.tensor.elemwise import DimShuffle
 
 from pymc_wf.augmented import density
 from pymc_wf.augmented.trajectory import find_brackets
-from pymc_wf.dists.arguments import current
+from pymc_wf.dists.arguments import TENSORS, current
 from pymc_wf.dists.path_op import KEY, LOGIT, PathInputs, PathKind
 from pymc_wf.dists.pymc_internals import set_unchecked
 from pymc_wf.dists.trajectory import is_trajectory, pack
@@ -52,15 +52,17 @@ class PathView:
         self.times = checks.times(current(self.inputs.times))
         checks.path_span(self.times)
         rv.owner.op.fitted_times.set_value(self.times)
-        self.rho = checks.rho(current(self.inputs.rho)).reshape(self.loci, -1)
-        self.theta = checks.theta(current(self.inputs.theta)).reshape(self.loci, -1, 2)
-        checks.scaled_theta(self.theta, self.rho)
-        self.changes, self.grid = current(self.inputs.changes), current(self.inputs.grid)
-        checks.require(
-            "changes", self.changes, np.diff(self.changes, prepend=-np.inf) >= 0, "give them in order."
-        )
+        self.changes, self.rho, self.theta = map(TENSORS.known, self.inputs.process[:3])  # None if random
+        if self.rho is not None:
+            self.rho = checks.rho(self.rho).reshape(self.loci, -1)
+        if self.theta is not None:
+            self.theta = checks.theta(self.theta).reshape(self.loci, -1, 2)
+            if self.rho is not None:
+                checks.scaled_theta(self.theta, self.rho)
+        changes, self.grid = np.empty(0) if self.changes is None else self.changes, current(self.inputs.grid)
+        checks.require("changes", changes, np.diff(changes, prepend=-np.inf) >= 0, "give them in order.")
         stationary = self.kind.start == "stationary"
-        self.anchors = density.anchor_times(self.times, self.changes, self.kind.born, stationary)
+        self.anchors = density.anchor_times(self.times, changes, self.kind.born, stationary)
         self.anchor_of_row = np.searchsorted(self.anchors, self.times)
         self.trajectory = next(
             (v for v in model.free_RVs if is_trajectory(v) and v.owner.inputs[1] is rv), None
@@ -76,9 +78,8 @@ class PathView:
             shape, kind = self.kind.batch, self.kind.start
             known = None if kind == "stationary" else x0.reshape(shape)
             start = Start(kind, known, t0.reshape(shape) if self.kind.born else None)
-            refuse_impossible(
-                self.changes, self.theta.reshape(*shape, -1, 2), self.times, start, 0, *self.counts
-            )
+            theta = None if self.theta is None else self.theta.reshape(*shape, -1, 2)
+            refuse_impossible(self.changes, theta, self.times, start, 0, *self.counts)
 
     def first_key(self, point: PointType) -> float:
         return point[self.name].item(len(self.times) + 2 + KEY)

@@ -137,8 +137,10 @@ class _Path:
 
 def _unsupported(model: pm.Model, view: PathView) -> str | None:
     """The first feature of the model that the segment updates would get wrong."""
-    if len(view.changes):
-        return "a Piecewise sigma or rho"
+    if view.changes is None or len(view.changes):
+        return "a Piecewise sigma, theta or rho"
+    if view.rho is None or view.theta is None:
+        return "a random theta or rho"
     if view.kind.start != "given":
         return "a stationary x0" if view.kind.start == "stationary" else "a distribution for x0"
     if others := other_terms(model, view.rv):

@@ -6,8 +6,8 @@ from pymc.exceptions import SamplingError
 
 from pymc_wf.augmented.density import bare_table
 from pymc_wf.chain.adapt.initial_state import smooth_paths, spread_parameters
+from pymc_wf.chain.adapt.sites import choose_sites
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.sweep import BLOCKS, REFRESH
 from pymc_wf.dists.path_op import REFUSAL, SUPPORT_POINT
 from pymc_wf.model import checks
 from pymc_wf.model.process import Floats
@@ -19,7 +19,8 @@ _SEARCH = 300  # sweeps in which to find a path that the model allows
 
 def start_chain(chain: Chain, target: Target, paths: list[PathView], point: PointType) -> None:
     """Give a chain, whose inputs hold the point's other variables, paths of positive density."""
-    for t0, x0 in chain.model.starts(chain.inputs):
+    starts = [(law.t0[:, 0], law.x0[:, 0]) for law in chain.model.laws(chain.inputs)]
+    for t0, x0 in starts:
         checks.finite("t0 at the initial point", t0)
         checks.frequency("x0 at the initial point", x0)
     fitted, first = smooth_paths(chain.model, chain.inputs), 0
@@ -31,16 +32,18 @@ def start_chain(chain: Chain, target: Target, paths: list[PathView], point: Poin
             times, frequencies = path.anchors, np.sin(angles / 2) ** 2
             if logits:
                 _try_start(chain, logits, 2 * np.log(np.tan(angles[:, 0] / 2)))
-        chain.load(bare_table(path.anchors, times, frequencies), 0.0, first, path.loci)
+        chain.load(bare_table(path.anchors, times, frequencies), 0.0, first, path.loci, False)
         first += path.loci
+    for _ in range(2):  # the first sites are too few to show where more are needed
+        choose_sites(chain)
     for _ in range(_SEARCH):
         if np.isfinite(chain.terms).all():
             spread_parameters(chain)
             return
         if not np.isfinite(chain.terms[chain.model.term_spans[:, 1] < 0]).all():
             break
-        chain.advance(1, REFRESH | BLOCKS)
-    for path, (t0, x0) in zip(paths, chain.model.starts(chain.inputs), strict=True):
+        chain.advance(1, parameters=False)
+    for path, (t0, x0) in zip(paths, starts, strict=True):
         path.check_start(t0, x0)
     names = sorted(
         {name for name, term in zip(target.term_names, chain.terms, strict=True) if not np.isfinite(term)}

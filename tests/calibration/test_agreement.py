@@ -16,7 +16,7 @@ from tests.path.sampling import sample
 pytestmark = pytest.mark.calibration
 
 DESIGNS, LOCI, DATES = 20, 10, 6
-ENOUGH = 100  # effective samples; a design with fewer is run again for longer
+ENOUGH = 500  # effective samples; a design with fewer is run again for longer
 STARTS = ["birth", "single", "number", "drawn", "stationary"]
 
 
@@ -72,8 +72,8 @@ def z_scores(seed):
     known |= {"n": n, "error_rate": error_rate}
     with pm.Model():
         wf.WrightFisherPath("x", sigma=pm.Normal("sigma", 0, scale, shape=LOCI), counts=counts, **known)
-        for length in (600, 2000):
-            draws = sample(length, tune=400, chains=1, random_seed=seed).posterior["sigma"].values
+        for length in (2500, 10_000):
+            draws = sample(length, tune=800, chains=1, random_seed=seed).posterior["sigma"].values
             if min(az.ess(draws[..., locus], method="mean") for locus in range(LOCI)) > ENOUGH:
                 break
     with pm.Model() as model:
@@ -99,4 +99,5 @@ def test_the_two_distributions_agree():
     print(f"effective samples: least {sizes.min():.0f}, median {np.median(sizes):.0f}")
     assert sizes.min() > ENOUGH
     assert np.abs(errors).max() < 4.5  # one run in 400, for 400 comparisons
-    assert np.sqrt(np.mean(np.square(errors))) < 1.2  # 4 errors above 1, and 6% for estimating each one
+    # For the means and the variances apart: 200 scores give an error of 0.05, and this is 4 errors above 1.
+    assert np.sqrt(np.mean(np.square(errors), axis=1)).max() < 1.2

@@ -10,6 +10,7 @@ import pytest
 pytestmark = pytest.mark.calibration
 
 ROOT = Path(__file__).parents[2]
+MOVE = "tests/path/test_moves.py::test_move_preserves_the_target[{}]"
 FAULTS = {
     "a lost factor of 2 in phi": (
         "model/selection.py",
@@ -18,22 +19,58 @@ FAULTS = {
         "tests/path/test_posteriors.py::test_plain_sample[thesis]",
     ),
     "a dropped e^A": (
-        "chain/laws.py",
-        "total += tilt(selection[cell.epoch], x) - tilt(selection[cell.next_epoch], x)",
-        "total += 0.0",
+        "chain/cells.py",
+        "total = tilt(selection, pin.x) - tilt(selection, state.pins[cell - 1].x)",
+        "total = 0.0",
         "tests/path/test_posteriors.py::test_plain_sample[thesis]",
     ),
-    "no proposal ratio in the birth move": (
-        "chain/moves/birth.py",
-        "total += (rate - state.laws[side, epoch].ceiling) *",
-        "total += -state.laws[side, epoch].ceiling *",
-        "tests/path/test_posteriors.py::test_plain_sample[thesis]",
+    "a bridge that ignores a change of mutation": (
+        "chain/bridges.py",
+        "sign, pins[j + 1].epoch, _span",
+        "sign, pins[j].epoch, _span",
+        MOVE.format("birth-bridge"),
     ),
-    "a rewind that forgets the mirrored skeleton's rate": (
-        "chain/moves/resimulate_rise.py",
-        "rate_at(state, MIRRORED, epoch, x))",
-        "rate_at(state, side, epoch, x))",
-        "tests/path/test_moves.py::test_move_preserves_the_target[Rise-walk and rewind]",
+    "a walk that forgets the stationary law": (
+        "chain/moves/blocks.py",
+        "log_ratio += start_ratio(state, block.locus) if new_start else 0.0",
+        "log_ratio += 0.0",
+        MOVE.format("stationary-walk"),
+    ),
+    "a shift with the wrong Jacobian": (
+        "chain/moves/transport.py",
+        "log_ratio = step_logit(state, pivot, shift) if shift else 0.0",
+        "log_ratio = 3.0 * step_logit(state, pivot, shift) if shift else 0.0",
+        MOVE.format("rise-shift"),
+    ),
+    "a rotation that loses noise": (
+        "chain/moves/transport.py",
+        "math.cos(turn) * noise + math.sin(turn) *",
+        "math.cos(turn) * noise + 0.5 * math.sin(turn) *",
+        MOVE.format("strong-rotate"),
+    ),
+    "a resimulation without its proposal's density": (
+        "chain/moves/transport.py",
+        "transition_factor(state, -1.0, pin.epoch, variance, mean,",
+        "transition_factor(state, -1.0, pin.epoch, pin.span, mean,",
+        MOVE.format("drawn-resimulate"),
+    ),
+    "a centred step that adds too few points": (
+        "chain/cells.py",
+        "else 1.0, after - before, True)",
+        "else 1.0, 0.5 * (after - before), True)",
+        MOVE.format("size-centred"),
+    ),
+    "a noncentred step without its Jacobian": (
+        "chain/moves/transport.py",
+        " + math.log(variance / old_variance))",
+        ")",
+        MOVE.format("strong-noncentred"),
+    ),
+    "a skeleton exchanged at the wrong rate": (
+        "chain/table.py",
+        "state.rng.random() * bound < rate",
+        "state.rng.random() * bound < 0.9 * rate",
+        "tests/path/test_moves.py::test_exchanging_the_ceiling_preserves_the_target[single]",
     ),
     "a Gaussian in place of the short bridge": (
         "neutral/short.py",

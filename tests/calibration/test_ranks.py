@@ -21,7 +21,7 @@ pytestmark = pytest.mark.calibration
 
 DATA_SETS, RANKS, BINS = 400, 100, 10
 TIMES, SIZE, MIDDLE = np.array([0, 0.06, 0.1, 0.13, 0.22]), 24, 2
-TESTS = 24  # quantities in all families, each with three statistics
+TESTS = 31  # quantities in all families, each with three statistics
 
 
 def birth(shape):
@@ -56,6 +56,18 @@ def epochs(shape):
 def replicates(shape):
     sigma, x0 = pm.Normal("sigma", 0, 15, shape=shape), pm.Uniform("x0", shape=shape)
     return {"sigma": sigma[:, None] * np.ones(3), "x0": x0[:, None], "theta": (0, 0)}
+
+
+def size_and_mutation(shape):
+    rho, theta = pm.LogNormal("rho", 0, 0.7, shape=shape), pm.LogNormal("theta", -0.5, 1, shape=shape)
+    rates = pm.math.stack([theta, theta / 4], axis=-1)
+    return {"sigma": pm.Normal("sigma", 10, 20, shape=shape), "rho": rho, "theta": rates, "x0": 0.1}
+
+
+def strong_selection(shape):
+    """A large population, in which the ceilings are local and many alleles are fixed or lost."""
+    sigma, x0 = pm.Normal("sigma", 0, 50, shape=shape), pm.Beta("x0", 2, 2, shape=shape)
+    return {"sigma": sigma, "x0": x0, "rho": 30, "theta": (0, 0)}
 
 
 def custom_emission(shape):
@@ -94,7 +106,11 @@ def plot(name, ranks):
 
 @pytest.mark.filterwarnings("ignore:Numba will use object mode to run beta_binomial_rv")  # in PyMC 6
 @pytest.mark.parametrize(
-    "family", [birth, single_mutation, standing, dominance, epochs, replicates, custom_emission]
+    "family",
+    [
+        *(pytest.param(f, marks=pytest.mark.quick_calibration) for f in (birth, epochs, size_and_mutation)),
+        *(single_mutation, standing, dominance, replicates, strong_selection, custom_emission),
+    ],
 )
 def test_ranks_are_uniform(family):
     rng, prior = np.random.default_rng(1), build(family, 30_000 if family is single_mutation else 1500)
@@ -105,7 +121,7 @@ def test_ranks_are_uniform(family):
     with build(family, DATA_SETS, truth.pop("counts")):
         initial = {"t0": np.full(DATA_SETS, -0.05)} if "t0" in truth else {}
         posterior = sample(
-            RANKS - 1, tune=110, chains=1, initvals=initial, bridge_gibbs={"sweeps": 20}
+            RANKS - 1, tune=200, chains=1, initvals=initial, bridge_gibbs={"sweeps": 20}
         ).posterior
 
     ranks = {}

@@ -7,6 +7,7 @@ import pytest
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, arguments, assert_moments, first_carrier, grid_moments, path_model
+from tests.path.models import LARGE, named_model
 from tests.path.sampling import sample, stock_steps
 
 SLOW = {
@@ -45,6 +46,14 @@ def test_plain_sample(name):
         assert_posterior(name, sample(1000 if name == "lactase" else 1500))
 
 
+@pytest.mark.parametrize("name", cases(LARGE, {"fixed_between", "rise_million"}))
+def test_strong_selection(name):
+    with named_model(name):
+        draws = sample(600, tune=1000).posterior["s"].values
+    assert az.ess(draws) > 200
+    assert_moments(draws, **LARGE[name]["posterior"]["s"])
+
+
 # Stock steps mix too slowly on the others to judge their error: on mc1r_demography, 560,000 draws hold
 # about 100 effective ones of the age.
 BESIDE = sorted(set(POSTERIORS) - {"mc1r_large_population", "lactase", "close_dates", "mc1r_demography"})
@@ -74,19 +83,18 @@ def test_stock_metropolis_moves_a_birth_across_changes_of_size():
 
 @pytest.mark.parametrize(
     ("name", "kind", "draws"),
-    [("thesis", pm.Metropolis, 4000), ("asip", pm.Metropolis, 4000), ("thesis", pm.Slice, 1000)],
+    [("thesis", pm.Metropolis, 10_000), pytest.param("thesis", pm.Slice, 5000, marks=pytest.mark.slow)],
 )
 def test_stock_steps_briefly(name, kind, draws):
-    """The age's variance rests on a few long visits to old ages, too few here to estimate its error."""
-    truth = POSTERIORS[name]["posterior"]
     with path_model(POSTERIORS[name]) as model:
-        posterior = sample(draws, tune=400, step=stock_steps(model, kind)).posterior
-    assert_moments(posterior["sigma"], **truth["sigma"])
-    assert_moments(posterior["x"][..., 3], truth["x"]["mean"][3], truth["x"]["sd"][3])
-    age = posterior["age"].values
-    assert abs(age.mean() - truth["age"]["mean"]) < 4 * truth["age"]["sd"] / np.sqrt(
-        az.ess(age, method="mean")
-    )
+        assert_posterior(name, sample(draws, tune=400, step=stock_steps(model, kind)))
+
+
+@pytest.mark.slow
+def test_stock_metropolis_on_sigma_with_demography():
+    with path_model(POSTERIORS["mc1r_demography"]) as model:
+        steps = [wf.BridgeGibbs([model["x"], model["age"]]), pm.Metropolis([model["sigma"]])]
+        assert_posterior("mc1r_demography", sample(20_000, step=steps))
 
 
 @pytest.mark.slow

@@ -1,5 +1,8 @@
 """A path behaves like the rest of PyMC. These tests also pin the internals of PyMC that the step leans on."""
 
+import os
+import subprocess
+import sys
 import threading
 import warnings
 
@@ -7,11 +10,14 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+from pymc.logprob.abstract import _logprob
+from pymc.logprob.transform_value import TransformedValueRV, transformed_value_logprob
 from pymc.sampling.mcmc import assign_step_methods
+from pytensor.graph.basic import equal_computations
 from scipy import special, stats
 
 import pymc_wf as wf
-from tests.cases import POSTERIORS, assert_moments, path_model
+from tests.cases import POSTERIORS, REFERENCE, assert_moments, path_model
 from tests.path.sampling import sample, stock_steps
 
 THESIS = POSTERIORS["thesis"]
@@ -210,3 +216,36 @@ def test_two_models_in_threads():
     for name in ("asip", "mc1r"):
         run(name, "alone")
         assert results[name] == results["alone"]
+
+
+@pytest.mark.parametrize("jacobian", [True, False])
+def test_other_models_keep_their_graphs(jacobian):
+    """The logp that refuses find_MAP on a path replaces PyMC's own for every transformed variable."""
+    with pm.Model() as model:
+        pm.Normal("y", pm.Dirichlet("p", [1, 2, 3])[0], pm.HalfNormal("sd"), observed=[0.1, 0.4])
+    assert wf.WrightFisherPath
+    ours, with_ours = _logprob.dispatch(TransformedValueRV), model.logp(jacobian=jacobian)
+    assert ours is not transformed_value_logprob
+    _logprob.register(TransformedValueRV, transformed_value_logprob)
+    try:
+        assert equal_computations([with_ours], [model.logp(jacobian=jacobian)])
+    finally:
+        _logprob.register(TransformedValueRV, ours)
+
+
+def test_sampling_with_no_compiler():
+    """As when measuring the kernels' coverage, or stepping through them in a debugger.
+
+    PyTensor's own numba backend, its default since version 3, cannot run without the compiler.
+    """
+    script = (
+        "from tests.cases import POSTERIORS, path_model\n"
+        "from tests.path.sampling import sample\n"
+        "with path_model(POSTERIORS['thesis']):\n"
+        "    sigma = sample(60, tune=60, chains=1).posterior['sigma']\n"
+        "assert 6 < sigma.mean() < 18 and sigma.std() > 2"
+    )
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTENSOR_FLAGS": "linker=py"}
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=REFERENCE.parents[1], env=environment, check=True, timeout=120
+    )

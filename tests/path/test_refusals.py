@@ -44,14 +44,26 @@ def test_bad_input_is_named_when_the_model_is_built(change, message):
     assert not model.named_vars
 
 
-@pytest.mark.parametrize("name", ["theta", "rho", "rho.changes", "sigma.changes", "times"])
-def test_random_settings_are_refused(name):
+def test_random_times_are_refused():
+    with pm.Model(), pytest.raises(NotImplementedError, match=r"times is random.*WrightFisherCounts"):
+        wf.WrightFisherPath("x", **GOOD | {"times": pm.Uniform("u") * np.arange(3)})
+
+
+@pytest.mark.parametrize("name", ["theta", "rho", "rho.changes", "sigma.changes"])
+def test_other_steps_cannot_move_theta_rho_or_a_change(name):
     with pm.Model():
         u = pm.Uniform("u")
-        value = {"theta": [u, u], "rho": u, "times": u * np.arange(3)}.get(name, wf.Piecewise([u], [1, 2]))
-        said = "A change time" if name.endswith("changes") else name
-        with pytest.raises(NotImplementedError, match=f"{said} is random.*WrightFisherCounts"):
-            wf.WrightFisherPath("x", **GOOD | {name.split(".")[0]: value})
+        value = {"theta": [u, u], "rho": u}.get(name, wf.Piecewise([u], [1, 2]))
+        x = wf.WrightFisherPath("x", **GOOD | {name.split(".")[0]: value})
+        with pytest.raises(NotImplementedError, match=r"u acts on .* only BridgeGibbs"):
+            wf.BridgeGibbs([x])
+        with pytest.raises(NotImplementedError, match=r"RejectionGibbs cannot sample x"):
+            wf.RejectionGibbs([x])
+
+
+def test_a_parameter_in_two_steps():
+    with path_model(POSTERIORS["thesis"]) as model, pytest.raises(NotImplementedError, match="sigma changed"):
+        sample(step=[wf.BridgeGibbs(), pm.Metropolis([model["sigma"]])])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning", "ignore::FutureWarning")
@@ -86,8 +98,8 @@ def test_a_birth_that_starts_after_the_first_carrier():
 
 def test_a_skeleton_past_the_limit():
     with pm.Model():
-        wf.WrightFisherPath("x", **GOOD | {"sigma": pm.Normal("sigma", 30_000, 1)})
-        with pytest.raises(ValueError, match=r"3e\+04.*2,000,000.*not years"):
+        wf.WrightFisherPath("x", **GOOD | {"sigma": pm.Normal("sigma", 3e6, 1)})
+        with pytest.raises(ValueError, match=r"3e\+06.*2,000,000.*not years"):
             sample()
 
 

@@ -46,6 +46,26 @@ def test_an_allele_lost_between_samples_mixes_under_a_wide_prior():
     assert az.ess(check_sigma(*normal(500), (0, 0), draws=400, x0=wf.BetaStart(1, 1), **data)) > 200
 
 
+def test_chains_cross_between_lost_and_still_there():
+    """Errors alone could make these few carriers, and with no mutation a lost allele stays lost."""
+    times, counts = np.linspace(0, 0.004, 20), np.resize([3, 1, 2, 0, 2, 3, 1], 20)
+    with pm.Model():
+        data = {"times": times, "n": 300, "counts": counts, "error_rate": 0.004}
+        wf.WrightFisherPath(
+            "x", sigma=pm.Normal("sigma", 0, 500), theta=(0, 0), x0=pm.Beta.dist(1, 1), **data
+        )
+        missed = (1 - sample(1000, tune=1000).posterior["x"].values[..., -1]) ** 3000
+    # That is the chance that 3,000 more calls, free of error, would all miss the allele.
+    grid, n = np.linspace(-2000, 2000, 21)[:, None], np.column_stack([np.full((2, 20), 300), [3000, 0]])
+    fits = wf.Diffusion(grid, theta=(0, 0)).log_likelihood(
+        [*times, times[-1]], n, [*counts, 0], x0=wf.BetaStart(1, 1), error_rate=[*[0.004] * 20, 0]
+    )
+    both, observed = (np.exp(fits) * stats.norm(0, 500).pdf(grid)).sum(axis=0)
+    assert 0.1 < both / observed < 0.9
+    assert az.ess(missed) > 400
+    assert abs(missed.mean() - both / observed) < 4 * missed.std() / np.sqrt(az.ess(missed, method="mean"))
+
+
 @slow
 @pytest.mark.parametrize(("earliest", "latest"), [(-1.0, 0.4), (-3000.0, -0.28)])
 def test_priors_on_t0_past_the_first_carrier_or_very_far_back(earliest, latest):

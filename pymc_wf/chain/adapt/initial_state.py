@@ -4,15 +4,14 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.geometry import drift_times
-from pymc_wf.chain.model import Model
+from pymc_wf.chain.log_density import LogDensity
 from pymc_wf.model.process import Floats
 
 _GRID = np.pi * (np.arange(48) + 0.5) / 48
 _SPREADING = 120  # sweeps
 
 
-def _pull(model: Model, inputs: Floats, anchors: int) -> tuple[Floats, Floats]:
+def _pull(model: LogDensity, inputs: Floats, anchors: int) -> tuple[Floats, Floats]:
     """The mean and precision of the angle that each anchor's own terms favour."""
     fit = np.array([model.own_terms(inputs, np.full(anchors, np.sin(angle / 2) ** 2)) for angle in _GRID])
     fit[~np.isfinite(fit)] = -1e200
@@ -23,23 +22,23 @@ def _pull(model: Model, inputs: Floats, anchors: int) -> tuple[Floats, Floats]:
     return mean, np.maximum(1 / variance - 1 / _GRID.var(), 1e-3)
 
 
-def smooth_paths(model: Model, inputs: Floats) -> list[Floats]:
+def smooth_paths(model: LogDensity, inputs: Floats) -> list[Floats]:
     """For each path, the angles (L, M) of a Brownian motion fitted to the anchors' own terms."""
     sizes = [path.size for path in model.paths]
     mean, precision = _pull(model, inputs, sum(sizes))
-    stiffness = []
-    for path in model.paths:  # 0 after a locus's last anchor, so that one system serves all loci
-        stiffness.append(
-            1 / np.maximum(np.diff(drift_times(path, path.anchors), append=np.inf), 1e-9).ravel()
-        )
+    stiffness, laws = [], model.laws(inputs)
+    for path, law in zip(model.paths, laws, strict=True):
+        rho = law.rho[:, np.searchsorted(law.changes[0], path.anchors, side="right")]
+        # 0 after a locus's last anchor, so that one system serves all loci.
+        stiffness.append(1 / np.maximum(np.diff(path.anchors, append=np.inf) / np.abs(rho), 1e-9).ravel())
     links = np.concatenate(stiffness)
     diagonal = precision + links + np.roll(links, 1)
     angles = solveh_banded([diagonal, -links], precision * mean, lower=True) if len(links) > 1 else mean
     parts = np.split(np.clip(angles, _GRID[0], _GRID[-1]), np.cumsum(sizes)[:-1])
-    paths = [part.reshape(len(path.rho), -1) for part, path in zip(parts, model.paths, strict=True)]
-    for found, path, (_, x0) in zip(paths, model.paths, model.starts(inputs), strict=True):
+    paths = [part.reshape(path.loci, -1) for part, path in zip(parts, model.paths, strict=True)]
+    for found, law in zip(paths, laws, strict=True):
         for end in (0, 1):  # without mutation, a path that starts on a boundary stays there
-            found[(x0 == end) & ~path.theta[..., end].any(axis=1)] = end * np.pi
+            found[(law.x0[:, 0] == end) & ~law.theta[:, end::2].any(axis=1)] = end * np.pi
     return paths
 
 
@@ -52,8 +51,11 @@ def spread_parameters(chain: Chain) -> None:
     model, arrays = chain.model, chain.arrays
     terms, rounds = len(model.term_spans), arrays["rounds"]
     remote = [p for p in model.parameters if (p.spans[terms:, 1] < 0).all()]
-    stops, moved = rounds["stop"].copy(), arrays["items"]["element"][rounds["first"]]
-    own = [(p.at.start <= moved) & (moved < p.at.stop) for p in remote]
+    stops, moved = (
+        rounds["stop"].copy(),
+        np.append(arrays["members"]["index"], -1)[arrays["items"]["first"][rounds["first"]]],
+    )
+    own = [(p.at.start <= moved) & (moved < p.at.stop) & (rounds["first"] < stops) for p in remote]
     for held in own:
         rounds["stop"][held] = rounds["first"][held]
     unspread = sum(p.at.stop - p.at.start for p in model.parameters if (p.spans[terms:, 1] >= 0).any())

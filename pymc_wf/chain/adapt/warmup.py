@@ -5,26 +5,24 @@ import math
 import numpy as np
 from scipy import fft, stats
 
-from pymc_wf.chain.adapt.gaussian_guide import choose_waypoints, fit_guide
-from pymc_wf.chain.adapt.step_sizes import FULL_GAIN_BATCHES
+from pymc_wf.chain.adapt.sites import choose_sites
+from pymc_wf.chain.adapt.step_sizes import FULL_GAIN_BATCHES, share_effort
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.moves.parameter_proposals import SIMULATES, TURNS
-from pymc_wf.chain.schedule import DIRECTIONS, joint_elements, open_ways
+from pymc_wf.chain.schedule import DIRECTIONS, joint_elements
 from pymc_wf.model.process import Floats
 
-_FIRST_REVIEW = 50
-_LAST_RESTART = 400  # later reviews leave the dials time to settle
-_LONG = 200
-# The mixing times, in sweeps, beyond which shifts repay their cost, and rewinds are worth a trial.
-_SLOW, _SLOW_RISE = 100.0, 12.0
-_SHIFT_GAIN = 4.0  # a guess at how far shifts cut it
-_SIMULATION_COST = 8.0  # in plain sweeps, for one in which every parameter simulates
-_REDRAWS, _MOST_REDRAWS = 0.15, 0.35  # shares of the sweeps; the most if all is guided, and shifts are needed
+_FIRST_REVIEW = 12
+_ENOUGH = 24  # draws, to learn anything but the sites from
+_LAST_RESTART = 400  # later reviews leave the step sizes time to settle
+_RECENT, _GROWTH = 2, 1.5  # draws, and the growth of their skeletons that calls for new sites
+_LONG = 190  # draws, in which every parameter should move
+_JOINT_VARIANCE = 1.4  # of standardised parameters along a direction, to give it a step of its own
+_LONGEST_STEP = 4.0  # of a parameter, in standard deviations
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
-_DRAWS_PER_TIME = 1.2  # the mixing time to aim for, in draws
+_DRAWS_PER_TIME = 1.7  # the mixing time to aim for, in draws
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
-_MOST_WORK = 3e5  # knots and terms handled for one draw, unless one sweep is more
+_MOST_WORK = 3e5  # for one draw, unless one sweep is more
 
 
 def mixing_time(draws: Floats) -> float:
@@ -44,94 +42,99 @@ def mixing_time(draws: Floats) -> float:
     return float(1 / np.arctanh(1 / max(np.quantile(times, 0.9, method="higher"), 1.05)))
 
 
-def slow_directions(draws: Floats) -> Floats:
-    """Rows of one standard deviation along the axes on which several columns vary together."""
+def slow_directions(draws: Floats) -> tuple[Floats, Floats]:
+    """Rows of one standard deviation along the axes on which several columns vary together; their duals."""
     spread = draws.std(axis=0)
-    standard = np.divide(draws - draws.mean(axis=0), spread, out=np.zeros_like(draws), where=spread > 0)
-    _, lengths, axes = np.linalg.svd(standard / np.sqrt(len(draws)), full_matrices=False)
-    return (lengths[:, None] * axes * spread)[lengths**2 > 1.4][:DIRECTIONS]
+    inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    _, lengths, axes = np.linalg.svd(
+        (draws - draws.mean(axis=0)) * inverse / np.sqrt(len(draws)), full_matrices=False
+    )
+    lengths, axes = (values[lengths**2 > _JOINT_VARIANCE][:DIRECTIONS] for values in (lengths[:, None], axes))
+    return lengths * axes * spread, axes * inverse / lengths
 
 
 class Warmup:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.mixing_time = chain, 4.0  # in sweeps
-        self._parameters = [i for p in chain.model.parameters for i in range(p.at.start, p.at.stop)]
-        self._joint = np.isin(self._parameters, joint_elements(chain.model))
+        self._parameters = chain.arrays["members"]["index"][: len(chain.arrays["items"]) - DIRECTIONS]
+        self._joint = np.searchsorted(np.sort(self._parameters), joint_elements(chain.model))
         anchors = np.unique(np.linspace(0, chain.anchors - 1, _WATCHED).astype(int))
         self._watched = np.array([*self._parameters, *anchors])
         self._history: list[Floats] = []
+        self._recent: list[int] = []
+        self._usual = 0
         self.stuck: list[int] = []  # the inputs that a long stretch of warm-up did not move
-        self._seen, self._due = 0, _FIRST_REVIEW
-        self._shifting = self._rewinding = False
+        self._seen, self._due, self._work = 0, _FIRST_REVIEW, 1.0
 
-    def record(self) -> bool:
-        """Note a draw, and say if a review is due."""
+    def record(self, skeleton: int) -> bool:
+        """Note a draw with this many skeleton points, and say if a review is due."""
         self._history.append(self.chain.inputs[self._watched])
-        self._seen += 1
+        self._seen, self._recent = self._seen + 1, [*self._recent[-_RECENT:], skeleton]
+        if len(self._recent) == _RECENT:
+            self._usual = max(self._usual, *self._recent)
+        elif len(self._recent) > _RECENT and min(self._recent) > _GROWTH * self._usual + 10:
+            self._restart()  # selection has outgrown the sites
         return self._seen == self._due
+
+    def _restart(self) -> None:
+        choose_sites(self.chain)
+        self._recent = []
+        for name in ("site_steps", "steps", "reaches"):
+            steps = self.chain.arrays[name]
+            steps["batches"] = np.minimum(steps["batches"], FULL_GAIN_BATCHES)
 
     def review(self, sweeps: int, last: bool) -> None:
         """Learn from the draws since the last review, each of `sweeps` sweeps."""
-        draws, self._history, self._due = np.array(self._history), [], 2 * self._due
-        if len(draws) < _FIRST_REVIEW / 2:
-            return
-        parameters, anchors = np.hsplit(draws, [len(self._parameters)])
-        if len(draws) >= _LONG:
-            self.stuck = np.compress(np.ptp(parameters, axis=0) == 0, self._parameters).tolist()
-        time = sweeps * max(mixing_time(parameters), _ANCHOR_WEIGHT * mixing_time(anchors))
-        self.mixing_time = (time + self.mixing_time) / 2 if last else time
-        if last:
-            return
-        self._fit_paths()
-        if self._parameters:
-            self._fit_parameters(parameters)
-        if self._seen <= _LAST_RESTART:  # the chain may have travelled
-            for name in ("walks", "tiles", "steps", "reaches"):
-                dials = self.chain.arrays[name]
-                dials["batches"] = np.minimum(dials["batches"], FULL_GAIN_BATCHES)
+        arrays, draws, self._history, self._due = (
+            self.chain.arrays,
+            np.array(self._history),
+            [],
+            2 * self._due,
+        )
+        self._work, arrays["status"]["work"] = arrays["status"]["work"][0] / max(sweeps * len(draws), 1), 0
+        if len(draws) >= _ENOUGH:
+            parameters, anchors = np.hsplit(draws, [len(self._parameters)])
+            if len(draws) >= _LONG:
+                self.stuck = self._parameters[np.ptp(parameters, axis=0) == 0].tolist()
+            time = sweeps * max(mixing_time(parameters), _ANCHOR_WEIGHT * mixing_time(anchors))
+            self.mixing_time = (time + self.mixing_time) / 2 if last else time
+            if not last:
+                self._fit_parameters(parameters)
+            self._share_effort()
+        if self._seen <= _LAST_RESTART and not last:  # the chain may have travelled
+            self._restart()
 
-    def _fit_paths(self) -> None:
-        """Bring in rewinds and shifts if the cheaper moves mix slowly, and fit their guide."""
-        chain, shifting = self.chain, self._shifting
-        simulating = np.isin(chain.arrays["steps"]["worth"].argmax(axis=1), [SIMULATES, SIMULATES | TURNS])
-        share = int(simulating.sum()) / max(len(self._parameters), 1)
-        slow = self.mixing_time * (1 + _SIMULATION_COST * share) > _SLOW
-        self._rewinding |= self.mixing_time > _SLOW_RISE
-        starting = not shifting and self._seen > _FIRST_REVIEW and slow
-        shifting = self._shifting = shifting or starting
-        if starting:  # or the next stretch would be as long as if there were no shifts
-            self.mixing_time /= _SHIFT_GAIN
-        if starting or (shifting and self._seen <= _LAST_RESTART):
-            grids = choose_waypoints(chain.model, chain.arrays, chain.grids)
-            if any(new is not old for new, old in zip(grids, chain.grids, strict=True)):
-                chain.regrid(grids)
-                chain.advance(4 * _FIRST_REVIEW)
-        fit_guide(chain.model, chain.arrays)
-        status, guided = chain.arrays["status"], chain.arrays["cells"]["guided"].mean()
-        open_ways(chain.arrays["items"], chain.arrays["loci"], shifting, self._rewinding)
-        status["redraws"] = max(_REDRAWS, _MOST_REDRAWS * guided * shifting)
+    def _share_effort(self) -> None:
+        """A turn is worth little until the other moves have had theirs, so part of their work counts too."""
+        efforts, loci = self.chain.arrays["efforts"], len(self.chain.loci)
+        usual = efforts["work"].sum(axis=1) / np.maximum(efforts["count"].sum(axis=1), 1)
+        share_effort(efforts, 0.5 * np.maximum(usual, self._work / loci / 2))
 
     def _fit_parameters(self, draws: Floats) -> None:
-        items, members, rounds = (self.chain.arrays[name] for name in ("items", "members", "rounds"))
-        single = items["element"] >= 0
-        for field, values in (("centre", draws.mean(axis=0)), ("spread", draws.std(axis=0))):
-            by_input = np.bincount(self._parameters, values, len(self.chain.inputs))
-            items[field][single] = by_input[items["element"][single]]
-        # A shorter step would not make a simulation any likelier to fit the counts.
-        steps, spread = self.chain.arrays["steps"], np.maximum(items["spread"][single], 1e-30)
-        steps["lowest"][single, SIMULATES], steps["lowest"][single, SIMULATES | TURNS] = np.log(spread), 0.0
-        if self._joint.sum() > 1 and _FIRST_REVIEW < self._seen <= _LAST_RESTART:
-            directions = slow_directions(draws[:, self._joint])
+        arrays, single = self.chain.arrays, len(self._parameters)
+        items, members, rounds = arrays["items"], arrays["members"], arrays["rounds"]
+        items["centre"][:single], items["spread"][:single] = draws.mean(axis=0), draws.std(axis=0)
+        if len(self._joint) > 1 and 2 * _ENOUGH < self._seen <= _LAST_RESTART:
+            joint = draws[:, np.argsort(self._parameters)[self._joint]]
+            weights, duals = slow_directions(joint)
             rounds["stop"][-DIRECTIONS:] = rounds["first"][-DIRECTIONS:] + (
-                np.arange(DIRECTIONS) < len(directions)
+                np.arange(DIRECTIONS) < len(duals)
             )
-            members["weight"][items["first"][-DIRECTIONS] :][: directions.size] = directions.ravel()
+            members["weight"][single:][: duals.size], members["dual"][single:][: duals.size] = (
+                weights.ravel(),
+                duals.ravel(),
+            )
+            items["centre"][single:][: len(duals)], items["spread"][single:] = duals @ joint.mean(axis=0), 1.0
+        # Past the longest rotation nothing holds a step size back, and its walks would land absurdly far.
+        steps, spread = arrays["steps"][len(self.chain.loci) :], items["spread"][:, None]
+        steps["highest"] = np.log(np.where(spread > 0, _LONGEST_STEP * spread, 1e30))
+        steps["log_scale"] = np.minimum(steps["log_scale"], steps["highest"])
 
     def sweeps_per_draw(self, last: bool, most: int) -> int:
         """After the last review, enough to make successive draws nearly independent; before it, fewer."""
-        arrays, wanted = self.chain.arrays, self.mixing_time / _DRAWS_PER_TIME
+        wanted = self.mixing_time / _DRAWS_PER_TIME
         if not last:  # a stretch that is too short hides how slow the chain is
-            wanted = max(_WARMUP_SHARE * wanted, _TIMES_PER_REVIEW * self.mixing_time / self._seen)
-        size = arrays["runs"]["size"][: len(arrays["loci"])].sum() + len(arrays["terms"])
-        work = size * (2 + (arrays["rounds"]["first"] < arrays["rounds"]["stop"]).sum())
-        return max(math.ceil(min(wanted, _MOST_WORK / work, most) - 0.25), 1)
+            wanted = max(
+                _WARMUP_SHARE * wanted, _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH)
+            )
+        return max(math.ceil(min(wanted, _MOST_WORK / max(self._work, 1), most) - 0.25), 1)

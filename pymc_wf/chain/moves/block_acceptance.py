@@ -8,73 +8,72 @@ import math
 from typing import Any
 
 from pymc_wf._numba import jit_inner, jit_leaf
-from pymc_wf.chain.adapt.step_sizes import acceptance, reward
+from pymc_wf.chain.adapt.step_sizes import acceptance, credit, reward
 from pymc_wf.chain.calls import evaluate_model
-from pymc_wf.chain.laws import log_weight
-from pymc_wf.chain.state import (
-    ANCHOR,
-    ANGLE,
-    BLOCK_MOVE,
-    CELL,
-    CURRENT,
-    KIND,
-    NEW_ANGLE,
-    NEW_X,
-    PROPOSED,
-    State,
-    X,
-)
-from pymc_wf.model.process import to_frequency
+from pymc_wf.chain.cells import fill_cells, show
+from pymc_wf.chain.state import OF_PATH, SWAP, WALK, WALK_STEP, State
+
+
+@jit_inner
+def _learn(state: State, index: int, chance: float) -> None:
+    """Reward a block's step sizes and its move by how far it went, in posterior standard deviations."""
+    block, pins, about, gain = state.blocks[index], state.pins, state.loci[state.blocks[index].locus], 0.0
+    for j in range(block.first, block.last + 1 if chance else 0):
+        step = pins[j].angle - pins[j + about.first - about.new_first].angle
+        gain += chance * min((step / state.sites[pins[j].site].spread) ** 2, 4.0)
+    credit(state, block.locus, block.move, gain, block.work)
+    if block.move > WALK:
+        reward(state.steps[block.locus, block.move], block.step_jitter, gain)
+        return
+    reward(
+        state.site_steps[block.length_site, block.move],
+        block.length_jitter,
+        gain / (block.last + 2 - block.first),
+    )
+    if block.move == WALK:
+        reward(state.site_steps[block.step_site, WALK_STEP], block.step_jitter, gain)
 
 
 @jit_inner
 def _decide(state: State, index: int) -> None:
-    block, pool = state.blocks[index], state.pool
-    chance = acceptance(state, BLOCK_MOVE, block.log_ratio)
+    block, pins, about = state.blocks[index], state.pins, state.loci[state.blocks[index].locus]
+    chance = acceptance(state, OF_PATH, block.log_ratio)
     block.accepted = state.rng.random() < chance
-    if block.accepted:
-        for i in range(block.first, block.last + 1):
-            pool[ANGLE, i], pool[X, i] = pool[NEW_ANGLE, i], pool[NEW_X, i]
     if state.status[0].tuning:
-        if block.tile_dial >= 0:
-            reward(state.tiles[block.tile_dial], block.tile_jitter, chance * block.length**1.5)
-        if block.walk_dial >= 0:
-            reward(
-                state.walks[block.walk_dial], block.walk_jitter, chance * math.exp(2.0 * block.walk_jitter)
-            )
+        _learn(state, index, chance)
+    for j in range(block.first, block.last + 1 if block.accepted else 0):
+        i = j + about.first - about.new_first
+        pins[SWAP] = pins[i]
+        pins[i] = pins[j]
+        pins[j] = pins[SWAP]
+        pins[j].partner = i  # the next block may begin here
 
 
 @jit_inner
-def submit(state: State, locus: int, count: int, first: int, last: int, log_ratio: float) -> int:
-    """Take block `count`, with new angles from knot `first` to `last`; return how many now wait."""
-    block, pool = state.blocks[count], state.pool
-    if not log_ratio > -math.inf:
-        block.log_ratio = -math.inf
-        _decide(state, count)
-        return count
-    for i in range(first, last + 1):
-        pool[NEW_X, i] = to_frequency(pool[NEW_ANGLE, i])
-    log_ratio += log_weight(state, locus, first, last, NEW_X, CURRENT, 0.0)
-    block.log_ratio = log_ratio - log_weight(state, locus, first, last, X, CURRENT, 0.0)
-    block.first, block.last = first, last
-    block.first_cell, block.last_cell = (
-        int(pool[CELL, first]),
-        int(pool[CELL, last]) - (pool[KIND, last] != ANCHOR),
-    )
-    if block.first_cell <= block.last_cell:
+def submit(state: State, count: int, first: int, last: int, new_start: bool, log_ratio: float) -> int:
+    """Take block `count`, between two proposed pins that have their values; return how many now wait."""
+    block, about = state.blocks[count], state.loci[state.blocks[count].locus]
+    if log_ratio > -math.inf:
+        back = about.first - about.new_first
+        log_ratio += fill_cells(state, first, last, first + back, last + back)
+    block.log_ratio, block.work = log_ratio, state.status[0].work - block.work
+    block.first, block.last = first + (not new_start), last
+    block.first_anchor = state.pins[min(block.first, last)].first_anchor
+    block.last_anchor = state.pins[last].stop_anchor - 1
+    if log_ratio > -math.inf and block.first <= last and block.first_anchor <= block.last_anchor:
         return count + 1
     _decide(state, count)
     return count
 
 
 @jit_leaf
-def assign_rounds(blocks: Any, count: int, cells: Any) -> int:
+def assign_rounds(blocks: Any, count: int, anchors: Any) -> int:
     """Put each block in the first round that has none sharing a term with it; return how many rounds."""
     rounds = 0
     for b in range(count):
         blocks[b].mark = -1  # the last block that found round b taken
         earlier = b - 1
-        while earlier >= 0 and blocks[earlier].last_cell >= cells[blocks[b].first_cell].reach:
+        while earlier >= 0 and blocks[earlier].last_anchor >= anchors[blocks[b].first_anchor].reach:
             blocks[blocks[earlier].round].mark = b
             earlier -= 1
         blocks[b].round = 0
@@ -85,55 +84,46 @@ def assign_rounds(blocks: Any, count: int, cells: Any) -> int:
 
 
 @jit_inner
-def _show(state: State, index: int, row: int, owner: int) -> None:
-    block, pool = state.blocks[index], state.pool
-    for i in range(block.first, block.last + 1):
-        if pool[KIND, i] == ANCHOR:
-            cell = state.cells[int(pool[CELL, i])]
-            state.inputs[cell.input], cell.owner = pool[row, i], owner
+def _mark(state: State, index: int, owner: int) -> None:
+    for anchor in range(state.blocks[index].first_anchor, state.blocks[index].last_anchor + 1):
+        state.anchors[anchor].owner = owner
 
 
 @jit_inner
 def _owner(state: State, term: int) -> int:
+    """The block that has changed a term, or -1."""
+    if state.outputs[term] == state.terms[term].value:
+        return -1
     for j in range(state.terms[term].first, state.terms[term].last + 1):
-        if state.cells[j].owner >= 0:
-            return state.cells[j].owner
+        if state.anchors[j].owner >= 0:
+            return state.anchors[j].owner
     return -1
 
 
 @jit_inner
-def _learn_ease(state: State, index: int) -> None:
-    block = state.blocks[index]
-    for j in range(block.first_cell, block.last_cell + 1):
-        cell = state.cells[j]
-        if j != block.walk_dial and not math.isnan(cell.change):
-            cell.ease += 0.02 * (math.exp(min(cell.change, 0.0)) - cell.ease)
-        cell.change = 0.0
-
-
-@jit_inner
 def settle(state: State, count: int) -> None:
-    blocks, outputs, terms, tuning = state.blocks, state.outputs, state.terms, state.status[0].tuning
-    for turn in range(assign_rounds(blocks, count, state.cells)):
+    blocks, outputs, terms = state.blocks, state.outputs, state.terms
+    for turn in range(assign_rounds(blocks, count, state.anchors)):
         for b in range(count):
             if blocks[b].round == turn:
-                _show(state, b, NEW_X, b)
+                show(state, blocks[b].locus, blocks[b].first, blocks[b].last)
+                _mark(state, b, b)
         evaluate_model(state)
         for t in range(len(terms)):
             b = _owner(state, t)
-            if b >= 0 and outputs[PROPOSED, t] != outputs[CURRENT, t]:
-                blocks[b].log_ratio += outputs[PROPOSED, t] - outputs[CURRENT, t]
-                if tuning and terms[t].first == terms[t].last:
-                    state.cells[terms[t].first].change += outputs[PROPOSED, t] - outputs[CURRENT, t]
+            if b >= 0:
+                blocks[b].log_ratio += outputs[t] - terms[t].value
         for b in range(count):
             if blocks[b].round == turn:
                 _decide(state, b)
-                if tuning:
-                    _learn_ease(state, b)
         for t in range(len(terms)):
             b = _owner(state, t)
             if b >= 0 and blocks[b].accepted:
-                outputs[CURRENT, t] = outputs[PROPOSED, t]
+                terms[t].value = outputs[t]
         for b in range(count):
-            if blocks[b].round == turn:
-                _show(state, b, X, -1)
+            block, about = blocks[b], state.loci[blocks[b].locus]
+            if block.round == turn:
+                _mark(state, b, -1)
+                if not block.accepted:
+                    back = about.first - about.new_first
+                    show(state, block.locus, block.first + back, block.last + back)

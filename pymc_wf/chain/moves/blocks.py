@@ -1,157 +1,148 @@
-"""Which blocks a sweep updates. The choice looks at the knots' times, never at their values.
+"""The moves of a path under its present parameters. Each proposes new values for a *block* of pins.
 
-A path is cut into tiles of tuned length. An anchor whose own terms refuse most bridges (a large sample)
-is often *pinned*: tiles stop at it, and it gets a random walk of its own.
+| move | block | proposal |
+|---|---|---|
+| bridge | a few cells | the neutral bridge, which suits small samples |
+| walk | a few cells | one pin takes a random step in logit, which suits a large sample; bridges follow |
+| shift | the path | the pivot takes that step, and the others are transported with it |
+| rotate | the path | its noise is partly renewed |
+| resimulate | from any pin on | its noise is wholly renewed, which can lose an allele or save it |
+
+Blocks are chosen by the pins' times, never by their values.
 """
 
 import math
 
 from pymc_wf._numba import jit_inner
-from pymc_wf.chain.adapt.step_sizes import draw_jitter, scale, signed
+from pymc_wf.chain.adapt.step_sizes import choose_move, draw_jitter, scale, signed
+from pymc_wf.chain.bridges import connect, start_ratio, step_logit
+from pymc_wf.chain.calls import forward_point
+from pymc_wf.chain.laws import log_stationary, same_mutation, set_angle
 from pymc_wf.chain.moves.block_acceptance import settle, submit
-from pymc_wf.chain.moves.block_proposals import (
-    can_walk,
-    draw_base,
-    draw_end,
-    draw_start,
-    rebridge,
-    step_logit,
-    walk,
-)
-from pymc_wf.chain.state import ANCHOR, ANGLE, CELL, KIND, NEW_ANGLE, TIME, State
+from pymc_wf.chain.moves.transport import spread_from_pivot, transport
+from pymc_wf.chain.state import BRIDGE, RESIMULATE, ROTATE, SHIFT, WALK, WALK_STEP, State
+from pymc_wf.chain.transition import log_base
 
-_WHOLE_SHARE = 0.03  # of the sweeps, which propose the whole path from its neutral law
-_DRAWN_SHARE = 0.25  # of the free ends, which are drawn rather than walked
-_EASY = 0.3  # an anchor that allows this share of the bridges is never pinned
+_HOPELESS = 25.0  # a squared step, in variances of the noise
 
 
 @jit_inner
-def _pinned(state: State, knot: int) -> bool:
-    return state.pool[KIND, knot] == ANCHOR and state.cells[int(state.pool[CELL, knot])].pinned
+def copy_pins(state: State, locus: int) -> None:
+    """Make the proposed pins the same as the current ones, and all held. Their cells are not filled."""
+    about = state.loci[locus]
+    about.new_last = about.new_first + about.last - about.first
+    for i in range(about.first, about.last + 1):
+        old, new = state.pins[i], state.pins[i + about.new_first - about.first]
+        first, room = new.first, new.room
+        state.pins[i + about.new_first - about.first] = old
+        new.first, new.room, new.partner, new.kept = first, room, i, False
 
 
 @jit_inner
-def _open(state: State, count: int, first: int, last: int) -> None:
-    state.pool[NEW_ANGLE, first], state.pool[NEW_ANGLE, last] = (
-        state.pool[ANGLE, first],
-        state.pool[ANGLE, last],
+def _draw_start(state: State, first: int, last: int, whole: bool) -> float:
+    """A stationary start: from Beta(θ₁, θ₂) for a whole new path, or else by draws back from `last`."""
+    pins, rng, log_ratio = state.pins, state.rng, 0.0
+    if whole:  # by logs of Gamma variables, so that tiny rates survive
+        rates, logit = state.epochs[pins[first].epoch], 0.0
+        for shape, sign in ((rates.theta1, 1.0), (rates.theta2, -1.0)):
+            logit += sign * (math.log(rng.standard_gamma(shape + 1.0)) - rng.standard_exponential() / shape)
+        set_angle(state, first, 2.0 * math.atan(math.exp(0.5 * min(logit, 100.0))))
+    for j in range(first if whole else last, first, -1):
+        pin, later = pins[j - 1], pins[j].epoch
+        old = pin.angle
+        set_angle(state, j - 1, forward_point(state, later, pins[j].span, pins[j].angle))  # k is symmetric
+        if not same_mutation(state, pin.epoch, later):
+            log_ratio += log_base(state, pin.epoch, pin.angle) - log_base(state, later, pin.angle)
+            log_ratio -= log_base(state, pin.epoch, old) - log_base(state, later, old)
+    return log_ratio + log_stationary(state, first) - log_stationary(state, pins[first].partner)
+
+
+@jit_inner
+def _propose_stretch(
+    state: State, index: int, first: int, last: int, new_start: bool, new_end: bool
+) -> float:
+    """Bridge or walk between two proposed pins, which stay where they are unless they are the path's ends."""
+    block, pins, log_ratio = state.blocks[index], state.pins, 0.0
+    walker = -1 if block.move == BRIDGE else first if new_start else last if new_end else (first + last) // 2
+    for j in range(first + 1, last + new_end):
+        if j != walker:
+            pins[j].partner = -1
+    if walker >= 0:
+        block.step_site, block.step_jitter, old = pins[walker].site, draw_jitter(state), pins[walker].angle
+        size = scale(state.site_steps[block.step_site, WALK_STEP], block.step_jitter)
+        log_ratio = step_logit(state, walker, signed(state, size))
+        # The kernel is dear so far in its tail. The test is symmetric.
+        span = (pins[last].time - pins[first].time) / state.epochs[pins[last].epoch].rho
+        if not log_ratio > -math.inf or (span and (pins[walker].angle - old) ** 2 > _HOPELESS * span):
+            return -math.inf
+        log_ratio += start_ratio(state, block.locus) if new_start else 0.0
+    elif new_start:
+        log_ratio = _draw_start(state, first, last, new_end)
+        if not new_end:
+            return log_ratio
+    return log_ratio + connect(state, first, last, True)
+
+
+@jit_inner
+def _tile(state: State, locus: int, move: int, count: int) -> int:
+    """Part a locus's pins into blocks of tuned length, from a random offset."""
+    about, rng = state.loci[locus], state.rng
+    first, end = about.new_first, about.new_last
+    free_start = about.stationary or (move == WALK and about.logit_at >= 0)
+    while first < end or first == about.new_first:
+        block = state.blocks[count]
+        block.locus, block.move, block.work = locus, move, state.status[0].work
+        block.length_site, block.length_jitter = state.pins[first].site, draw_jitter(state)
+        full = length = 2 + int(scale(state.site_steps[block.length_site, move], block.length_jitter))
+        if first == about.new_first:
+            length = 1 + int(rng.random() * full)
+        new_start = free_start and length < full
+        last, new_end = min(first + length, end), first + length > end and not about.closed
+        if move == WALK and new_start and new_end and first < last and rng.random() < 0.5:
+            new_start = False
+        if new_start or last - first + new_end > 1:
+            log_ratio = _propose_stretch(state, count, first, last, new_start, new_end)
+            count = submit(state, count, first, last, new_start, log_ratio)
+        first += length
+    return count
+
+
+@jit_inner
+def _transport_path(state: State, locus: int, move: int, count: int) -> int:
+    about, block = state.loci[locus], state.blocks[count]
+    first, last = about.new_first, about.new_last
+    block.locus, block.move, block.work, block.step_jitter = (
+        locus,
+        move,
+        state.status[0].work,
+        draw_jitter(state),
     )
-    state.blocks[count].tile_dial = state.blocks[count].walk_dial = -1
-
-
-@jit_inner
-def _step(state: State, count: int, pivot: int) -> float:
-    block = state.blocks[count]
-    dial, block.walk_jitter = int(state.pool[CELL, pivot]), draw_jitter(state)
-    block.walk_dial = dial if can_walk(state.pool[ANGLE, pivot]) else -1  # no reward for standing still
-    return signed(state, scale(state.walks[dial], block.walk_jitter))
-
-
-@jit_inner
-def _whole(state: State, locus: int, count: int, first: int, last: int) -> int:
-    _open(state, count, first, last)
-    log_ratio, stationary = 0.0, state.loci[locus].stationary
-    if stationary and state.rng.random() < 0.5:
-        draw_base(state, first)
-    elif stationary:
-        log_ratio = step_logit(state, first, _step(state, count, first))
-    log_ratio += draw_end(state, first, last)
-    return submit(state, locus, count, first if stationary else first + 1, last, log_ratio)
-
-
-@jit_inner
-def _tile(
-    state: State, locus: int, count: int, first: int, last: int, free_start: bool, free_end: bool
-) -> int:
-    if free_start and free_end:
-        free_start = state.rng.random() < 0.5
-        free_end = not free_start
-    if not (free_start or free_end):
-        log_ratio = rebridge(state, first, last)
-    elif state.rng.random() < _DRAWN_SHARE:
-        log_ratio = draw_start(state, first, last) if free_start else draw_end(state, first, last)
+    size = scale(state.steps[locus, move], block.step_jitter)
+    if move == RESIMULATE:
+        first += int(state.rng.random() * (last - first))
+        log_ratio = transport(state, first, last, 0.5 * math.pi)
     else:
-        pivot = first if free_start else last
-        log_ratio = walk(state, first, pivot, last, _step(state, count, pivot))
-    return submit(state, locus, count, first + (not free_start), last - (not free_end), log_ratio)
-
-
-@jit_inner
-def _tile_locus(state: State, locus: int, count: int) -> int:
-    run, pool, cells, stationary = state.runs[locus], state.pool, state.cells, state.loci[locus].stationary
-    first, end = run.first, run.first + run.size - 1
-    if pool[TIME, first] == pool[TIME, end]:
-        return _whole(state, locus, count, first, end) if stationary else count
-    if state.rng.random() < _WHOLE_SHARE:
-        return _whole(state, locus, count, first, end)
-    while first < end:
-        dial, jitter, leading = (
-            cells[int(pool[CELL, first + 1])].tile_dial,
-            draw_jitter(state),
-            first == run.first,
+        shift = signed(state, size) if move == SHIFT else 0.0
+        log_ratio = spread_from_pivot(
+            state, locus, shift, min(size, 0.5 * math.pi) if move == ROTATE else 0.0
         )
-        if state.status[0].tuning:  # longer tiles are all alike, which would leave the dial adrift
-            state.tiles[dial].highest = math.log(2.0 * (pool[TIME, end] - pool[TIME, run.first]))
-        width = scale(state.tiles[dial], jitter) * (state.rng.random() if leading else 1.0)
-        last = first + 1
-        while last < end and (
-            pool[TIME, last] == pool[TIME, first]
-            or (
-                not _pinned(state, last)
-                and (pool[TIME, last] - pool[TIME, first] < width or (last - first < 2 and not leading))
-            )
-        ):
-            last += 1
-        if last - first > 1 or last == end or (leading and stationary):
-            _open(state, count, first, last)
-            block = state.blocks[count]
-            block.tile_dial, block.tile_jitter = dial, jitter
-            block.length = pool[TIME, last] - pool[TIME, first]
-            count = _tile(state, locus, count, first, last, leading and stationary, last == end)
-        first = last
-    return count
+        log_ratio += start_ratio(state, locus)
+    if log_ratio > -math.inf:
+        log_ratio += connect(state, first, last, True)
+    return submit(state, count, first, last, move != RESIMULATE, log_ratio)
 
 
 @jit_inner
-def _side(state: State, pivot: int, limit: int, way: int) -> int:
-    """The knot at which a pivot's block ends, going `way` (±1) but no further than `limit`."""
-    pool, cells, j = state.pool, state.cells, int(state.pool[CELL, pivot])
-    near = 0.25 * math.exp(state.tiles[cells[j].tile_dial].log_scale)
-    tied = math.exp(2.0 * state.walks[j].log_scale) / 32.0  # a pinned anchor this close must come along
-    knot = pivot + way
-    while knot != limit and abs(pool[TIME, knot] - pool[TIME, pivot]) < (
-        tied if _pinned(state, knot) else near
-    ):
-        knot += way
-    return knot
-
-
-@jit_inner
-def _walk_pinned(state: State, locus: int, count: int, parity: int) -> int:
-    """Walk every other pinned anchor, with the knots near it."""
-    run, pool = state.runs[locus], state.pool
-    last, end = run.first, run.first + run.size - 1
-    for pivot in range(run.first + 1, end):
-        if pivot > last and _pinned(state, pivot) and int(pool[CELL, pivot]) % 2 == parity:
-            first, last = _side(state, pivot, last, -1), _side(state, pivot, end, 1)
-            if pool[TIME, first] < pool[TIME, pivot] < pool[TIME, last]:
-                _open(state, count, first, last)
-                log_ratio = walk(state, first, pivot, last, _step(state, count, pivot))
-                count = submit(state, locus, count, first + 1, last - 1, log_ratio)
-    return count
-
-
-@jit_inner
-def update_blocks(state: State) -> None:
-    pinned = False
-    for j in range(len(state.cells)):
-        cell = state.cells[j]
-        cell.pinned = cell.ease < _EASY and state.rng.random() < min(2.0 * (1.0 - cell.ease / _EASY), 0.9)
-        pinned |= cell.pinned
-    for turn in range(3 if pinned else 1):
-        count = 0
-        for locus in range(len(state.loci)):
+def update_paths(state: State) -> None:
+    """Give each locus one of the moves."""
+    count = 0
+    for locus in range(len(state.loci)):
+        move = choose_move(state, locus)
+        if move >= 0:
+            copy_pins(state, locus)
             count = (
-                _tile_locus(state, locus, count) if turn == 0 else _walk_pinned(state, locus, count, turn - 1)
+                _tile(state, locus, move, count)
+                if move <= WALK
+                else _transport_path(state, locus, move, count)
             )
-        settle(state, count)
+    settle(state, count)

@@ -17,7 +17,7 @@ from pytensor.tensor import basic, extra_ops, subtensor
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 
-from pymc_wf.chain.model import NO_SPAN
+from pymc_wf.chain.log_density import NO_SPAN
 from pymc_wf.dists import pymc_internals
 from pymc_wf.model.process import Floats, Ints
 

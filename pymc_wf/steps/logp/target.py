@@ -1,4 +1,4 @@
-"""A PyMC model as the one compiled function that the chain calls (see :mod:`pymc_wf.chain.model`)."""
+"""A PyMC model as the one compiled function that the chain calls (see :mod:`pymc_wf.chain.log_density`)."""
 
 import numpy as np
 import pymc as pm
@@ -8,7 +8,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.tensor import TensorType
 
-from pymc_wf.chain.model import Loci, Model, Parameter
+from pymc_wf.chain.log_density import Law, LogDensity, Parameter, PathLayout, place_law
 from pymc_wf.dists.path_op import SUPPORT_POINT
 from pymc_wf.dists.pymc_internals import compiled_kernel
 from pymc_wf.model.process import Ints
@@ -29,7 +29,7 @@ class Target:
         self, model: pm.Model, paths: list[PathView], owned: list[Variable], point: PointType
     ) -> None:
         symbols = Symbols(model, paths, owned)
-        graphs = [term for _, term in symbols.terms] + symbols.laws
+        graphs = [term for _, term in symbols.terms] + [var for law in symbols.laws for var in law]
         used = sources(*graphs)
         data = used | sources(*(var for path in paths for var in path.inputs))
         self._data = [
@@ -38,7 +38,10 @@ class Target:
             if isinstance(var, SharedVariable) and isinstance(var.type, TensorType)
         ]
 
-        self.owns_laws = sources(*symbols.laws).intersection(model.value_vars) <= set(owned)
+        self.owns_laws = symbols.owns_laws
+        self.law_names = {
+            var.name for var in sources(*graphs[len(symbols.terms) :]).intersection(model.value_vars)
+        }
 
         self._vector = Vector()
         tensors = self._place_paths(symbols, paths, point)
@@ -52,23 +55,25 @@ class Target:
         parts = [
             (name, part) for name, term in zip(names, graphs, strict=False) for part in split(graph, term)
         ]
-        laws = graphs[len(names) :]
-        outputs = [part for _, part in parts] + laws
         self.term_names = [name for name, part in parts for _ in range(np.size(graph[part]))]
-        self._loci = [
-            Loci(
-                path.anchors, path.changes, path.rho, path.theta, np.shape(graph[selection])[-1],
-                born=path.kind.born, stationary=path.kind.start == "stationary", logits=logits,
+        laws, terms = graphs[len(names) :], [part for _, part in parts]
+        fixed = [var for var in laws if not np.size(graph[var]) or var not in graph.live]
+        outputs = terms + [var for var in laws if var not in fixed]
+        self._constants = np.concatenate([[], *(np.ravel(graph[var]) for var in fixed)])
+        sizes = np.cumsum([0, *(np.size(graph[var]) for var in outputs + fixed)])
+        first, self._layouts = dict(zip(outputs + fixed, sizes, strict=False)), []
+        for i, (path, logits) in enumerate(zip(paths, self.logits, strict=True)):
+            law = Law(*laws[len(Law._fields) * i :][: len(Law._fields)])
+            at = place_law(Law(*map(first.get, law)), path.loci, *np.shape(graph[law.selection])[-2:])
+            self._layouts.append(
+                PathLayout(path.anchors, at, path.kind.born, path.kind.start == "stationary", logits)
             )
-            for path, logits, selection in zip(paths, self.logits, laws[2::3], strict=True)
-        ]  # fmt: skip
-        self._term_spans = graph.spans(outputs, self._anchor_labels())[: len(self.term_names)]
+        self._term_spans = graph.spans(outputs + fixed, self._anchor_labels())[: len(self.term_names)]
+        starts = np.concatenate([at for layout in self._layouts for at in layout.at[:2]])
         self.parameters = []
-        for at in [*(self.variables[value.name] for value in owned), *filter(None, self.logits)]:
-            labels = self._vector.labels(at)
-            t0, x0 = (bool((graph.spans(laws[k::3], labels)[:, 1] >= 0).any()) for k in (0, 1))
-            joint = not t0 and at not in self.logits
-            self.parameters.append(Parameter(at, t0 or x0, joint, graph.spans(outputs, labels)))
+        for place in (self.variables[value.name] for value in owned):
+            spans = graph.spans(outputs + fixed, self._vector.labels(place))
+            self.parameters.append(Parameter(place, bool((spans[starts, 1] >= 0).any()), spans))
         self._function = self._vector.compile(graph, outputs)
 
     def _place_paths(
@@ -88,9 +93,9 @@ class Target:
         return tensors
 
     def _anchor_labels(self) -> Ints:
-        starts = np.cumsum([0, *(path.size for path in self._loci)])
+        starts = np.cumsum([0, *(path.size for path in self._layouts)])
         labels = self._vector.labels(slice(0, starts[-1]))
-        for path, first in zip(self._loci, starts, strict=False):
+        for path, first in zip(self._layouts, starts, strict=False):
             if path.logits:
                 labels[path.logits] = first + np.arange(0, path.size, len(path.anchors))
         return labels
@@ -99,7 +104,6 @@ class Target:
         """Whether every ``pm.Data`` still has the value that was built in."""
         return all(np.array_equal(var.get_value(borrow=True), old, equal_nan=True) for var, old in self._data)
 
-    def describe(self) -> Model:
-        return Model(
-            compiled_kernel(self._function), self._vector.value, self._loci, self._term_spans, self.parameters
-        )
+    def describe(self) -> LogDensity:
+        function, inputs = compiled_kernel(self._function), self._vector.value
+        return LogDensity(function, inputs, self._constants, self._layouts, self._term_spans, self.parameters)

@@ -13,6 +13,8 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable
 
+from pymc_wf._numba.internals import COMPILING
+from pymc_wf.dists.arguments import INTERPRETED
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.steps.logp.graph import Graph
 
@@ -47,7 +49,7 @@ class Vector:
 
     def compile(self, graph: Graph, outputs: list[Variable]) -> Any:
         """A PyTensor function that returns the outputs end to end."""
-        joined = pt.concatenate([var.astype("float64").ravel() for var in outputs])
+        joined = pt.concatenate([var.astype("float64").ravel() for var in outputs] or [np.empty(0)])
         value = graph[joined]
         if joined in graph.live:
             used = (node.inputs for node in toposort([joined]) if not graph.live.isdisjoint(node.outputs))
@@ -56,7 +58,7 @@ class Vector:
             joined = clone_replace(joined, {var: new for var, new in known.items() if new is not var})
         else:
             _, joined = self.append(value)
-        return compile_graph([self.root], [joined], mode="NUMBA")
+        return compile_graph([self.root], [joined], mode="NUMBA" if COMPILING else INTERPRETED)
 
     def _known(self, var: Variable, value: Any) -> Variable:
         """What stands for a variable that does not change while sampling."""

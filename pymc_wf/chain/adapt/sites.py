@@ -1,0 +1,117 @@
+"""Choosing the times of each locus's pins, and its pivot.
+
+A move redraws the cells that it touches, so their estimates must be steady. A sample that says much about
+the path therefore gets a pin of its own, and other pins are added where selection is strong. Over a cell of
+span δ, on which φ has the slope φ′ in the angle, the log estimate has a variance of about φ′²δ³/12. The sum
+over the cells is least when they share ∫|φ′|^(2/3) dt equally.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pymc_wf.augmented import density
+from pymc_wf.chain.driver import Chain
+from pymc_wf.model.process import Floats
+
+_NOISE = 2.0  # Σφ′²δ³ over a path, at most
+_NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is small but soon would not be
+_TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
+_JOINED = 30.0  # a guess at the precision of a term that joins several anchors
+_KNOTS_A_PIN = 10
+
+
+def _precisions(chain: Chain) -> Floats:
+    """How sharply each anchor's terms fix its angle, about where it is now."""
+    step, x = 1e-3, chain.inputs[: chain.anchors]
+    angles = np.clip(2 * np.arcsin(np.sqrt(x)), 2 * step, np.pi - 2 * step)
+    with np.errstate(all="ignore"):
+        low, middle, high = (
+            chain.model.own_terms(chain.inputs, np.sin((angles + k * step) / 2) ** 2) for k in (-1, 0, 1)
+        )
+        return np.nan_to_num(np.abs(2 * middle - low - high) / step**2, nan=1e12, posinf=1e12)
+
+
+def _telling_dates(dates: Floats, precisions: Floats, start: float) -> list[float]:
+    """The dates that need a pin. Of several close together one will do, and the others ride along."""
+    chosen, total = [dates[-1]], 0.0
+    for date, precision in zip(dates[-2::-1].tolist(), precisions[-2::-1].tolist(), strict=True):
+        total += precision * min(chosen[-1] - date, date - start)
+        if total > _TELLING:
+            chosen, total = [*chosen, date], 0.0
+    return chosen[::-1]
+
+
+def _divide(about: Any, sites: Any, forced: Floats, sweeps: float) -> Floats | None:
+    """Divide the stretches between the `forced` times. None if that would take too many pins."""
+    steepness = sites["steepness"] / sweeps
+    wanted = np.maximum(
+        steepness * np.sqrt(steepness.sum() / _NOISE), _NEAR_BOUNDARY * sites["bend"] / sweeps
+    )
+    if not wanted.sum() * _KNOTS_A_PIN <= density.MAX_SKELETON:
+        return None
+    alive = sites["time"] > about["earliest"]
+    times, total = np.append(about["earliest"], sites["time"][alive]), np.append(0, np.cumsum(wanted[alive]))
+    levels = np.append(0, np.interp(forced, times, total))
+    pieces = np.round(np.diff(levels)).astype(int)
+    between = [np.linspace(levels[j], levels[j + 1], pieces[j] + 1)[1:-1] for j in np.flatnonzero(pieces > 1)]
+    return np.union1d(forced, np.interp(np.concatenate([[], *between]), total, times))
+
+
+def _pivot(chain: Chain, about: Any, dates: Floats, precisions: Floats) -> float:
+    """The date in the middle of what the samples say; or −inf for the start, if it holds the path itself."""
+    start, epoch = chain.arrays["pins"][about["first"]], chain.arrays["epochs"][about["law"]]
+    given = not (about["stationary"] or about["logit_at"] >= 0)
+    x = chain.inputs[about["first_anchor"] : about["stop_anchor"]]
+    weights = np.cumsum(precisions * x * (1 - x))
+    middle = dates[np.searchsorted(weights, weights[-1] / 2)]
+    held = given and start["x"] * (1 - start["x"]) * np.sqrt(epoch["bend"]) > 0.5
+    return -np.inf if held or (middle == dates[0] and not about["born"]) else middle
+
+
+def _sites_of(chain: Chain, locus: int, precisions: Floats) -> Floats:
+    arrays, about = chain.arrays, chain.loci[locus]
+    own, epochs = (
+        slice(about["first_anchor"], about["stop_anchor"]),
+        arrays["epochs"][about["law"] :][: about["epochs"]],
+    )
+    dates, joined = (
+        arrays["anchors"]["time"][own],
+        arrays["anchors"]["reach"][own] < np.arange(own.start, own.stop),
+    )
+    about["pivot"] = _pivot(chain, about, dates, precisions[own])
+    scaled = (precisions[own] + _JOINED * joined) / epochs["rho"][np.searchsorted(epochs["end"], dates)]
+    scaled[(dates[:, None] == epochs["end"]).any(axis=1)] = 1e100  # a fixed change has a pin in any case
+    scaled[-2:-1] += 1e100 * about["closed"]  # a bridge needs a pin that can move
+    forced = np.array(_telling_dates(dates, scaled, -np.inf if about["born"] else dates[0]))
+    sites = arrays["sites"][about["first_site"] : about["stop_site"]]
+    times = _divide(about, sites, forced, arrays["status"]["sweeps"][0])
+    if times is None:
+        raise chain.too_large(locus)
+    return times
+
+
+def choose_sites(chain: Chain) -> None:
+    """Choose anew from the sums that the sweeps of warm-up keep, and go on from the same paths."""
+    chain.observe()
+    precisions, old_sites, old_steps = _precisions(chain), chain.arrays["sites"], chain.arrays["site_steps"]
+    chosen, nearest, total = [], [], 0
+    for locus, (first, stop, epochs) in enumerate(chain.loci[["first_site", "stop_site", "epochs"]].tolist()):
+        chosen.append(_sites_of(chain, locus, precisions))
+        nearest += [
+            first + np.searchsorted(old_sites["time"][first:stop], chosen[-1]),
+            stop + np.arange(epochs),
+        ]
+        if (total := total + _KNOTS_A_PIN * len(chosen[-1])) > density.MAX_SKELETONS:
+            raise chain.too_large(locus)
+    knots = chain.export()
+    chain.set_sites(chosen)
+    chain.load(knots, knots[0, density.KEY], 0, len(chosen), False)
+
+    # Each new site goes on with what was learnt at the next old one.
+    old, old_steps = old_sites[np.concatenate(nearest)], old_steps[np.concatenate(nearest)]
+    for name in ("log_scale", "batches"):
+        chain.arrays["site_steps"][name] = old_steps[name]
+    visits = np.maximum(old["visits"], 1)
+    variance = np.maximum(old["squares"] / visits - (old["sum"] / visits) ** 2, 0)
+    chain.arrays["sites"]["spread"] = np.where(variance > 1e-14, np.sqrt(variance), old["spread"])

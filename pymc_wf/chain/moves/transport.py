@@ -1,0 +1,97 @@
+"""Carrying a whole path along with a change, by keeping its noise.
+
+Under strong selection a path is nearly fixed by σ and by any one of its values, so neither can move alone.
+Here each held pin is predicted from its neighbour by the deterministic flow, going out both ways from a
+*pivot*, and its deviation from the prediction is kept, or rotated towards fresh noise. This is the
+non-centred scheme of Golightly and Wilkinson (2008), with the exact density in the ratio.
+
+Near a boundary the noise is far from Gaussian, and the allele may be lost or fixed. There a later pin is
+drawn afresh about its prediction, and an earlier one, which must lead back to the start, is only scaled.
+"""
+
+import math
+
+from pymc_wf._numba import jit_inner
+from pymc_wf.chain.bridges import move_angle, step_logit
+from pymc_wf.chain.calls import forward_point
+from pymc_wf.chain.laws import set_angle
+from pymc_wf.chain.state import State
+from pymc_wf.chain.transition import transition_factor
+from pymc_wf.model.selection import evaluate
+
+_CLEAR = 3.5  # standard deviations of the noise between a prediction and a boundary that is not near
+_FADED = 0.1  # a step in logit that is not worth redrawing a cell for
+
+
+@jit_inner
+def _predict(state: State, near: int, far: int) -> tuple[float, float, float]:
+    """The angle that selection takes pin `near` to by pin `far`, its variance, and the push of mutation."""
+    pins, way, angle = state.pins, 1.0 if near < far else -1.0, state.pins[near].angle
+    root, variance, push = max(math.tan(0.5 * angle), 1e-150), 0.0, 0.0  # the square root of the odds
+    for k in range(abs(far - near)):
+        cell = pins[near + 1 + k] if near < far else pins[near - k]
+        selection, rates, span = state.selection[cell.epoch], state.epochs[cell.epoch], way * cell.span
+        growth = 1.0
+        for _ in range(min(len(selection), 2)):  # the midpoint rule, which is exact if η is constant
+            odds = root * root * growth
+            growth = math.exp(min(max(0.25 * span * evaluate(selection, odds / (1.0 + odds)), -3.0), 3.0))
+        gain = growth * (1.0 + root * root) / (1.0 + (root * growth) ** 2)  # of a deviation, over the cell
+        variance = variance * gain * gain + cell.span * (1.0 + 4.0 * gain + gain * gain) / 6.0
+        push += 0.5 * span * ((rates.theta1 - 0.5) / root - (rates.theta2 - 0.5) * root)
+        root = min(root * growth, 1e17)
+    return 2.0 * math.atan(root) if 0.0 < angle < math.pi else angle, variance, push
+
+
+@jit_inner
+def _is_clear(mean: float, variance: float, push: float) -> bool:
+    return min(mean, math.pi - mean) > _CLEAR * math.sqrt(variance) + abs(push)
+
+
+@jit_inner
+def _carry_pin(state: State, near: int, far: int, turn: float) -> float:
+    """Move pin `far` with its neighbour. The reverse move makes the same choice among the three rules."""
+    pin, old = state.pins[far], state.pins[state.pins[far].partner]
+    mean, variance, push = _predict(state, near, far)
+    old_mean, old_variance, old_push = _predict(state, state.pins[near].partner, pin.partner)
+    state.status[0].work += 4.0
+    if _is_clear(mean, variance, push) and _is_clear(old_mean, old_variance, old_push):
+        noise = new_noise = (old.angle - old_mean - old_push) / math.sqrt(old_variance)
+        if turn:
+            new_noise = math.cos(turn) * noise + math.sin(turn) * state.rng.standard_normal()
+        log_ratio = 0.5 * (new_noise * new_noise - noise * noise + math.log(variance / old_variance))
+        return log_ratio + move_angle(state, far, mean + push + new_noise * math.sqrt(variance))
+    if near < far:
+        set_angle(state, far, forward_point(state, pin.epoch, variance, mean))
+        log_ratio = transition_factor(state, 1.0, old.epoch, old_variance, old_mean, old.angle)
+        return log_ratio + transition_factor(state, -1.0, pin.epoch, variance, mean, pin.angle)
+    scale = max(math.sin(0.5 * (mean + old_mean)), math.sqrt(2.0 * (variance + old_variance)))
+    step = 2.0 * (mean - old_mean) / scale
+    return step_logit(state, far, step) if abs(step) > _FADED else 0.0
+
+
+@jit_inner
+def transport(state: State, pivot: int, end: int, turn: float) -> float:
+    """Carry the held pins from `pivot` to `end`, rotating their noise by `turn`; the log proposal ratio."""
+    near, way, log_ratio = pivot, 1 if pivot <= end else -1, 0.0
+    for far in range(pivot + way, end + way, way):
+        if state.pins[far].partner >= 0 and log_ratio > -math.inf:
+            log_ratio += _carry_pin(state, near, far, turn)
+            near = far
+    return log_ratio
+
+
+@jit_inner
+def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> float:
+    """Add `shift` to the logit at the locus's pivot, and carry the proposed pins on both sides of it."""
+    about, pins = state.loci[locus], state.pins
+    first = pivot = about.new_first
+    if about.pivot > -math.inf and pins[first].x == pins[about.first].x:  # a new x₀ leads the way
+        pivot += 1
+        while pivot <= about.new_last and (pins[pivot].partner < 0 or pins[pivot].time < about.pivot):
+            pivot += 1
+    earliest = first + (not (about.stationary or about.logit_at >= 0))
+    if pivot > about.new_last or (shift and pivot < earliest):
+        return -math.inf if shift or turn else 0.0
+    log_ratio = step_logit(state, pivot, shift) if shift else 0.0
+    log_ratio += transport(state, pivot, min(earliest, pivot), turn)
+    return log_ratio + transport(state, pivot, about.new_last, turn)
