@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from pymc_wf.augmented import rejection
 from pymc_wf.augmented.density import ANGLE, IS_SKELETON, KEY, TIME, bare_table, log_density
-from pymc_wf.augmented.rejection import Samples, Sweeper
+from pymc_wf.augmented.rejection import Sweeper, Totals
 from pymc_wf.model.process import flatten
 
 # `means` are the posterior mean frequencies, and `gains` the changes in the log-likelihood from adding 1 to
@@ -45,7 +45,7 @@ def parameters(loci, sigma, eta, theta, rho, t0, x0, **_):
 def chain(case, loci, sweeps, seed):
     """The tables of independent copies of a case."""
     times, rng = np.array(case["times"], float), np.random.default_rng(seed)
-    sweeper = Sweeper(Samples(times, *(np.ones((loci, 1)) * case[name] for name in ("n", "counts"))))
+    sweeper = Sweeper(Totals(times, *(np.ones((loci, 1)) * case[name] for name in ("n", "counts"))))
     table = bare_table(times, times, np.full((loci, len(times)), 0.5))
     for _ in range(sweeps):
         table = sweeper.sweep(rng, table, *parameters(loci, **case))

@@ -41,7 +41,7 @@ REMEDY = "Use wf.BridgeGibbs, the default step of pm.sample(), which samples the
 Knot = tuple[float, float]  # a time and an angle
 
 
-class Samples(NamedTuple):
+class Totals(NamedTuple):
     """The distinct sampling times (A,) in order, and the chromosomes and copies (L, A) at each."""
 
     times: Floats
@@ -174,7 +174,7 @@ def _advance(
 class Sweeper:
     """Sweeps of one chain, which keep account of their work so as to stop rather than hang."""
 
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: Totals) -> None:
         self.samples = samples
         self.work = 0
         self._credit = RESERVE

@@ -29,12 +29,8 @@ def _start_chain(rng: np.random.Generator, law: Law, anchors: Floats, ends: Floa
         *np.split(np.arange(values.size).reshape(rows, -1), np.cumsum([a.shape[1] for a in law])[:-1], axis=1)
     )
     layout = PathLayout(anchors, at, born=True, closed=True)
-    chain = Chain(
-        LogDensity(
-            _no_terms, np.zeros(layout.size), values.ravel(), [layout], np.empty((0, 2), np.int64), []
-        ),
-        rng,
-    )
+    none = np.empty((0, 2), np.int64)
+    chain = Chain(LogDensity(_no_terms, np.zeros(layout.size), values.ravel(), [layout], none, none, []), rng)
     chain.arrays["efforts"]["chance"] = np.arange(len(MOVES)) == BRIDGE
     first, last = 2 * np.arcsin(np.sqrt([law.x0, ends[:, None]]))
     rest = np.clip((anchors[-1] - anchors) / np.maximum(anchors[-1] - law.t0, 1e-300), 0, 1)

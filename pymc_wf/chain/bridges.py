@@ -46,11 +46,8 @@ def _draw_between(state: State, held: int, last: int) -> None:
         set_angle(state, j, state.pins[held].angle)
     column = reserve(state, SPARE, last - first + 1) - first  # pin j is in the pool's column + j
     pins, times, angles, left = state.pins, state.pool[TIME], state.pool[ANGLE], first
-    times[column + first], angles[column + first], angles[column + last] = (
-        0.0,
-        pins[first].angle,
-        pins[last].angle,
-    )
+    times[column + first] = 0.0
+    angles[column + first], angles[column + last] = pins[first].angle, pins[last].angle
     for j in range(first + 1, last + 1):
         times[column + j] = times[column + j - 1] + pins[j].span
         if j == last or _is_break(state, j):

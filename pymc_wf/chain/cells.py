@@ -68,14 +68,14 @@ def weigh(state: State, cell: int) -> float:
     phi, selection, product = state.phi[pin.epoch], state.selection[pin.epoch], 1.0
     total = tilt(selection, pin.x) - tilt(selection, state.pins[cell - 1].x)
     total -= (pin.level + pin.climb / 2.0 + pin.curve / 3.0) * pin.span
-    for i in range(pin.first + 1, pin.first + pin.size - 1):
+    for i in range(pin.first + 1, pin.first + pin.knots - 1):
         if pool[ANCHOR, i] < 0.0:
             product *= 1.0 + (guess_phi(pin, pool[TIME, i]) - evaluate(phi, pool[X, i])) / pin.rate
             if not 1e-200 < product < 1e200:
                 if product < 0.0:
                     raise RuntimeError("A path passed the ceiling of its skeleton: please report this.")
                 total, product = total + math.log(product), 1.0
-    state.status[0].work += 2.0 + 0.3 * pin.size
+    state.status[0].work += 2.0 + 0.3 * pin.knots
     pin.weight = total if product == 1.0 else total + math.log(product)
     return pin.weight
 
@@ -88,8 +88,8 @@ def scatter(state: State, source: int, cell: int, survival: float, mean: float, 
     """
     old, pin, rng = state.pins[source], state.pins[cell], state.rng
     count = int(poisson(rng, mean)) if mean > 0.0 else 0
-    out = reserve(state, cell, old.size + count)
-    pool, last, stretch, point = state.pool, old.first + old.size - 1, pin.span / old.span, -1.0
+    out = reserve(state, cell, old.knots + count)
+    pool, last, stretch, point = state.pool, old.first + old.knots - 1, pin.span / old.span, -1.0
     put_knot(pool, out, 0.0, pool[ANGLE, old.first], pool[X, old.first], SKELETON)
     for i in range(old.first + 1, last + 1):
         if survival < 1.0 and i < last and pool[ANCHOR, i] < 0.0 and rng.random() >= survival:
@@ -106,7 +106,7 @@ def scatter(state: State, source: int, cell: int, survival: float, mean: float, 
         put_knot(pool, out, time, pool[ANGLE, i], pool[X, i], max(pool[ANCHOR, i], SKELETON))
         if bridged:
             _fill(state, pin.epoch, left, out)
-    pin.size = out + 1 - pin.first
+    pin.knots = out + 1 - pin.first
 
 
 @jit_inner
@@ -130,9 +130,9 @@ def _refill(state: State, cell: int) -> None:
         else:
             at_pin = float(anchor)
     put_knot(pool, out + 1, pin.span, pin.angle, pin.x, at_pin)
-    spare.size, spare.span = out + 2 - spare.first, pin.span
+    spare.knots, spare.span = out + 2 - spare.first, pin.span
     scatter(state, SPARE, cell, 1.0, pin.rate * pin.span, False)
-    _fill(state, pin.epoch, pin.first, pin.first + pin.size - 1)
+    _fill(state, pin.epoch, pin.first, pin.first + pin.knots - 1)
 
 
 @jit_inner
@@ -148,7 +148,7 @@ def _reweight(state: State, cell: int) -> float:
     if pin.span == old.span and same_mutation(state, pin.epoch, old.epoch):
         return 0.0
     pool, left, log_ratio = state.pool, pin.first, 0.0
-    for i in range(pin.first + 1, pin.first + pin.size):
+    for i in range(pin.first + 1, pin.first + pin.knots):
         if pool[ANCHOR, i] != ADDED and pool[TIME, i] > pool[TIME, left]:
             span, u, v = pool[TIME, i] - pool[TIME, left], pool[ANGLE, left], pool[ANGLE, i]
             log_ratio += transition_factor(state, 1.0, pin.epoch, span, u, v)
@@ -198,7 +198,7 @@ def show(state: State, locus: int, first: int, last: int) -> bool:
             if about.logit_at >= 0:
                 changed |= _put_input(state, about.logit_at, pin.logit)
         elif pin.first_anchor < pin.stop_anchor:
-            for i in range(pin.first + 1, pin.first + pin.size):
+            for i in range(pin.first + 1, pin.first + pin.knots):
                 if pool[ANCHOR, i] >= 0.0:
                     changed |= _put_input(state, int(pool[ANCHOR, i]), pool[X, i])
     return changed

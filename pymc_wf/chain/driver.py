@@ -40,18 +40,21 @@ def _loci(model: LogDensity) -> Any:
 
 
 def _fixed_arrays(model: LogDensity) -> dict[str, Any]:
-    loci, (first, last), outputs = _loci(model), model.term_spans.T, model.outputs(model.inputs)
+    loci, (first, last), outputs = _loci(model), model.place_spans.T, model.outputs(model.inputs)
+    loci["rank"], places = model.groups
     times = np.concatenate([np.tile(path.anchors, path.loci) for path in model.paths])
     epochs, degree = 2 * loci["epochs"].sum(), loci["degree"].max()
+    size = places.max() + 1
     return schedule(model, loci) | {
         "loci": loci,
-        "status": records(state.STATUS_RECORD, 1, outputs=len(outputs) - len(model.constants)),
+        "status": records(
+            state.STATUS_RECORD, 1, outputs=len(outputs) - len(model.constants), ranks=loci["rank"].max() + 1
+        ),
         "epochs": records(state.EPOCH_RECORD, epochs),
         "selection": np.zeros((epochs, degree)),
         "phi": np.zeros((epochs, 2 * degree + 1)),
-        "anchors": records(
-            state.ANCHOR_RECORD, len(times), time=times, reach=reach(model.term_spans, len(times)), owner=-1
-        ),
+        "anchors": records(state.ANCHOR_RECORD, len(times), time=times, place=places),
+        "places": records(state.PLACE_RECORD, size, reach=reach(model.place_spans, size), owner=-1),
         "inputs": model.inputs.copy(),
         "outputs": outputs,
         "terms": records(state.TERM_RECORD, len(first), first=first, last=last),
@@ -127,10 +130,8 @@ class Chain:
     def too_large(self, locus: int) -> ValueError:
         about = self.loci[locus]
         own = slice(about["law"], about["law"] + about["epochs"])
-        epochs, (start, end) = (
-            self.arrays["epochs"][own],
-            self.arrays["pins"]["time"][[about["first"], about["last"]]],
-        )
+        epochs = self.arrays["epochs"][own]
+        start, end = self.arrays["pins"]["time"][[about["first"], about["last"]]]
         if (theta := max(epochs["theta1"].max(), epochs["theta2"].max())) > MAX_THETA:
             return ValueError(
                 f"rho·theta has reached {theta:.4g}, and the limit is {MAX_THETA:g}; narrow their priors."

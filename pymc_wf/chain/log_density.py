@@ -7,9 +7,13 @@ how each starts and evolves. Those that never change are left out of the functio
 
 A *span* is the first and last element of some group of inputs that an output depends on; first > last
 if it depends on none.
+
+Terms may join loci into a *group*, as a mixture of ancestries does. The loci of a group move in turns, by
+their *rank* in it, so what matters of a term is its dates. A *place* is one date of one group.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +71,12 @@ class LogDensity:
     constants: Floats  # the rest of the output
     paths: list[PathLayout]
     term_spans: Ints  # (terms, 2), over the anchors
+    place_spans: Ints  # (terms, 2), over the places; the same unless terms join loci
     parameters: list[Parameter]  # any that a prior depends on come before it
+
+    @cached_property
+    def groups(self) -> tuple[Ints, Ints]:
+        return group_loci(self.paths, self.term_spans)
 
     def outputs(self, inputs: Floats) -> Floats:
         return np.concatenate([*self.function(inputs), self.constants])
@@ -78,10 +87,10 @@ class LogDensity:
         return [Law(*(outputs[at] for at in path.at)) for path in self.paths]
 
     def own_terms(self, inputs: Floats, frequencies: Floats) -> Floats:
-        """For each anchor, the sum of the terms that depend on no other, at these frequencies."""
-        [own] = np.nonzero(self.term_spans[:, 0] == self.term_spans[:, 1])
+        """For each anchor, the sum of the terms that depend on its place alone, at these frequencies."""
+        [own] = np.nonzero(self.place_spans[:, 0] == self.place_spans[:, 1])
         [outputs] = self.function(np.concatenate([frequencies, inputs[len(frequencies) :]]))
-        return np.bincount(self.term_spans[own, 0], outputs[own], len(frequencies)).astype(float)
+        return np.bincount(self.place_spans[own, 0], outputs[own], len(frequencies))[self.groups[1]] * 1.0
 
 
 def place_law(first: Law, loci: int, epochs: int, degree: int) -> Law:
@@ -96,3 +105,14 @@ def reach(spans: Ints, size: int) -> Ints:
     first, real = np.arange(size), spans[spans[:, 1] >= 0]
     np.minimum.at(first, real[:, 1], real[:, 0])
     return np.minimum.accumulate(first[::-1])[::-1]
+
+
+def group_loci(paths: list[PathLayout], term_spans: Ints) -> tuple[Ints, Ints]:
+    """Each locus's rank, and each anchor's place."""
+    dates = [path.anchors for path in paths for _ in range(path.loci)]
+    loci = np.arange(len(dates))
+    locus_of = np.repeat(loci, list(map(len, dates)))
+    leads = reach(locus_of[term_spans[term_spans[:, 1] >= 0]], len(loci)) == loci
+    leader = np.maximum.accumulate(loci * leads)
+    _, places = np.unique(leader[locus_of] + 1j * np.concatenate(dates), return_inverse=True)
+    return loci - leader, places

@@ -39,10 +39,10 @@ def _colours(conflicts: Ints, size: int) -> list[Ints]:
     """Split a parameter's elements into sets in which no two change the same term or locus."""
     if size == 1:
         return [np.arange(1)]
-    blocks = records(state.BLOCK_RECORD, size, first_anchor=np.arange(size), last_anchor=np.arange(size))
-    elements = records(state.ANCHOR_RECORD, size, reach=reach(conflicts, size))
+    blocks = records(state.BLOCK_RECORD, size, first_place=np.arange(size), last_place=np.arange(size))
+    elements = records(state.PLACE_RECORD, size, reach=reach(conflicts, size))
     count = assign_rounds(blocks.view(np.recarray), size, elements.view(np.recarray))
-    return [np.flatnonzero(blocks["round"] == turn) for turn in range(count)]
+    return [np.flatnonzero(blocks["turn"] == turn) for turn in range(count)]
 
 
 def _owners(conflicts: Ints, elements: Ints) -> Ints:

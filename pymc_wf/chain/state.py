@@ -37,7 +37,7 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
 LOCUS_RECORD = _record(
     floats="pivot earliest",
     ints="first last new_first new_last law new_law epochs degree first_site stop_site first_anchor "
-    "stop_anchor t0_at x0_at changes_at rho_at theta_at selection_at logit_at",
+    "stop_anchor t0_at x0_at changes_at rho_at theta_at selection_at logit_at rank",
     flags="born stationary closed moved",
 )
 # `low` and `high` bound φ, and `bend` and `twist` its second and third derivatives in the angle.
@@ -48,22 +48,23 @@ EPOCH_RECORD = _record(floats="end rho theta1 theta2 log_beta low high bend twis
 # if its value is left to a bridge; it is `kept` if its cell's knots stay.
 PIN_RECORD = _record(
     floats="time span angle x logit weight rate level climb curve slope",
-    ints="epoch site first_anchor stop_anchor partner first size room",
+    ints="epoch site first_anchor stop_anchor partner first knots room",
     flags="kept",
 )
 # A site is a time at which a locus has a pin once it is born. Its start and its changes have one each too,
 # after the others. `spread` is the angle's standard deviation there; the rest are sums over warm-up.
-SITE_RECORD = _record(floats="time spread visits sum squares steepness bend")
-# `reach` is the first anchor that shares a term with this one, and `owner` the block that is moving it.
-ANCHOR_RECORD = _record(floats="time", ints="reach owner")
-# A term depends on no anchor outside `first` to `last`.
+SITE_RECORD = _record(floats="time spread visits total squares steepness bend")
+ANCHOR_RECORD = _record(floats="time", ints="place")  # see `log_density` for places and a locus's `rank`
+# `reach` is the first place that shares a term with this one, and `owner` the block that is moving it.
+PLACE_RECORD = _record(ints="reach owner")
+# A term depends on no place outside `first` to `last`.
 TERM_RECORD = _record(floats="value", ints="first last")
 STEP_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters", ints="count batches")
 EFFORT_RECORD = _record(floats="chance gain work count")
-# A block proposes new values for the pins `first` to `last`, and so for `first_anchor` to `last_anchor`.
+# A block proposes new values for the pins `first` to `last`, and so at `first_place` to `last_place`.
 BLOCK_RECORD = _record(
     floats="log_ratio distance work length_jitter step_jitter",
-    ints="locus move first last first_anchor last_anchor length_site step_site round mark",
+    ints="locus move first last first_place last_place length_site step_site turn mark",
     flags="accepted",
 )
 # An item moves the members `first` to `stop` of the model's input together, by a step times their weights.
@@ -76,7 +77,7 @@ ITEM_RECORD = _record(
 )
 # The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.
 ROUND_RECORD = _record(ints="first stop row tally")
-STATUS_RECORD = _record(floats="work sweeps", ints="pool_used outputs", flags="tuning")
+STATUS_RECORD = _record(floats="work sweeps", ints="pool_used outputs ranks", flags="tuning")
 
 
 def records(dtype: np.dtype, shape: Any, **fields: Any) -> Any:
@@ -103,6 +104,7 @@ class State(Structure):
     pins: Any
     sites: Any
     anchors: Any
+    places: Any
     pool: Floats
     inputs: Floats  # of the model's function
     outputs: Floats  # from its last call

@@ -21,21 +21,16 @@ def observe(state: State) -> None:
         for i in range(about.first, about.last + 1):
             pin = state.pins[i]
             site = state.sites[pin.site]
-            site.visits, site.sum, site.squares = (
-                site.visits + 1.0,
-                site.sum + pin.angle,
-                site.squares + pin.angle**2,
-            )
+            site.visits += 1.0
+            site.total += pin.angle
+            site.squares += pin.angle**2
             if i > about.first and pin.rate > 0.0:
                 steepness += pin.span * pin.slope ** (2.0 / 3.0)
                 bend += pin.span * math.sqrt(state.epochs[pin.epoch].bend) / about.degree
             if pin.site < about.stop_site:
-                site.steepness, site.bend, steepness, bend = (
-                    site.steepness + steepness,
-                    site.bend + bend,
-                    0.0,
-                    0.0,
-                )
+                site.steepness += steepness
+                site.bend += bend
+                steepness = bend = 0.0
     state.status[0].sweeps += 1.0
 
 

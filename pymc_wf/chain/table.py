@@ -31,7 +31,7 @@ def _redraw_skeleton(state: State, source: int, cell: int, bound: float) -> None
     """Give a cell the anchors of `source`, and a skeleton of rate ℓ + λ − φ, which is at most `bound`."""
     pin = state.pins[cell]
     scatter(state, source, cell, 1.0, bound * pin.span, True)
-    pool, out, last = state.pool, pin.first, pin.first + pin.size - 1
+    pool, out, last = state.pool, pin.first, pin.first + pin.knots - 1
     for i in range(pin.first + 1, last + 1):
         rate = guess_phi(pin, pool[TIME, i]) + pin.rate - evaluate(state.phi[pin.epoch], pool[X, i])
         if (
@@ -41,7 +41,7 @@ def _redraw_skeleton(state: State, source: int, cell: int, bound: float) -> None
         ):
             out += 1
             put_knot(pool, out, pool[TIME, i], pool[ANGLE, i], pool[X, i], pool[ANCHOR, i])
-    pin.size = out + 1 - pin.first
+    pin.knots = out + 1 - pin.first
 
 
 @jit_inner
@@ -69,7 +69,7 @@ def _load_cell(state: State, cell: int, rows: Floats, row: int, skeleton: bool) 
         bridge_point(state, pin.epoch, before, after, pool[ANGLE, out], angle) if after else angle,
     )
     put_knot(pool, out + 1, pin.span, pin.angle, pin.x, float(anchor) if anchor < pin.stop_anchor else at_pin)
-    spare.size, spare.span = out + 2 - spare.first, pin.span
+    spare.knots, spare.span = out + 2 - spare.first, pin.span
     most = min(set_rate(state, cell), law.high - law.low + max(-0.25 * pin.curve, 0.0))
     bound = (pin.rate + most) * (skeleton and pin.rate * pin.span <= density.MAX_SKELETON)
     _redraw_skeleton(state, SPARE, cell, bound)
@@ -125,22 +125,13 @@ def _export_locus(state: State, locus: int, table: Floats, out: int, key: float,
         density.put_row(table, out, key, time, angle, False)
         out += 1
     for j in range(first + 1, first + about.last + 1 - about.first):
-        pin, time, last = pins[j], pins[j - 1].time, pins[j].first + pins[j].size - 1
+        pin, time, last = pins[j], pins[j - 1].time, pins[j].first + pins[j].knots - 1
         for i in range(pin.first + 1, last + 1):
-            anchor, real = (
-                int(pool[ANCHOR, i]),
-                pins[j - 1].time + pool[TIME, i] * state.epochs[pin.epoch].rho,
-            )
-            time = (
-                state.anchors[anchor].time
-                if anchor >= 0
-                else pin.time
-                if i == last
-                else max(time, min(real, pin.time))
-            )
-            if (
-                anchor >= 0 or i < last or not one_ceiling
-            ):  # the pins are no part of a single ceiling's skeleton
+            anchor = int(pool[ANCHOR, i])
+            real = pins[j - 1].time + pool[TIME, i] * state.epochs[pin.epoch].rho
+            time = pin.time if i == last else max(time, min(real, pin.time))
+            time = state.anchors[anchor].time if anchor >= 0 else time
+            if anchor >= 0 or i < last or not one_ceiling:  # pins are no part of a single ceiling's skeleton
                 density.put_row(table, out, key, time, pool[ANGLE, i], anchor < 0)
                 out += 1
     return out
@@ -169,7 +160,7 @@ def export(state: State, one_ceiling: bool) -> Floats:
         if one_ceiling:
             _raise_ceiling(state, locus, min(density.MAX_SKELETON, density.MAX_SKELETONS / len(state.loci)))
         for k in range(1, about.last + 1 - about.first):
-            size += state.pins[(about.new_first if one_ceiling else about.first) + k].size
+            size += state.pins[(about.new_first if one_ceiling else about.first) + k].knots
     table, out = np.empty((size, 4)), 0
     for locus in range(len(state.loci)):
         out = _export_locus(state, locus, table, out, first_key + locus, one_ceiling)

@@ -15,7 +15,7 @@ _BOUNDARIES = ((0, 1e-300, 1e-200, 0.004), (1, 1 - 2.0**-52, 1 - 2.0**-50, 0.08)
 
 def check_boundaries(model: LogDensity, inputs: Floats, names: list[str | None]) -> None:
     """`names` has the variable that each term belongs to, or None for one that may forbid what it likes."""
-    first, last = model.term_spans.T
+    first, is_local = model.term_spans[:, 0], np.equal(*model.place_spans.T)
     sizes = [path.size for path in model.paths]
 
     def terms(x: float) -> Floats:
@@ -24,7 +24,7 @@ def check_boundaries(model: LogDensity, inputs: Floats, names: list[str | None])
     for end, nearest, near, small in _BOUNDARIES:
         with np.errstate(invalid="ignore"):
             allowed = np.abs(terms(nearest) - terms(near)) < 1e-3  # else the data keep the path away
-        excluded = np.bincount(first[(first == last) & ~allowed], minlength=sum(sizes)) > 0
+        excluded = np.bincount(first[is_local & ~allowed], minlength=sum(sizes)) > 0
         reachable = []
         for path, law, away in zip(
             model.paths, model.laws(inputs), np.split(excluded, np.cumsum(sizes)), strict=False
@@ -35,7 +35,7 @@ def check_boundaries(model: LogDensity, inputs: Floats, names: list[str | None])
             )
             never_again = (np.cumsum(away[:, ::-1], axis=1)[:, ::-1] == 0) & (rate < small)
             reachable.append((not_yet | never_again).ravel())
-        suspects = np.flatnonzero((first == last) & allowed & ~np.isfinite(terms(end)))
+        suspects = np.flatnonzero(is_local & allowed & ~np.isfinite(terms(end)))
         for term in suspects[np.concatenate(reachable)[first[suspects]]]:
             if names[term] is not None:
                 raise ValueError(

@@ -10,7 +10,7 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from pytensor.graph.traversal import ancestors
 
 from pymc_wf.augmented import density
-from pymc_wf.augmented.rejection import REMEDY, Samples, Sweeper
+from pymc_wf.augmented.rejection import REMEDY, Sweeper, Totals
 from pymc_wf.dists.arguments import current, is_random
 from pymc_wf.dists.emission import observation_of
 from pymc_wf.dists.path_op import SUPPORT_POINT, is_path, other_terms
@@ -104,7 +104,7 @@ class _Path:
         for total, rows in zip(totals, view.counts or (), strict=False):
             rows = np.broadcast_to(rows, (*view.kind.batch, len(view.times))).reshape(view.loci, -1)
             np.add.at(total.T, view.anchor_of_row, rows.T)  # samples of one date are one binomial
-        self.sweeper = Sweeper(Samples(view.anchors, *totals))
+        self.sweeper = Sweeper(Totals(view.anchors, *totals))
 
     def update(self, rng: np.random.Generator, point: PointType) -> int:
         """Sweep once, write the result to `point`, and return the number of skeleton points."""

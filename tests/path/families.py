@@ -175,7 +175,7 @@ def log_density(family, a, b, counts):
         Parameter(slice(start, start + loci), False, by_locus) for start in anchors + loci * np.array([1, 2])
     ]
     terms = spans(np.arange(anchors), DATES * index, np.full(loci, -1))
-    return LogDensity(_function, inputs, np.empty(0), [layout], terms, parameters)
+    return LogDensity(_function, inputs, np.empty(0), [layout], terms, terms, parameters)
 
 
 def draw_table(rng, family, law):

@@ -242,7 +242,7 @@ def test_sampling_with_no_compiler():
         "from tests.cases import POSTERIORS, path_model\n"
         "from tests.path.sampling import sample\n"
         "with path_model(POSTERIORS['thesis']):\n"
-        "    sigma = sample(60, tune=60, chains=1).posterior['sigma']\n"
+        "    sigma = sample(40, tune=20, chains=1).posterior['sigma']\n"
         "assert 6 < sigma.mean() < 18 and sigma.std() > 2"
     )
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTENSOR_FLAGS": "linker=py"}

@@ -51,10 +51,8 @@ def spread_parameters(chain: Chain) -> None:
     model, arrays = chain.model, chain.arrays
     terms, rounds = len(model.term_spans), arrays["rounds"]
     remote = [p for p in model.parameters if (p.spans[terms:, 1] < 0).all()]
-    stops, moved = (
-        rounds["stop"].copy(),
-        np.append(arrays["members"]["index"], -1)[arrays["items"]["first"][rounds["first"]]],
-    )
+    stops = rounds["stop"].copy()
+    moved = np.append(arrays["members"]["index"], -1)[arrays["items"]["first"][rounds["first"]]]
     own = [(p.at.start <= moved) & (moved < p.at.stop) & (rounds["first"] < stops) for p in remote]
     for held in own:
         rounds["stop"][held] = rounds["first"][held]

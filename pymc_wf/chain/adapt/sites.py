@@ -71,14 +71,10 @@ def _pivot(chain: Chain, about: Any, dates: Floats, precisions: Floats) -> float
 
 def _sites_of(chain: Chain, locus: int, precisions: Floats) -> Floats:
     arrays, about = chain.arrays, chain.loci[locus]
-    own, epochs = (
-        slice(about["first_anchor"], about["stop_anchor"]),
-        arrays["epochs"][about["law"] :][: about["epochs"]],
-    )
-    dates, joined = (
-        arrays["anchors"]["time"][own],
-        arrays["anchors"]["reach"][own] < np.arange(own.start, own.stop),
-    )
+    own = slice(about["first_anchor"], about["stop_anchor"])
+    epochs = arrays["epochs"][about["law"] :][: about["epochs"]]
+    dates, places = arrays["anchors"]["time"][own], arrays["anchors"]["place"][own]
+    joined = arrays["places"]["reach"][places] < places
     about["pivot"] = _pivot(chain, about, dates, precisions[own])
     scaled = (precisions[own] + _JOINED * joined) / epochs["rho"][np.searchsorted(epochs["end"], dates)]
     scaled[(dates[:, None] == epochs["end"]).any(axis=1)] = 1e100  # a fixed change has a pin in any case
@@ -113,5 +109,5 @@ def choose_sites(chain: Chain) -> None:
     for name in ("log_scale", "batches"):
         chain.arrays["site_steps"][name] = old_steps[name]
     visits = np.maximum(old["visits"], 1)
-    variance = np.maximum(old["squares"] / visits - (old["sum"] / visits) ** 2, 0)
+    variance = np.maximum(old["squares"] / visits - (old["total"] / visits) ** 2, 0)
     chain.arrays["sites"]["spread"] = np.where(variance > 1e-14, np.sqrt(variance), old["spread"])

@@ -85,12 +85,8 @@ class Warmup:
 
     def review(self, sweeps: int, last: bool) -> None:
         """Learn from the draws since the last review, each of `sweeps` sweeps."""
-        arrays, draws, self._history, self._due = (
-            self.chain.arrays,
-            np.array(self._history),
-            [],
-            2 * self._due,
-        )
+        arrays, draws = self.chain.arrays, np.array(self._history)
+        self._history, self._due = [], 2 * self._due
         self._work, arrays["status"]["work"] = arrays["status"]["work"][0] / max(sweeps * len(draws), 1), 0
         if len(draws) >= _ENOUGH:
             parameters, anchors = np.hsplit(draws, [len(self._parameters)])
@@ -120,10 +116,8 @@ class Warmup:
             rounds["stop"][-DIRECTIONS:] = rounds["first"][-DIRECTIONS:] + (
                 np.arange(DIRECTIONS) < len(duals)
             )
-            members["weight"][single:][: duals.size], members["dual"][single:][: duals.size] = (
-                weights.ravel(),
-                duals.ravel(),
-            )
+            members["weight"][single:][: duals.size] = weights.ravel()
+            members["dual"][single:][: duals.size] = duals.ravel()
             items["centre"][single:][: len(duals)], items["spread"][single:] = duals @ joint.mean(axis=0), 1.0
         # Past the longest rotation nothing holds a step size back, and its walks would land absurdly far.
         steps, spread = arrays["steps"][len(self.chain.loci) :], items["spread"][:, None]

@@ -1,7 +1,7 @@
 """Accepting or rejecting proposed blocks, with few calls of the model.
 
 Blocks that share no term are judged in the same round, by one call. When each term depends on one
-anchor there is one round, so a sweep's cost is linear in the dates and the loci.
+place there is one round, so a sweep's cost is linear in the dates and the loci.
 """
 
 import math
@@ -58,35 +58,35 @@ def submit(state: State, count: int, first: int, last: int, new_start: bool, log
         log_ratio += fill_cells(state, first, last, first + back, last + back)
     block.log_ratio, block.work = log_ratio, state.status[0].work - block.work
     block.first, block.last = first + (not new_start), last
-    block.first_anchor = state.pins[min(block.first, last)].first_anchor
-    block.last_anchor = state.pins[last].stop_anchor - 1
-    if log_ratio > -math.inf and block.first <= last and block.first_anchor <= block.last_anchor:
+    since, stop = state.pins[min(block.first, last)].first_anchor, state.pins[last].stop_anchor
+    if log_ratio > -math.inf and block.first <= last and since < stop:
+        block.first_place, block.last_place = state.anchors[since].place, state.anchors[stop - 1].place
         return count + 1
     _decide(state, count)
     return count
 
 
 @jit_leaf
-def assign_rounds(blocks: Any, count: int, anchors: Any) -> int:
+def assign_rounds(blocks: Any, count: int, places: Any) -> int:
     """Put each block in the first round that has none sharing a term with it; return how many rounds."""
     rounds = 0
     for b in range(count):
         blocks[b].mark = -1  # the last block that found round b taken
         earlier = b - 1
-        while earlier >= 0 and blocks[earlier].last_anchor >= anchors[blocks[b].first_anchor].reach:
-            blocks[blocks[earlier].round].mark = b
+        while earlier >= 0 and blocks[earlier].last_place >= places[blocks[b].first_place].reach:
+            blocks[blocks[earlier].turn].mark = b
             earlier -= 1
-        blocks[b].round = 0
-        while blocks[blocks[b].round].mark == b:
-            blocks[b].round += 1
-        rounds = max(rounds, blocks[b].round + 1)
+        blocks[b].turn = 0
+        while blocks[blocks[b].turn].mark == b:
+            blocks[b].turn += 1
+        rounds = max(rounds, blocks[b].turn + 1)
     return rounds
 
 
 @jit_inner
 def _mark(state: State, index: int, owner: int) -> None:
-    for anchor in range(state.blocks[index].first_anchor, state.blocks[index].last_anchor + 1):
-        state.anchors[anchor].owner = owner
+    for place in range(state.blocks[index].first_place, state.blocks[index].last_place + 1):
+        state.places[place].owner = owner
 
 
 @jit_inner
@@ -95,17 +95,17 @@ def _owner(state: State, term: int) -> int:
     if state.outputs[term] == state.terms[term].value:
         return -1
     for j in range(state.terms[term].first, state.terms[term].last + 1):
-        if state.anchors[j].owner >= 0:
-            return state.anchors[j].owner
+        if state.places[j].owner >= 0:
+            return state.places[j].owner
     return -1
 
 
 @jit_inner
 def settle(state: State, count: int) -> None:
     blocks, outputs, terms = state.blocks, state.outputs, state.terms
-    for turn in range(assign_rounds(blocks, count, state.anchors)):
+    for turn in range(assign_rounds(blocks, count, state.places)):
         for b in range(count):
-            if blocks[b].round == turn:
+            if blocks[b].turn == turn:
                 show(state, blocks[b].locus, blocks[b].first, blocks[b].last)
                 _mark(state, b, b)
         evaluate_model(state)
@@ -114,7 +114,7 @@ def settle(state: State, count: int) -> None:
             if b >= 0:
                 blocks[b].log_ratio += outputs[t] - terms[t].value
         for b in range(count):
-            if blocks[b].round == turn:
+            if blocks[b].turn == turn:
                 _decide(state, b)
         for t in range(len(terms)):
             b = _owner(state, t)
@@ -122,7 +122,7 @@ def settle(state: State, count: int) -> None:
                 terms[t].value = outputs[t]
         for b in range(count):
             block, about = blocks[b], state.loci[blocks[b].locus]
-            if block.round == turn:
+            if block.turn == turn:
                 _mark(state, b, -1)
                 if not block.accepted:
                     back = about.first - about.new_first

@@ -111,12 +111,8 @@ def _tile(state: State, locus: int, move: int, count: int) -> int:
 def _transport_path(state: State, locus: int, move: int, count: int) -> int:
     about, block = state.loci[locus], state.blocks[count]
     first, last = about.new_first, about.new_last
-    block.locus, block.move, block.work, block.step_jitter = (
-        locus,
-        move,
-        state.status[0].work,
-        draw_jitter(state),
-    )
+    block.locus, block.move, block.work = locus, move, state.status[0].work
+    block.step_jitter = draw_jitter(state)
     size = scale(state.steps[locus, move], block.step_jitter)
     if move == RESIMULATE:
         first += int(state.rng.random() * (last - first))
@@ -134,15 +130,15 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
 
 @jit_inner
 def update_paths(state: State) -> None:
-    """Give each locus one of the moves."""
-    count = 0
-    for locus in range(len(state.loci)):
-        move = choose_move(state, locus)
-        if move >= 0:
-            copy_pins(state, locus)
-            count = (
-                _tile(state, locus, move, count)
-                if move <= WALK
-                else _transport_path(state, locus, move, count)
-            )
-    settle(state, count)
+    """Give each locus one of the moves. Loci that a term joins take turns."""
+    for rank in range(state.status[0].ranks):
+        count = 0
+        for locus in range(len(state.loci)):
+            move = choose_move(state, locus) if state.loci[locus].rank == rank else -1
+            if move >= 0:
+                copy_pins(state, locus)
+                if move <= WALK:
+                    count = _tile(state, locus, move, count)
+                else:
+                    count = _transport_path(state, locus, move, count)
+        settle(state, count)

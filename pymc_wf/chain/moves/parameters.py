@@ -28,11 +28,8 @@ from pymc_wf.chain.state import NONCENTRED, State
 def _first_held_time(state: State, locus: int, reach: float) -> float:
     """After a new start, `reach` times as long as the change would take to diffuse. It is symmetric."""
     about = state.loci[locus]
-    old, new, end = (
-        state.pins[about.first],
-        state.pins[about.new_first],
-        state.sites[about.stop_site - 1].time,
-    )
+    old, new = state.pins[about.first], state.pins[about.new_first]
+    end = state.sites[about.stop_site - 1].time
     time = max(old.time, new.time) + reach * (abs(new.time - old.time) + (new.angle - old.angle) ** 2)
     return time if time <= end or state.rng.random() < 0.2 else end  # now and then the end is loose too
 

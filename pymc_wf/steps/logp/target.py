@@ -8,7 +8,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.tensor import TensorType
 
-from pymc_wf.chain.log_density import Law, LogDensity, Parameter, PathLayout, place_law
+from pymc_wf.chain.log_density import Law, LogDensity, Parameter, PathLayout, group_loci, place_law
 from pymc_wf.dists.path_op import SUPPORT_POINT
 from pymc_wf.dists.pymc_internals import compiled_kernel
 from pymc_wf.model.process import Ints
@@ -68,7 +68,12 @@ class Target:
             self._layouts.append(
                 PathLayout(path.anchors, at, path.kind.born, path.kind.start == "stationary", logits)
             )
-        self._term_spans = graph.spans(outputs + fixed, self._anchor_labels())[: len(self.term_names)]
+        labels = self._anchor_labels()
+        by_anchor = by_place = graph.spans(outputs + fixed, labels)[: len(self.term_names)]
+        ranks, places = group_loci(self._layouts, by_anchor)
+        if ranks.any():
+            by_place = graph.spans(outputs + fixed, np.append(places, -1)[labels])[: len(self.term_names)]
+        self._spans = by_anchor, by_place
         starts = np.concatenate([at for layout in self._layouts for at in layout.at[:2]])
         self.parameters = []
         for place in (self.variables[value.name] for value in owned):
@@ -106,4 +111,4 @@ class Target:
 
     def describe(self) -> LogDensity:
         function, inputs = compiled_kernel(self._function), self._vector.value
-        return LogDensity(function, inputs, self._constants, self._layouts, self._term_spans, self.parameters)
+        return LogDensity(function, inputs, self._constants, self._layouts, *self._spans, self.parameters)
