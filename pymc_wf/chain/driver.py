@@ -44,7 +44,7 @@ def _fixed_arrays(model: LogDensity) -> dict[str, Any]:
     loci["rank"], places = model.groups
     times = np.concatenate([np.tile(path.anchors, path.loci) for path in model.paths])
     epochs, degree = 2 * loci["epochs"].sum(), loci["degree"].max()
-    size = places.max() + 1
+    size = int(places.max()) + 1
     return schedule(model, loci) | {
         "loci": loci,
         "status": records(

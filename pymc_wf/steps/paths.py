@@ -17,6 +17,7 @@ from pymc_wf.dists.pymc_internals import set_unchecked
 from pymc_wf.dists.trajectory import is_trajectory, pack
 from pymc_wf.model import checks
 from pymc_wf.model.description import refuse_impossible
+from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.start import Start
 
@@ -79,7 +80,9 @@ class PathView:
             known = None if kind == "stationary" else x0.reshape(shape)
             start = Start(kind, known, t0.reshape(shape) if self.kind.born else None)
             theta = None if self.theta is None else self.theta.reshape(*shape, -1, 2)
-            refuse_impossible(self.changes, theta, self.times, start, 0, *self.counts)
+            refuse_impossible(
+                self.changes, theta, self.times, start, Observation(self.counts[0]), self.counts[1]
+            )
 
     def first_key(self, point: PointType) -> float:
         return point[self.name].item(len(self.times) + 2 + KEY)
