@@ -26,10 +26,10 @@ class Block:
     count: np.ndarray
     likelihoods: np.ndarray | None = None  # of shape (loci, samples, 3), as `likelihoods` describes them
 
-    def take(self, keep: np.ndarray) -> "Block":
-        """The loci marked in `keep`."""
+    def take(self, keep: np.ndarray | slice) -> "Block":
+        """The loci that `keep` marks or numbers."""
         likelihoods = None if self.likelihoods is None else self.likelihoods[keep]
-        return Block(self.loci[keep], self.samples, self.n[keep], self.count[keep], likelihoods)
+        return Block(self.loci.iloc[keep], self.samples, self.n[keep], self.count[keep], likelihoods)
 
     def tidy(self) -> pd.DataFrame:
         """One row for each locus and sample."""
@@ -47,6 +47,16 @@ class Block:
         frame = frame[first + [name for name in frame if name not in first]]
         frame.attrs["notes"] = list(self.samples.attrs.get("notes", []))
         return frame
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """The loci of blocks that have the same samples."""
+    n, count = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("n", "count"))
+    held = [block.likelihoods for block in blocks if block.likelihoods is not None]
+    if 0 < len(held) < len(blocks):
+        raise ValueError("Only some blocks have genotype likelihoods; give the others NaN for them.")
+    loci = pd.concat([block.loci for block in blocks], ignore_index=True)
+    return Block(loci, blocks[0].samples, n, count, np.concatenate(held) if held else None)
 
 
 def wanted_names(locus: str | Sequence[str] | None) -> frozenset[str] | None:
@@ -95,12 +105,10 @@ def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] |
         raise ValueError(f"{path} has no `locus` called {min(wanted - found)!r}; give its name or chrom:pos.")
     if not kept:
         raise ValueError(f"{path} has no loci.")
-    loci = pd.concat([block.loci for block in kept], ignore_index=True)
-    if len(repeats := loci["locus"][loci["locus"].str.contains(r"#\d+$")]):
+    names = (whole := joined(kept)).loci["locus"]
+    if len(repeats := names[names.str.contains(r"#\d+$")]):
         log.warning("%s repeats locus names; the repeats end in #2 and so on: %s.", path, some(repeats))
-    n, count = np.vstack([block.n for block in kept]), np.vstack([block.count for block in kept])
-    held = [block.likelihoods for block in kept if block.likelihoods is not None]
-    return Block(loci, kept[0].samples, n, count, np.vstack(held) if held else None).tidy()
+    return whole.tidy()
 
 
 def choose_allele(

@@ -8,5 +8,7 @@
 | `selection`, `contrast`, `profile` | the tests at each locus, and their search over s |
 | `calibration`, `simulation` | p-values from simulating the design |
 | `model`, `first_pass`, `stages`, `matrices`, `grid`, `emissions` | the quick likelihood of many loci |
-| `full` | the full-accuracy likelihood of one |
+| `full`, `maximum` | the full-accuracy likelihood of one, and the loci that get it |
+| `reads` | genotype likelihoods |
+| `ancestry`, `ancestry_drift`, `laplace` | the test, the size and the likelihood in admixed people |
 """

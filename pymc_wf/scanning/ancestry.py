@@ -18,7 +18,7 @@ from pymc_wf.scanning.model import Model, in_bands
 from pymc_wf.scanning.panel import OK, Counts, Panel
 from pymc_wf.scanning.profile import Profiles, Search
 from pymc_wf.scanning.selection import Recipe, batches
-from pymc_wf.scanning.simulation import SEED, Null, advance, draw_calls
+from pymc_wf.scanning.simulation import SEED, Null, advance, as_observed, draw_calls
 
 KNOTS = 11
 SIMULATED_STEPS = 48
@@ -48,33 +48,37 @@ def layout_of(panel: Panel, model: Model, limit: float) -> Layout:
         spans @ (1 / model.rho),
         spans @ model.strength / 2,
         eta,
-        model.error_rate,
+        panel.errors[:, 0].copy(),
         limit,
     )
 
 
-def in_turn(counts: Counts) -> Iterator[tuple[Ints, Ints]]:
+def in_turn(counts: Counts) -> Iterator[tuple[Ints, Floats, np.ndarray]]:
     step = max(CELLS_AT_ONCE // counts.n.shape[2], 1)
     for low in range(0, len(counts), step):
-        yield counts.n[low : low + step, 0].copy(), counts.found[low : low + step, 0].copy()
+        own = counts[low : low + step, 0]
+        reads = np.empty((len(own), 0, 4), np.float32) if own.reads is None else own.reads.copy()
+        yield own.n.copy(), own.found.astype(float, order="C"), reads
 
 
 def fit_admixed(layout: Layout, counts: Counts, drop: float = 0.0) -> tuple[Profiles, Floats]:
     """The profiles, and each ancestry's first frequency (loci, ancestries) if the locus is neutral."""
-    results, starts = zip(*(fit_loci(layout, n, found, drop) for n, found in in_turn(counts)), strict=True)
+    results, starts = zip(*(fit_loci(layout, *some, drop) for some in in_turn(counts)), strict=True)
     return Profiles(*np.hstack(results)), special.expit(np.vstack(starts))
 
 
-def simulate_admixed(rng: np.random.Generator, panel: Panel, model: Model, starts: Floats, n: Ints) -> Counts:
-    """Neutral loci from the frequencies `starts` (loci, ancestries), with the sample sizes `n`."""
+def simulate_admixed(
+    rng: np.random.Generator, panel: Panel, model: Model, starts: Floats, real: Counts
+) -> Counts:
+    """Neutral loci from the frequencies `starts` (loci, ancestries), sampled like the `real` ones."""
     assert panel.ancestry is not None
     times = np.linspace(panel.times[0], panel.times[-1], SIMULATED_STEPS + 1)
     nearest = np.rint(np.interp(panel.times, times, range(len(times))))
-    x, mixed = starts, np.empty(n.shape)
+    x, mixed = starts, np.empty(real.n.shape)
     for step, time in enumerate(times):
         x = advance(rng, model, x, 0.0, model.spans(times[max(step - 1, 0)], time))
         mixed[:, 0, nearest == step] = x @ panel.ancestry[nearest == step].T
-    return Counts(n, draw_calls(rng, model, mixed.clip(0, 1), n, panel.pools))
+    return as_observed(rng, real, draw_calls(rng, panel, model, mixed.clip(0, 1), real.n))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +110,7 @@ class AncestryTest:
         _, starts = self._fit(typical)
         for [share] in batches(np.array([null.loci]), self.panel):
             like = rng.integers(len(typical), size=share)
-            counts = simulate_admixed(rng, self.panel, null.model(self.model), starts[like], typical.n[like])
+            counts = simulate_admixed(rng, self.panel, null.model(self.model), starts[like], typical[like])
             if len(counts := counts[self.screen(counts) == OK]):
                 nominal.append(self._fit(counts)[0].chi_square_p())
                 weights.append(in_bands(counts.frequency())[None])

@@ -36,7 +36,7 @@ class _Admixed(DriftLikelihood):
         model = self.model_at(point)
         limit = LIMIT * model.standard_error(self.panel.times, counts.n)
         _, starts = fit_admixed(layout_of(self.panel, model, limit), counts)
-        simulated = simulate_admixed(np.random.default_rng(SEED), self.panel, model, starts, counts.n)
+        simulated = simulate_admixed(np.random.default_rng(SEED), self.panel, model, starts, counts)
         scores, shares = self._scores(counts, point)
         return scores - self._scores(simulated[simulated.minor_frequency() >= self.least], point, shares)[
             0
@@ -50,9 +50,7 @@ class _Admixed(DriftLikelihood):
             layout_of(self.panel, self.model_at(at), 1.0).drifts for *pair, _ in differences for at in pair
         ]
         drifts, sds = np.array([layout.drifts, *sides]), error * np.array(SELECTED)
-        logs = np.vstack(
-            [marginal_likelihoods(layout, n, found, sds, drifts) for n, found in in_turn(counts)]
-        )
+        logs = np.vstack([marginal_likelihoods(layout, *some, sds, drifts) for some in in_turn(counts)])
         odd, neutral = np.hsplit(logs, [len(SELECTED)])
         central, *shifted = (np.column_stack([column, odd]) for column in neutral.T)
         widths = [width for *_, width in differences]

@@ -7,8 +7,9 @@ from scipy import special
 from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.grid import NEGLIGIBLE, Grid
+from pymc_wf.scanning.panel import Panel
 
-MAX_N = 2**21 - 1  # so that a sample's pool, size and count fit one integer
+MAX_N = 2**21 - 1  # so that a sample's kind, size and count fit one integer
 MAX_POOL = 2000  # beyond which a pool is replaced by the beta law with its variance
 ROWS_AT_ONCE = 1000
 
@@ -16,8 +17,10 @@ ROWS_AT_ONCE = 1000
 class Emissions:
     """Gives each distinct sample a code, and fills a table's rows as they are first needed."""
 
-    def __init__(self, error_rate: float, overdispersion: float) -> None:
-        self.error_rate, self.overdispersion = error_rate, overdispersion
+    def __init__(self, panel: Panel, overdispersion: float) -> None:
+        described = np.stack([panel.pools, *panel.errors], axis=-1).reshape(-1, 3)
+        self.kinds, kind = np.unique(described, axis=0, return_inverse=True)  # a pool and two error rates
+        self.kind, self.overdispersion = kind.reshape(panel.pools.shape), overdispersion
         self.keys = pd.Index([], dtype=np.int64)
         self.tables: dict[tuple[int, int], tuple[np.ndarray, Floats]] = {}
 
@@ -25,8 +28,8 @@ class Emissions:
     def nbytes(self) -> int:
         return sum(table.nbytes for table, _ in self.tables.values())
 
-    def codes(self, n: Ints, found: Ints, pools: Ints) -> Ints:
-        local, distinct = pd.factorize((np.minimum(pools, MAX_N) << 42 | n << 21 | found).ravel())
+    def codes(self, n: Ints, found: Ints) -> Ints:
+        local, distinct = pd.factorize((self.kind << 42 | n << 21 | found).ravel())
         if (new := distinct[self.keys.get_indexer(distinct) < 0]).size:
             self.keys = self.keys.append(pd.Index(new))
         return self.keys.get_indexer(distinct)[local].reshape(n.shape)
@@ -42,8 +45,8 @@ class Emissions:
             self.tables[name] = table, scales
         missing = np.unique(codes[np.isnan(scales[codes])])
         keys = self.keys.to_numpy()[missing]
-        for pool in np.unique(keys >> 42):
-            rows = missing[keys >> 42 == pool]
+        for kind in np.unique(keys >> 42):
+            rows, pool = missing[keys >> 42 == kind], int(self.kinds[kind, 0])
             in_pool = self._pool_matrix(grid.x, pool) if 0 < pool <= MAX_POOL else None
             for part in np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1):
                 table[part], scales[part] = self._rows(self.keys.to_numpy()[part], grid.x, pool, in_pool)
@@ -57,12 +60,16 @@ class Emissions:
         return np.exp(np.maximum(logs, -200.0))
 
     def _rows(self, keys: Ints, x: Floats, pool: int, in_pool: Floats | None) -> tuple[Floats, Floats]:
-        n, found = (keys >> 21 & MAX_N)[:, None], (keys & MAX_N)[:, None]
+        n, found, errors = (
+            (keys >> 21 & MAX_N)[:, None],
+            (keys & MAX_N)[:, None],
+            self.kinds[keys[0] >> 42, 1:],
+        )
         if in_pool is None:
             correlation = 1 - (1 - self.overdispersion) * (1 - 1 / pool if pool else 1)
-            logs = _log_calls(n, found, called_frequency(x, self.error_rate), correlation)
+            logs = _log_calls(n, found, called_frequency(x, *errors), correlation)
         else:
-            shares = called_frequency(np.linspace(0, 1, pool + 1), self.error_rate)
+            shares = called_frequency(np.linspace(0, 1, pool + 1), *errors)
             logs = _log_calls(n, found, shares, self.overdispersion)
         tops = logs.max(axis=1, keepdims=True)
         rows = np.exp(np.maximum(logs - tops, -200.0))

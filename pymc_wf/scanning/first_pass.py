@@ -15,9 +15,10 @@ from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.emissions import Emissions
 from pymc_wf.scanning.grid import NEGLIGIBLE
-from pymc_wf.scanning.matrices import Matrices
+from pymc_wf.scanning.matrices import Matrices, Nearby
 from pymc_wf.scanning.model import Model, Spectrum
 from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.reads import WORTH, add_logs
 from pymc_wf.scanning.stages import Stages, choose_stages
 
 GRID_SIZES = np.array([32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 400, 512])
@@ -32,6 +33,7 @@ class Loci:
     """Counts as the recursion reads them."""
 
     cells: np.ndarray  # (loci, replicates, ·): each slot's code, or its calls of each allele if merged
+    reads: np.ndarray | None  # (loci, replicates, slots, 4); `cells` is then empty if there are no calls
     first: Ints  # (loci, replicates): the first slot with a call
     sizes: Ints  # of the grid that each locus needs
     thinned: np.ndarray  # whether the locus had too many calls for any grid, and lost some
@@ -58,11 +60,11 @@ class FirstPass:
 
     def __init__(self, panel: Panel, model: Model, stages: Stages, least_size: int = 0) -> None:
         self.panel, self.model, self.stages, self.least_size = panel, model, stages, least_size
-        self.emissions = Emissions(model.error_rate, model.overdispersion)
+        self.emissions = Emissions(panel, model.overdispersion)
         self.slots = [range(len(panel.times))[stages.slots(k, k)] for k in range(len(stages.times))]
         # Sharing a call between two stages costs, on average, half the variance of the angle between them.
         gaps = np.append(model.drift(stages.times[:-1], stages.times[1:]), 0.0)[stages.before]
-        self.refunds = np.repeat(stages.onward * (1 - stages.onward) * gaps / 2, 2).astype(np.float32)
+        self.refunds = (stages.onward * (1 - stages.onward) * gaps / 2).astype(np.float32)
         self.kept: dict[tuple[float, int], Matrices] = {}
 
     def with_model(self, model: Model) -> "FirstPass":
@@ -75,22 +77,25 @@ class FirstPass:
 
     def prepare(self, counts: Counts) -> Loci:
         """The result holds until the next call."""
-        precision = self._precision(counts.n)
+        precision, first = self._precision(counts.worth()), counts.first_slots()
+        reads, counts = counts.reads, counts.calls()
         thinned = (precision > MAX_PRECISION) | (counts.n.max(axis=(1, 2)) > 50 * MAX_PRECISION)
         if thinned.any():
-            counts = _thin(counts, np.where(thinned, MAX_PRECISION / counts.n.sum(axis=2).max(axis=1), 1.0))
+            counts = _thin(
+                counts, np.where(thinned, MAX_PRECISION / counts.n.sum(axis=2).max(axis=1).clip(1), 1.0)
+            )
         needed = np.clip(NODES * np.sqrt(precision), self.least_size, GRID_SIZES[-1])
         if self.stages.merged:
             cells: np.ndarray = np.empty((*counts.n.shape, 2), np.float32)
             cells[..., 0], cells[..., 1] = counts.found, counts.n - counts.found
-            cells = cells.reshape(*counts.n.shape[:2], -1)
+            cells = cells.reshape(*first.shape, -1)[..., : None if reads is None or cells.any() else 0]
         else:
             if self.emissions.nbytes > MAX_BYTES:
-                self.emissions = Emissions(self.model.error_rate, self.model.overdispersion)
-            cells = self.emissions.codes(counts.n, counts.found, self.panel.pools)
-        return Loci(cells, counts.first_slots(), GRID_SIZES[np.searchsorted(GRID_SIZES, needed)], thinned)
+                self.emissions = Emissions(self.panel, self.model.overdispersion)
+            cells = self.emissions.codes(counts.n, counts.found)
+        return Loci(cells, reads, first, GRID_SIZES[np.searchsorted(GRID_SIZES, needed)], thinned)
 
-    def _precision(self, n: Ints) -> Floats:
+    def _precision(self, n: np.ndarray) -> Floats:
         """The most that samples pin down the angle at any stage: 1/variance, which drift wears away."""
         stages = self.stages
         calls = (
@@ -117,7 +122,7 @@ class FirstPass:
             matrices, rows = self._matrices(sigma, int(size)), np.flatnonzero(sizes == size)
             step = max(CELLS_AT_ONCE // (matrices.grid.count * loci.first.shape[1]), 32)
             for part in np.array_split(rows, math.ceil(len(rows) / step)):
-                swept = self._sweep(matrices, loci.cells[which[part]], loci.first[which[part]], spectra)
+                swept = self._sweep(matrices, loci, which[part], spectra)
                 for whole, piece in zip(found, swept, strict=True):
                     whole[part] = piece
         return found
@@ -132,21 +137,25 @@ class FirstPass:
         return matrices
 
     def _sweep(
-        self, matrices: Matrices, cells: np.ndarray, first: Ints, spectra: tuple[Spectrum, ...]
+        self, matrices: Matrices, loci: Loci, which: Ints, spectra: tuple[Spectrum, ...]
     ) -> Likelihoods:
-        loci, replicates = first.shape
-        cells, starts = cells.reshape(first.size, -1), _Starts(matrices, first, spectra)
+        first = loci.first[which]
+        cells, starts = (
+            loci.cells[which].reshape(first.size, loci.cells.shape[2]),
+            _Starts(matrices, first, spectra),
+        )
+        reads = None if loci.reads is None else loci.reads[which].reshape(first.size, -1, 4)
         h, spare = np.ones((2, first.size, matrices.grid.count), np.float32)
         scales, factors, worst = np.zeros(first.size), np.ones(first.size), np.ones(first.size)
         if self.stages.merged:
-            scales += cells @ self.refunds
+            scales += cells @ np.repeat(self.refunds, 2)[: cells.shape[1]]
+            scales += 0 if reads is None else reads[..., WORTH] @ self.refunds
         else:
             table, table_scales = self.emissions.table(matrices.grid, cells)
             scales += table_scales[cells].sum(axis=1)
         for stage in range(len(self.stages.times) - 1, -1, -1):
             if self.stages.merged:
-                part, log_calls = matrices.log_calls[stage]
-                _lower_to_zero(np.matmul(cells[:, part], log_calls, out=spare), scales)
+                _lower_to_zero(_log_chances(matrices.nearby[stage], cells, reads, spare), scales)
                 _observe(h, np.exp(spare, out=spare), np.arange(len(h)), scales, factors, worst)
             else:
                 _observe(h, table, cells[:, stage].copy(), scales, factors, worst)
@@ -154,12 +163,23 @@ class FirstPass:
                 break
             if (step := matrices.steps[stage - 1]) is not None:
                 h, spare = np.matmul(h, step, out=spare), h
-        strain = -np.log(worst.reshape(loci, replicates).min(axis=1))
-        return Likelihoods(starts.shared, starts.separate.reshape(loci, replicates, -1).sum(axis=1), strain)
+        strain = -np.log(worst.reshape(first.shape).min(axis=1))
+        return Likelihoods(starts.shared, starts.separate.reshape(*first.shape, -1).sum(axis=1), strain)
+
+
+def _log_chances(nearby: Nearby, cells: np.ndarray, reads: np.ndarray | None, out: np.ndarray) -> np.ndarray:
+    if cells.size:
+        logs = nearby.logs().reshape(-1, out.shape[1])
+        np.matmul(cells[:, 2 * nearby.first : 2 * nearby.first + len(logs)], logs, out=out)
+    else:
+        out[:] = 0
+    if reads is not None:
+        add_logs(reads, nearby.first, nearby.rows, nearby.shares, out)
+    return out
 
 
 def first_pass_for(panel: Panel, model: Model, typical: Counts) -> FirstPass:
-    return FirstPass(panel, model, choose_stages(panel, model, typical.spread(100).n))
+    return FirstPass(panel, model, choose_stages(panel, model, typical.spread(100).worth()))
 
 
 class _Starts:

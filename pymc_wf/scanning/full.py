@@ -10,14 +10,14 @@ from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Ints, Process
 from pymc_wf.model.start import BetaStart, Start
 from pymc_wf.scanning.model import Model
-from pymc_wf.scanning.panel import Panel
+from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.reads import as_likelihoods
 
 
 def full_log_likelihood(
     panel: Panel,
     model: Model,
-    n: Ints,
-    found: Ints,
+    locus: Counts,
     sigmas: Floats,
     tolerance: float = 1e-6,
     floor: float = -np.inf,
@@ -26,10 +26,15 @@ def full_log_likelihood(
 
     It is NaN if out of reach. Except at σ = 0, a value below `floor` may be given as −inf, which is quicker.
     """
-    replicates, slots = np.ix_((n > 0).any(axis=1), (n > 0).any(axis=0))
-    times, n, found = panel.times[slots[0]], n[replicates, slots], found[replicates, slots]
-    seen = Observation(n, model.error_rate, panel.pools[replicates, slots])
-    ways = (-np.log1p(n) - special.betaln(found + 1, n - found + 1)).sum()
+    replicates, slots = np.ix_((locus.n > 0).any(axis=1), (locus.n > 0).any(axis=0))
+    times, own = panel.times[slots[0]], locus[replicates, slots]
+    n, calls, found = own.n, own.calls(), np.rint(own.found).astype(np.int64)
+    towards, away = panel.errors[:, replicates, slots]
+    likelihoods = None if own.reads is None else as_likelihoods(n, own.reads)
+    seen = Observation(
+        n, 0.0, panel.pools[replicates, slots], towards, away, model.overdispersion, likelihoods
+    )
+    ways = (-np.log1p(calls.n) - special.betaln(calls.found + 1, calls.n - calls.found + 1)).sum()
     parts, floors = [], np.where(sigmas == 0, -np.inf, floor + ways)
     if model.shared < 1:
         batch = _batch(model, sigmas, times, seen, found, times[np.argmax(n > 0, axis=1)], 0.0)

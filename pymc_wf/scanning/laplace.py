@@ -13,6 +13,7 @@ import numpy as np
 
 from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.reads import WORTH, chance_of
 
 LEVEL_SD = 4.0  # of the normal prior on each ancestry's log odds at the middle knot
 MAX_STEP = 3.0  # in any log odds
@@ -29,13 +30,14 @@ class Layout(NamedTuple):
     drifts: Floats  # (knots − 1,): Δ
     pushes: Floats  # (knots − 1,): half the time under selection
     eta: Floats  # (2,)
-    error_rate: float
+    errors: Floats  # (2, slots)
     limit: float  # on |σ|
 
 
 class Locus(NamedTuple):
     n: Ints
-    found: Ints
+    found: Floats
+    reads: np.ndarray  # (slots, 4), or empty
     precision: Floats  # (knots − 1, ancestries): of each step
     speed: Floats  # (knots − 1, ancestries): each step's mean at σ = 1
 
@@ -54,27 +56,34 @@ def _weigh(layout: Layout, locus: Locus, state: Floats) -> None:
 @jit
 def _calls(layout: Layout, locus: Locus, state: Floats, gradient: Floats, information: Floats) -> float:
     """The calls' log probability; adds its gradient, and the lower triangle of its Fisher information."""
-    width, keep = layout.shares.shape[1], 1.0 - 2.0 * layout.error_rate
+    width = layout.shares.shape[1]
     slopes, total, product = np.empty(2 * width), 0.0, 1.0
     for i in range(len(locus.n)):
         n, found = locus.n[i], locus.found[i]
         if n == 0:
             continue
-        first, onward, p = layout.before[i] * width, layout.onward[i], layout.error_rate
+        first, onward, p = layout.before[i] * width, layout.onward[i], layout.errors[0, i]
+        keep, worth = 1.0 - p - layout.errors[1, i], float(n)
         for k in range(width):
             x = 1.0 / (1.0 + math.exp(-(1.0 - onward) * state[first + k] - onward * state[first + width + k]))
             part = keep * layout.shares[i, k] * x
             p += part
             slopes[k], slopes[width + k] = part * (1.0 - x) * (1.0 - onward), part * (1.0 - x) * onward
         p = min(max(p, 1e-14), 1.0 - 1e-14)
-        if n == 1 and product > 1e-200:  # spares a logarithm
+        weight = 1.0 / (p * (1.0 - p))
+        score = (found - n * p) * weight
+        if len(locus.reads) and locus.reads[i, WORTH] > 0:
+            chance, score, _ = chance_of(locus.reads[i, 0], locus.reads[i, 1], locus.reads[i, 2], p)
+            product, worth = product * chance, locus.reads[i, WORTH]
+        elif n == 1:  # spares a logarithm
             product *= p if found else 1.0 - p
         else:
             total += found * math.log(p) + (n - found) * math.log1p(-p)
-        weight = 1.0 / (p * (1.0 - p))
+        if product < 1e-100:
+            total, product = total + math.log(product), 1.0
         for a in range(2 * width):
-            gradient[first + a] += (found - n * p) * weight * slopes[a]
-            scaled = n * weight * slopes[a]
+            gradient[first + a] += score * slopes[a]
+            scaled = worth * weight * slopes[a]
             for b in range(a + 1):
                 information[first + a, first + b] += scaled * slopes[b]
     return total + math.log(product)
@@ -164,10 +173,12 @@ def _climb(
 
 
 @jit
-def _free_fit(layout: Layout, n: Ints, found: Ints) -> tuple[Locus, Floats, float, float]:
+def _free_fit(
+    layout: Layout, n: Ints, found: Floats, reads: np.ndarray
+) -> tuple[Locus, Floats, float, float]:
     """The locus with its steps' law, its best state, the height there, and σ's standard error."""
     shape = len(layout.drifts), layout.shares.shape[1]
-    locus = Locus(n, found, np.empty(shape), np.empty(shape))
+    locus = Locus(n, found, reads, np.empty(shape), np.empty(shape))
     state = np.full((shape[0] + 1) * shape[1] + 1, math.log((found.sum() + 0.5) / ((n - found).sum() + 0.5)))
     state[-1] = top = error = 0.0
     for round in range(REWEIGHINGS):
@@ -204,11 +215,11 @@ def _end(layout: Layout, locus: Locus, best: Floats, top: float, reach: float, d
 
 
 @jit
-def fit_loci(layout: Layout, n: Ints, found: Ints, drop: float) -> tuple[Floats, Floats]:
+def fit_loci(layout: Layout, n: Ints, found: Floats, reads: np.ndarray, drop: float) -> tuple[Floats, Floats]:
     """The fields of `Profiles` (5, loci), and the neutral first log odds. A `drop` of 0 skips the ends."""
     results, starts = np.zeros((5, len(n))), np.empty((len(n), layout.shares.shape[1]))
     for i in range(len(n)):
-        locus, state, top, error = _free_fit(layout, n[i], found[i])
+        locus, state, top, error = _free_fit(layout, n[i], found[i], reads[i])
         if abs(state[-1]) > layout.limit:
             top = _height_at(layout, locus, state, math.copysign(layout.limit, state[-1]))
             state[-1] = math.copysign(layout.limit, state[-1])
@@ -223,14 +234,16 @@ def fit_loci(layout: Layout, n: Ints, found: Ints, drop: float) -> tuple[Floats,
 
 
 @jit
-def marginal_likelihoods(layout: Layout, n: Ints, found: Ints, sds: Floats, drifts: Floats) -> Floats:
+def marginal_likelihoods(
+    layout: Layout, n: Ints, found: Floats, reads: np.ndarray, sds: Floats, drifts: Floats
+) -> Floats:
     """The logs (loci, cases): σ ~ Normal(0, sd) for each of `sds`, then σ = 0 for each row of `drifts`.
 
     Those rows are close to the layout's own, and all use the calls' curvature at its neutral paths.
     """
     logs, held = np.empty((len(n), len(sds) + len(drifts))), FIXED * layout.limit
     for i in range(len(n)):
-        locus, state, _, _ = _free_fit(layout, n[i], found[i])
+        locus, state, _, _ = _free_fit(layout, n[i], found[i], reads[i])
         for case, sd in enumerate(sds):
             logs[i, case] = _climb(layout, locus, state, 0.0, sd, 10 * TOLERANCE)[1]
         _height_at(layout, locus, state, 0.0)

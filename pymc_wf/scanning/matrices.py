@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,24 @@ MAX_CROWDING = 13  # Jacobi's functions lose their accuracy beyond it
 MAX_NODES = 640
 
 
+class Nearby(NamedTuple):
+    """The slots on either side of a stage, from `first` on."""
+
+    first: int
+    rows: np.ndarray  # (slots, 2, nodes): the chance of a call of each allele, or its share of that log
+    shares: np.ndarray | None  # (slots,), if `rows` are chances, which reads need
+
+    @staticmethod
+    def of(first: int, called: np.ndarray, shares: np.ndarray, for_reads: bool) -> "Nearby":
+        chances = Nearby(first, called, shares)
+        return chances if for_reads else Nearby(first, chances.logs(), None)
+
+    def logs(self) -> np.ndarray:
+        if self.shares is None:
+            return self.rows
+        return self.shares[:, None, None] * np.log(np.maximum(self.rows, 1e-30))
+
+
 class Matrices:
     """For loci that an even grid of `size` nodes would resolve, whose samples reach that `precision`."""
 
@@ -28,9 +47,9 @@ class Matrices:
         self.grid = Grid(min(node_count(size, crowding), MAX_NODES), crowding)
         self.pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
         self.steps = self._steps(stages)
-        self.log_calls = self._log_calls(panel.times, stages) if stages.merged else []
+        self.nearby = self._nearby(panel, stages) if stages.merged else []
         distinct = {id(step): step.nbytes for step in self.steps if step is not None}
-        self.nbytes = sum(distinct.values()) + sum(rows.nbytes for _, rows in self.log_calls)
+        self.nbytes = sum(distinct.values()) + sum(own.rows.nbytes for own in self.nearby)
         self.weights: dict[tuple[float, tuple[Spectrum, ...], bool], np.ndarray] = {}
 
     def _crowding(self, spans: Floats, precision: float) -> int:
@@ -67,24 +86,22 @@ class Matrices:
         generator.cache_clear()
         return steps
 
-    def _log_calls(self, dates: Floats, stages: Stages) -> list[tuple[slice, np.ndarray]]:
-        """For each stage, its shares of the log probability of a call of each allele at each nearby date."""
+    def _nearby(self, panel: Panel, stages: Stages) -> list[Nearby]:
         sides = np.minimum([stages.before, stages.before + 1], len(stages.times) - 1)
-        pushes = self.sigma * self.model.spans(stages.times[sides], dates) @ self.model.strength
+        pushes = self.sigma * self.model.spans(stages.times[sides], panel.times) @ self.model.strength
         moved, _ = self.model.flow(self.grid.log_odds, pushes[..., None])
-        log_odds = np.pad(moved, ((0, 0), (0, 0), (1, 1)), constant_values=(-np.inf, np.inf)).astype(
-            np.float32
+        log_odds = np.pad(
+            moved.astype(np.float32), ((0, 0), (0, 0), (1, 1)), constant_values=(-np.inf, np.inf)
         )
+        errors = panel.errors[:, 0].T[..., None].astype(np.float32)
         called = called_frequency(
-            special.expit(np.stack([log_odds, -log_odds], axis=2)), self.model.error_rate
+            special.expit(np.stack([log_odds, -log_odds], axis=2)), errors, errors[:, ::-1]
         )
-        shares = np.array([1 - stages.onward, stages.onward], np.float32)[..., None, None]
-        from_before, from_after = shares * np.log(np.maximum(called, 1e-30))
-        tables = []
+        shares, tables = np.array([1 - stages.onward, stages.onward], np.float32), []
         for stage in range(len(stages.times)):
             earlier, later = stages.slots(stage - 1, stage - 1), stages.slots(stage, stage)
-            rows = np.concatenate([from_after[earlier], from_before[later]]).reshape(-1, self.grid.count)
-            tables.append((slice(2 * earlier.start, 2 * later.stop), rows))
+            own = (np.concatenate([both[1, earlier], both[0, later]]) for both in (called, shares))
+            tables.append(Nearby.of(earlier.start, *own, panel.has_reads))
         return tables
 
     @functools.cached_property

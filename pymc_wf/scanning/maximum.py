@@ -92,9 +92,7 @@ class Fit(Maxima):
     def _full(self, locus: int, sigmas: Floats, *accuracy: float) -> Floats:
         return np.sum(
             [
-                full_log_likelihood(
-                    own.panel, own.model, counts.n[locus], counts.found[locus], sigmas, *accuracy
-                )
+                full_log_likelihood(own.panel, own.model, counts[locus], sigmas, *accuracy)
                 for own, counts in self.groups
             ],
             axis=0,

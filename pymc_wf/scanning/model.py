@@ -57,7 +57,6 @@ class Model:
     theta: Floats  # (E, 2)
     strength: Floats  # (E,): the factor on σ
     eta: Floats  # its coefficients
-    error_rate: float = 0.0
     overdispersion: float = 0.0
     shape: float = 1.0  # of the symmetric Beta law of the starting frequency
     shared: float = 0.0  # the prior probability that a locus's replicates had one founder
@@ -72,18 +71,8 @@ class Model:
         changes, rho, theta, selection = given.process((1,))
         strength = selection[0] @ given.eta / (given.eta @ given.eta)
         shared = {"auto": 0.5, "shared": 1.0, "separate": 0.0}[options.founder] if replicates > 1 else 0.0
-        spread = getattr(options, "overdispersion", 0)
-        overdispersion = FIRST_OVERDISPERSION if spread == "estimate" else float(spread)
-        return Model(
-            changes,
-            rho[0],
-            theta[0],
-            strength,
-            given.eta,
-            float(options.error_rate),
-            overdispersion,
-            shared=shared,
-        )
+        spread = FIRST_OVERDISPERSION if options.estimates_overdispersion else float(options.overdispersion)
+        return Model(changes, rho[0], theta[0], strength, given.eta, spread, shared=shared)
 
     def alike(self, replicates: int) -> bool:
         """Whether one starting frequency describes nearly every locus. If not, less is assumed."""

@@ -8,27 +8,62 @@ import pandas as pd
 
 from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.reads import WORTH, as_reads, expected_copies
 from pymc_wf.study.design import Design
+from pymc_wf.study.options import Options
 
 OK = "ok"
 
 
 @dataclass(frozen=True)
 class Counts:
-    """`n` and `found` have the shape (loci, replicates, slots). An invalid locus has n = −1 throughout."""
+    """`n` and `found` have the shape (loci, replicates, slots). An invalid locus has n = −1 throughout.
+
+    Where there are `reads`, which that module describes, `found` has the copies that they lead one to expect.
+    """
 
     n: Ints
-    found: Ints
+    found: np.ndarray
+    reads: np.ndarray | None = None
+
+    @staticmethod
+    def of(n: Ints, found: Ints, reads: np.ndarray | None) -> "Counts":
+        """From calls, which any `reads` overrule."""
+        if reads is None:
+            return Counts(n, found)
+        flat = len(n), n.shape[1] * n.shape[2]
+        copies = expected_copies(n.reshape(flat), found.reshape(flat), reads.reshape(*flat, 4))
+        return Counts(n, copies.reshape(n.shape), reads)
 
     def __len__(self) -> int:
         return len(self.n)
 
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.n, self.found] if self.reads is None else [self.n, self.found, self.reads]
+
     def __getitem__(self, index: Any) -> "Counts":
-        return Counts(self.n[index], self.found[index])
+        return Counts(*(cells[index] for cells in self._arrays()))
 
     @staticmethod
     def join(pieces: list["Counts"]) -> "Counts":
-        return Counts(np.concatenate([c.n for c in pieces]), np.concatenate([c.found for c in pieces]))
+        return Counts(*map(np.concatenate, zip(*(piece._arrays() for piece in pieces), strict=True)))
+
+    def each_replicate(self) -> "Counts":
+        """With each replicate as a locus of its own."""
+        return Counts(*(cells.reshape(-1, 1, *cells.shape[2:]) for cells in self._arrays()))
+
+    def calls(self) -> "Counts":
+        """Only the samples that have no reads."""
+        if self.reads is None:
+            return self
+        called = self.reads[..., WORTH] == 0
+        return Counts(self.n * called, self.found.astype(np.int64) * called)
+
+    def worth(self) -> np.ndarray:
+        """The number of sure calls that would say as much as each sample."""
+        if self.reads is None:
+            return self.n
+        return np.where(self.reads[..., WORTH] > 0, self.reads[..., WORTH], self.n)
 
     def spread(self, most: int) -> "Counts":
         """At most so many of the loci, evenly spaced."""
@@ -52,46 +87,65 @@ class Counts:
 
 @dataclass(frozen=True)
 class Panel:
-    """A slot is a date, oldest first. A replicate's samples of one date share it, unless they are pools."""
+    """A slot is a date, oldest first. A replicate's samples of one date share it if their calls add up."""
 
     times: Floats  # (slots,), in diffusion units
     pools: Ints  # (replicates, slots): chromosomes, or 0 for no pool
+    errors: Floats  # (2, replicates, slots): towards the allele and away; only pools' differ by replicate
     cells: Ints  # for each sample, replicate × slots + slot, or −1 if it is not used
     replicates: pd.DataFrame  # each one's name, and its `group` if the option `by` gives one
     ancestry: Floats | None = None  # (slots, ancestries), if that varies; a slot then has one mixture
+    has_reads: bool = False  # whether the loci come with genotype likelihoods
 
     @staticmethod
-    def of(samples: pd.DataFrame, design: Design) -> "Panel":
-        used, pools = design.used(samples), design.pool_sizes(samples)
+    def of(samples: pd.DataFrame, design: Design, has_reads: bool = False) -> "Panel":
+        used = design.used(samples)
+        pools, rates = design.pool_sizes(samples)[used], np.array(design.errors(samples))[:, used]
         given = {"replicate": "replicate", "group": design.options.by}
-        names = pd.DataFrame({name: samples.get(column, 0) for name, column in given.items()}, samples.index)[
-            used
-        ]
+        names = pd.DataFrame({name: samples.get(column, 0) for name, column in given.items()}, samples.index)
+        names, ancestry = names[used], design.ancestry(samples[used])
         replicate = names.groupby(list(names), dropna=False, sort=False).ngroup().to_numpy()
         replicates = names.drop_duplicates().reset_index(drop=True)
-        table = pd.DataFrame({"time": design.to_time(samples["time"].to_numpy(float)[used]), "tie": 0})
-        if (ancestry := design.ancestry(samples[used])) is not None:
-            _require_plain(design, pools, replicates)
-            table["tie"] = np.unique(ancestry[1], axis=0, return_inverse=True)[1].ravel()
-        elif pools[used].any() or getattr(design.options, "overdispersion", 0):
-            table["tie"] = table.groupby([replicate, table["time"]]).cumcount()
-        slot = table.groupby(["time", "tie"]).ngroup().to_numpy()
-        times, cells = np.empty(slot.max() + 1), np.full(len(samples), -1)
-        sizes = np.zeros((len(replicates), len(times)), np.int64)
-        times[slot], sizes[replicate, slot] = table["time"], pools[used]
-        cells[used] = replicate * len(times) + slot
-        shares = None if ancestry is None else ancestry[1][np.unique(slot, return_index=True)[1]]
-        return Panel(times, sizes, cells, replicates, shares)
+        _refuse_combinations(design.options, pools.any(), len(replicates), ancestry is not None, has_reads)
+        keys = [design.to_time(samples["time"].to_numpy(float)[used])]
+        if not (apart := bool(pools.any() or design.options.overdispersion)):
+            keys += [*rates, *(() if ancestry is None else ancestry[1].T)]
+        if apart or has_reads:
+            keys.append(pd.Series(replicate).groupby([replicate, *keys]).cumcount().to_numpy())
+        slot = pd.Series(replicate).groupby(keys).ngroup().to_numpy()
+        first, cells = np.unique(slot, return_index=True)[1], np.full(len(samples), -1)
+        sizes = np.zeros((len(replicates), len(first)), np.int64)
+        errors = np.repeat(rates[:, None, first], len(replicates), axis=1)
+        sizes[replicate, slot], errors[:, replicate, slot] = pools, rates
+        cells[used] = replicate * len(first) + slot
+        shares = None if ancestry is None else ancestry[1][first]
+        return Panel(keys[0][first], sizes, errors, cells, replicates, shares, has_reads)
 
     def only(self, rows: Ints) -> "Panel":
         """The panel of some replicates, for counts that are already arranged."""
-        return replace(self, pools=self.pools[rows], replicates=self.replicates.iloc[rows])
+        return replace(
+            self, pools=self.pools[rows], errors=self.errors[:, rows], replicates=self.replicates.iloc[rows]
+        )
 
-    def arrange(self, n: np.ndarray, found: np.ndarray) -> Counts:
-        """Lay out counts of the shape (loci, samples)."""
-        arranged = np.zeros((2, len(n), self.pools.size), np.int64)
+    def mean_errors(self, counts: Counts) -> tuple[float, float]:
+        calls = counts.n.sum(axis=0)
+        towards, away = (self.errors * calls).sum(axis=(1, 2)) / max(calls.sum(), 1)
+        return towards, away
+
+    def arrange(self, n: np.ndarray, found: np.ndarray, likelihoods: np.ndarray | None = None) -> Counts:
+        """Lay out a block's counts, of the shape (loci, samples)."""
+        arranged, shape = np.zeros((2, len(n), self.pools.size), np.int64), (len(n), *self.pools.shape)
         _add_up(np.ascontiguousarray(n), np.ascontiguousarray(found), self.cells, *arranged)
-        return Counts(*arranged.reshape(2, len(n), *self.pools.shape))
+        reads = None
+        if self.has_reads:
+            sample = np.zeros(self.pools.size, np.int64)  # a cell that has none also has n = 0
+            sample[self.cells[self.cells >= 0]] = np.flatnonzero(self.cells >= 0)
+            given = np.full((*n.shape, 3), np.nan) if likelihoods is None else likelihoods
+            reads = as_reads(arranged[0], given.astype(np.float32, copy=False).take(sample, axis=1))
+            reads = reads.reshape(*shape, 4)
+        elif likelihoods is not None:
+            raise ValueError("Only some blocks have genotype likelihoods; give the others NaN for them.")
+        return Counts.of(arranged[0].reshape(shape), arranged[1].reshape(shape), reads)
 
     def has_span(self, counts: Counts, linked_starts: bool) -> np.ndarray:
         """Whether each locus has calls of two dates: in one replicate, unless their starts are linked."""
@@ -105,21 +159,21 @@ class Panel:
         reasons = {
             "invalid sample": total < 0,
             "no calls": total == 0,
-            "monomorphic": (found == 0) | (found == total),
+            "monomorphic": (found < 0.5) | (found > total - 0.5),
             "one date": ~self.has_span(counts, linked_starts),
         }
         return np.array([*reasons, OK], object)[np.argmax([*reasons.values(), total == total], axis=0)]
 
 
-def _require_plain(design: Design, pools: Ints, replicates: pd.DataFrame) -> None:
-    options = design.options
-    met = {
-        "pools": pools.any(),
-        "replicates or `by`": len(replicates) > 1,
-        "`mutation_rate`": np.any(options.mutation_rate),
-    }
-    for name in filter(met.get, met):
-        raise ValueError(f"A scan cannot model ancestry together with {name}; leave one of them out.")
+def _refuse_combinations(options: Options, pools: bool, replicates: int, ancestry: bool, reads: bool) -> None:
+    correlated = {"pools": pools, "`overdispersion`": options.overdispersion}
+    others = {"replicates or `by`": replicates > 1, "`mutation_rate`": np.any(options.mutation_rate)}
+    for subject, present, met in (
+        ("ancestry", ancestry, correlated | others),
+        ("genotype likelihoods", reads, correlated),
+    ):
+        for name in filter(met.get, met) if present else ():
+            raise ValueError(f"A scan cannot model {subject} together with {name}; leave one of them out.")
 
 
 @jit

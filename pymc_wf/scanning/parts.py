@@ -8,7 +8,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.blocks import Block, joined
+from pymc_wf.readers.likelihoods import COLUMNS
+from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.readers.source import Source
 from pymc_wf.study.design import tidy
 from pymc_wf.study.options import Options
@@ -31,10 +33,14 @@ class Parts:
         self.total: int | None = None
         if isinstance(data, pd.DataFrame):
             data = _Table.of(tidy(data, options, keep_invalid=True), options)
-            self.samples, self.total = data.samples, len(data.loci)
+            self.samples, self.total, self.has_likelihoods = (
+                data.samples,
+                len(data.loci),
+                len(data.values) > 2,
+            )
         elif isinstance(data, Source):
             data.check_series([name for name in (options.by, options.pool_size) if isinstance(name, str)])
-            self.samples = data.samples
+            self.samples, self.has_likelihoods = data.samples, getattr(data, "likelihoods", False)
         else:
             first = next(blocks := iter(data), None) if isinstance(data, Iterable) else None
             if not isinstance(first, Block):
@@ -42,6 +48,7 @@ class Parts:
                     f"data is {data!r:.80}, with no loci; give a table, or a stream not yet used up."
                 )
             self.samples, data = first.samples, chain([first], blocks) if blocks is data else data
+            self.has_likelihoods = first.likelihoods is not None
         self.blocks: Iterable[Block] = data
         self.size = min(size, max(PART_CELLS // len(self.samples), 1))
         self.ranges = data.ranges(self.size) if isinstance(data, Source) else []
@@ -62,7 +69,7 @@ class Parts:
         try:
             for block in self._checked(self.blocks):
                 for low in range(0, len(block.n), self.size):
-                    piece = _rows(block, slice(low, low + self.size))
+                    piece = block.take(slice(low, low + self.size))
                     if held + len(piece.n) > self.size:
                         yield part
                         part, held = [], 0
@@ -96,16 +103,11 @@ class Parts:
         kept: list[Block] = []
         every, seen = 1, 0
         for block in _until_fault(self._checked(self.blocks), faults):
-            kept.append(_rows(block, np.arange(-seen % every, len(block.n), every)))
+            kept.append(block.take(np.arange(-seen % every, len(block.n), every)))
             seen += len(block.n)
             while seen > 1.5 * loci * every:
-                kept, every = [_rows(joined(kept), slice(None, None, 2))], 2 * every
+                kept, every = [joined(kept).take(slice(None, None, 2))], 2 * every
         return kept
-
-
-def joined(blocks: list[Block]) -> Block:
-    n, count = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("n", "count"))
-    return Block(pd.concat([block.loci for block in blocks], ignore_index=True), blocks[0].samples, n, count)
 
 
 def read_part(part: Part) -> tuple[Block | None, ValueError | None]:
@@ -129,10 +131,6 @@ def _head(blocks: Iterable[Block], loci: int, faults: list[ValueError]) -> list[
         if (loci := loci - len(block.n)) <= 0:
             break
     return head
-
-
-def _rows(block: Block, rows: slice | np.ndarray) -> Block:
-    return Block(block.loci.iloc[rows], block.samples, block.n[rows], block.count[rows])
 
 
 def _samples_differ(blocks: list | tuple) -> bool:
@@ -161,11 +159,21 @@ class _Table:
     samples: pd.DataFrame
     locus: np.ndarray  # for each row, in increasing order
     sample: np.ndarray
-    values: np.ndarray  # (2, rows): n and count
+    values: np.ndarray  # (·, rows): n, count and any likelihoods
 
     @staticmethod
     def of(table: pd.DataFrame, options: Options) -> "_Table":
-        wanted = "time", "time_unit", "replicate", "pool_size", "reads", "sex", options.by, options.pool_size
+        wanted = (
+            "time",
+            "time_unit",
+            "replicate",
+            "pool_size",
+            "reads",
+            "sex",
+            *ERROR_ROLES,
+            options.by,
+            options.pool_size,
+        )
         described = table[[name for name in table if name in wanted or name.startswith("ancestry_")]]
         locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]
         kind = described.groupby(list(described), dropna=False, sort=False).ngroup().to_numpy()
@@ -175,9 +183,8 @@ class _Table:
             ~pd.Index(locus).duplicated()
         ]
         samples = described[~pd.Index(sample).duplicated()].reset_index(drop=True)
-        return _Table(
-            loci, samples, locus[order], sample[order], table[["n", "count"]].to_numpy(float)[order].T
-        )
+        values = table[["n", "count", *(name for name in COLUMNS if name in table)]].to_numpy(float)
+        return _Table(loci, samples, locus[order], sample[order], values[order].T)
 
     def __iter__(self) -> Iterator[Block]:
         size = max(PART_CELLS // len(self.samples), 1)
@@ -186,6 +193,7 @@ class _Table:
                 slice(*np.searchsorted(self.locus, [low, low + size])),
                 self.loci.iloc[low : low + size],
             )
-            cells = np.zeros((2, len(loci), len(self.samples)))
+            cells = np.zeros((len(self.values), len(loci), len(self.samples)))
             cells[:, self.locus[rows] - low, self.sample[rows]] = self.values[:, rows]
-            yield Block(loci, self.samples, *cells)
+            likelihoods = np.moveaxis(cells[2:], 0, 2) if len(cells) > 2 else None
+            yield Block(loci, self.samples, cells[0], cells[1], likelihoods)

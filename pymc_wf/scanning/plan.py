@@ -72,7 +72,10 @@ class Plan:
 
     def rows(self, block: Block) -> pd.DataFrame:
         keep_only([recipe for test in self.tests.values() for recipe in test.recipes])
-        counts, (sex_linked, status) = self.panel.arrange(block.n, block.count), classify(block, self.options)
+        counts, (sex_linked, status) = (
+            self.panel.arrange(block.n, block.count, block.likelihoods),
+            classify(block, self.options),
+        )
         columns = {name: np.full(len(counts), np.nan) for name in self.tests[False].columns}
         for kind, test in self.tests.items():
             if (own := (sex_linked == kind) & (status == OK)).any():
@@ -96,8 +99,8 @@ def make_plan(survey: Survey, settings: Settings) -> Plan:
     for sex_linked in (False, True):
         own, given = survey.only(survey.sex_linked == sex_linked).counts, survey.model(sex_linked)
         model = replace(fitted, rho=size * given.rho, strength=given.strength, eta=given.eta)
-        ones = np.ones((1, *survey.panel.pools.shape), np.int64)
-        typical = next(filter(len, (own, survey.counts, Counts(ones, ones)))).spread(2000)
+        ones = np.ones((1, len(survey.panel.cells)))
+        typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).spread(2000)
         tests[sex_linked] = test = _test(survey, model, typical, settings)
         if settings.calibrate and len(own):
             loci = int(np.clip(len(own), *SIMULATED_LOCI))
@@ -123,6 +126,7 @@ def _described(survey: Survey, model: Model, test: Test) -> dict[str, Any]:
         "likelihood": "Laplace approximation, with ancestry" if admixed else "diffusion",
         "max_s": survey.design.population.to_s(test.search.limit),
         "start_shape": None if admixed else model.shape,
+        "genotype_likelihoods": survey.panel.has_reads,
         "overdispersion": model.overdispersion,
         "shared_founder": model.shared,
         "founder_divergence": model.divergence,
@@ -148,7 +152,11 @@ def _learn(survey: Survey, learn: bool) -> tuple[Model, Spectrum, dict[str, Any]
     """The model to scan with, the spectrum to simulate from, and what is to be recorded of the size."""
     model, loci = survey.model(), len(survey.counts)
     unknown = (
-        "Ne" if not survey.size_is_known else "overdispersion" if survey.estimates_overdispersion else None
+        "Ne"
+        if not survey.size_is_known
+        else "overdispersion"
+        if survey.design.options.estimates_overdispersion
+        else None
     )
     if not unknown and (not learn or loci < MIN_LOCI):
         return model, NEUTRAL, {}
@@ -171,7 +179,7 @@ def _learn(survey: Survey, learn: bool) -> tuple[Model, Spectrum, dict[str, Any]
         }
     if survey.size_is_known:
         model = replace(drift.model, rho=model.rho)
-        _compare(estimate, float(drift.low[0]), float(drift.high[0]))
+        _compare(estimate, float(drift.low[0]), float(drift.high[0]), survey.one_region())
     else:
         # An uncertain size is taken at its smallest, which allows for the most drift.
         size = estimate.Ne if estimate.high < 2 * estimate.low else estimate.low
@@ -179,17 +187,21 @@ def _learn(survey: Survey, learn: bool) -> tuple[Model, Spectrum, dict[str, Any]
         # The p-values are calibrated at a size one standard error smaller.
         learned["calibration_drift"] = math.sqrt(size / estimate.low)
         log.info("%s%s", estimate, "" if size == estimate.Ne else f" The scan uses {size:,.0f}, to be safe.")
+        if warning := survey.one_region():
+            log.warning(warning)
     if loci < LOCI_FOR_SPECTRUM or survey.panel.ancestry is not None:
         return model, NEUTRAL, learned
     beta, spectrum = fit_spectrum(survey.panel, model, survey.counts.spread(10 * LOCI_FOR_SPECTRUM))
     return replace(model, shape=beta.shape), spectrum, learned
 
 
-def _compare(estimate: SizeEstimate, least: float, most: float) -> None:
+def _compare(estimate: SizeEstimate, least: float, most: float, one_region: str) -> None:
     """Report the estimate beside a given size, whose drift the data put between `least` and `most` times."""
     if estimate.loci < MIN_LOCI:
         return
-    if least > CONTRADICTION or most < 1 / CONTRADICTION:
+    if least > CONTRADICTION and one_region:
+        log.warning("The loci show more drift than the size that was given. %s\n%s", estimate, one_region)
+    elif least > CONTRADICTION or most < 1 / CONTRADICTION:
         way, effect = ("large", "small") if least > 1 else ("small", "large")
         log.warning(
             "Warning: the data contradict the population size that was given. %s The given size is too %s, "

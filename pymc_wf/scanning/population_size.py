@@ -10,6 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pymc_wf.model import checks
+from pymc_wf.readers.sheet import log
 from pymc_wf.scanning.ancestry_drift import fit_admixed_drift
 from pymc_wf.scanning.drift import COMMON, MIN_LOCI, Drift, fit_drift
 from pymc_wf.scanning.panel import OK
@@ -92,6 +93,8 @@ def estimate_ne(
         survey = Survey.of(data, scan_options(None, options))
         for fault in survey.faults:
             raise fault
+        if warning := survey.one_region():
+            log.warning(warning)
         if per is None:
             return _by_period(survey.of_one_kind(), periods, level)
         found = {
@@ -121,7 +124,7 @@ def measure_drift(survey: Survey, level: float = 0.95, changes: Sequence[float] 
         periods,
         level,
         founder=founder,
-        overdispersion=survey.estimates_overdispersion,
+        overdispersion=options.estimates_overdispersion,
     )
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pymc_wf.model.observation import called_frequency
+from pymc_wf.model.observation import Observation, called_frequency
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.grid import Grid
 from pymc_wf.scanning.model import Model, Spectrum
 from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.reads import draw_reads
 from pymc_wf.scanning.stages import Stages
 
 SEED = 20210607  # a scan repeats exactly
@@ -43,11 +44,11 @@ def draw_founded(rng: np.random.Generator, model: Model, spectrum: Spectrum, n: 
 
 
 def draw_like(
-    rng: np.random.Generator, model: Model, spectrum: Spectrum, real: Counts
+    rng: np.random.Generator, panel: Panel, spectrum: Spectrum, real: Counts
 ) -> tuple[Floats, Ints]:
     """The same for replicates that began apart: given real ones' first calls, to be as alike as those."""
     grid, early = Grid(128, 1), real.n.cumsum(axis=2) - real.n < EARLY_CALLS
-    p = np.clip(called_frequency(grid.x, model.error_rate), 1e-30, 1 - 1e-15)
+    p = np.clip(called_frequency(grid.x, *panel.mean_errors(real)), 1e-30, 1 - 1e-15)
     calls = np.stack([(cells * early).sum(axis=2) for cells in (real.found, real.n - real.found)], axis=-1)
     logs = calls @ np.log([p, 1 - p]) + np.log(
         np.maximum(spectrum.weights(grid.log_odds, grid.spacing), 1e-30)
@@ -70,7 +71,7 @@ def simulate(
     start, first = (
         draw_founded(rng, model, spectrum, n)
         if model.alike(len(panel.pools))
-        else draw_like(rng, model, spectrum, real)
+        else draw_like(rng, panel, spectrum, real)
     )
     pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
     x = start = _select(model, start, -pushes[first])
@@ -81,18 +82,25 @@ def simulate(
         if stages.merged:
             from_next = _select(model, x[..., None], pushes[slots] - sigma * spans @ model.strength)
             at_dates = np.clip(at_dates + stages.onward[slots] * (from_next - at_dates), 0.0, 1.0)
-        found[..., slots] = draw_calls(rng, model, at_dates, n[..., slots], panel.pools[:, slots])
-    return Counts(n, found)
+        found[..., slots] = draw_calls(rng, panel, model, at_dates, n, slots)
+    return as_observed(rng, real, found)
 
 
-def draw_calls(rng: np.random.Generator, model: Model, x: Floats, n: Ints, pools: Ints) -> Ints:
-    if pools.any():
-        x = np.where(pools > 0, rng.binomial(pools, x) / np.maximum(pools, 1), x)
-    p = called_frequency(x, model.error_rate)
-    if model.overdispersion:
-        total = 1 / model.overdispersion - 1
-        p = rng.beta(total * p + 1e-12, total * (1 - p) + 1e-12)
-    return rng.binomial(n, p)
+def draw_calls(
+    rng: np.random.Generator, panel: Panel, model: Model, x: Floats, n: Ints, slots: slice = slice(None)
+) -> Ints:
+    """At these slots, where the frequency is `x`."""
+    towards, away = panel.errors[..., slots]
+    return Observation(n[..., slots], 0.0, panel.pools[:, slots], towards, away, model.overdispersion).draw(
+        rng, x
+    )
+
+
+def as_observed(rng: np.random.Generator, real: Counts, found: Ints) -> Counts:
+    """These calls, hidden behind reads wherever the `real` loci have them."""
+    return Counts.of(
+        real.n, found, None if real.reads is None else draw_reads(rng, real.reads, real.n, found)
+    )
 
 
 def _select(model: Model, x: Floats, push: Floats | float) -> Floats:

@@ -24,12 +24,12 @@ def as_series(panel: Panel, model: Model, counts: Counts) -> tuple[Panel, Model,
     """The same data with each replicate as a locus of its own, if the replicates began apart."""
     if model.alike(len(panel.pools)):
         return panel, model, counts
-    # Pools of one date are given one size, the one with their mean variance.
+    # Pools of one date are given one size, the one with their mean variance, and their mean error rates.
     pooled = panel.pools > 0
     inverse = (pooled / np.maximum(panel.pools, 1)).sum(axis=0, keepdims=True)
     pools = np.rint(pooled.sum(axis=0) / np.maximum(inverse, 1e-300)).astype(np.int64)
-    series = Counts(*(cells.reshape(-1, 1, len(panel.times)) for cells in (counts.n, counts.found)))
-    single = replace(panel, pools=pools, replicates=panel.replicates[:1])
+    series, errors = counts.each_replicate(), panel.errors.mean(axis=1, keepdims=True)
+    single = replace(panel, pools=pools, errors=errors, replicates=panel.replicates[:1])
     return single, replace(model, shared=0.0, divergence=0.0), series[single.screen(series, False) == "ok"]
 
 
@@ -42,15 +42,17 @@ def log_chance_kept(
     that of Beta(αk, α(m − k)), where k of m lineages carry the allele.
     """
     typical, grid = counts.spread(TYPICAL_LOCI), Grid(128, 1)
-    mean = np.clip(called_frequency(grid.x, model.error_rate), 1e-12, 1 - 1e-12)[:, None]
+    errors = np.array(panel.mean_errors(typical))[:, None]
+    mean = called_frequency(np.array([grid.x, grid.x[::-1]]), errors, errors[::-1])  # of each allele
+    mean = np.clip(mean, 1e-12, 1 - 1e-12)[..., None]
     second, third = _cumulants(panel, model, typical)
     alpha = 1 / np.clip(third / second**2 - 1, 0.01, 0.95) - 1
     size, total = max((1 + 1 / alpha) / second - 1 / alpha, 2.0), typical.n.sum(axis=(1, 2))
     size = min(size, MAX_LINEAGES)  # if it is cut, the mean frequency is all but the starting one
     cuts, k = (np.maximum(np.ceil(least * total - 1e-9), 1) - 0.5) / total, np.arange(np.ceil(size))
-    carrying = special.softmax(k * special.logit(mean) - special.betaln(k + 1, size - k + 1), axis=1)
+    carrying = special.softmax(k * special.logit(mean) - special.betaln(k + 1, size - k + 1), axis=-1)
     below = carrying @ special.betainc(alpha * k + 1e-12, alpha * (size - k), cuts[:, None]).mean(axis=0)
-    chance = np.maximum(1 - below - below[::-1], 0.0)
+    chance = np.maximum(1 - below.sum(axis=0), 0.0)
     return np.log([spectrum.weights(grid.log_odds, grid.spacing) @ chance + 1e-300 for spectrum in spectra])
 
 
@@ -60,12 +62,11 @@ def _cumulants(panel: Panel, model: Model, counts: Counts) -> tuple[float, float
     def from_then_on(values: Floats) -> Floats:
         return values[..., ::-1].cumsum(axis=2)[..., ::-1]
 
-    shares, first = counts.n / counts.n.sum(axis=(1, 2), keepdims=True), counts.first_slots().min(axis=1)
+    worth = counts.worth()
+    shares, first = worth / worth.sum(axis=(1, 2), keepdims=True), counts.first_slots().min(axis=1)
     drift = model.divergence + np.maximum(model.drift(panel.times[first, None], panel.times), 0.0)
     kept, later = np.exp(-drift)[:, None], from_then_on(shares)
-    noise = (
-        1 / np.maximum(counts.n, 1) + (panel.pools > 0) / np.maximum(panel.pools, 1) + model.overdispersion
-    )
+    noise = 1 / np.maximum(worth, 1) + (panel.pools > 0) / np.maximum(panel.pools, 1) + model.overdispersion
     gaps = -np.diff(kept, prepend=1.0)
     second = later**2 * gaps + shares**2 * noise * kept
     third = 3 * later * gaps * (from_then_on(second) - later**2 * gaps / 2) + shares**3 * noise**2

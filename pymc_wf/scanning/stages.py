@@ -20,7 +20,7 @@ MAX_OWN_DRIFT = 0.03
 MAX_ALL_DRIFT = 0.05  # at either end of the series, where a lone carrier suggests strong selection
 EASING = 0.15  # and the share of the drift from the nearer end that may be added
 MIN_STAGES = 12
-MAX_STAGES = 5000
+MAX_STAGES, MAX_SLOTS = 5000, 200_000
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,7 @@ class Stages:
     before: Ints  # for each slot, the stage at or before it
     onward: Floats  # and the share of its calls that goes to the next
     pitch: float  # most gaps between the times are multiples of it
-
-    @property
-    def merged(self) -> bool:
-        return len(self.times) < len(self.before)
+    merged: bool  # whether a stage adds up the logs of many slots' calls, or else is one slot
 
     def slots(self, first: int, last: int) -> slice:
         """Those from the stage `first` to before the one after `last`."""
@@ -41,19 +38,22 @@ class Stages:
 
 def choose_stages(panel: Panel, model: Model, n: Ints) -> Stages:
     """`n` (loci, replicates, slots) has the sample sizes of some typical loci."""
-    dates = panel.times
-    if not (panel.pools.any() or model.overdispersion) and len(dates) > MIN_STAGES:
-        times, pitch = _spaced(dates, model, n.reshape(-1, len(dates)))
-        if len(times) < 0.6 * len(dates):
-            places = np.interp(model.drift(dates[0], dates), model.drift(dates[0], times), range(len(times)))
-            return Stages(times, places.astype(np.int64), places % 1, pitch)
-    if len(dates) > MAX_STAGES:
+    dates, additive = panel.times, not (panel.pools.any() or model.overdispersion)
+    if len(dates) > (most := MAX_SLOTS if additive else MAX_STAGES):
         raise ValueError(
-            f"The samples have {len(dates):,} dates that cannot be merged, and a scan takes {MAX_STAGES:,}; "
-            "round the dates, or scan the loci of each study apart."
+            f"The loci have {len(dates):,} samples that cannot be merged, and a scan takes {most:,}; "
+            "round the dates and error rates, or scan the loci of each study apart."
         )
-    gaps = np.diff(dates)
-    return Stages(dates, np.arange(len(dates)), np.zeros(len(dates)), gaps[gaps > 0].min())
+    distinct, before = np.unique(dates, return_inverse=True)
+    if additive and len(distinct) > MIN_STAGES:
+        times, pitch = _spaced(dates, model, n.reshape(-1, len(dates)))
+        if len(times) < 0.6 * len(distinct):
+            places = np.interp(model.drift(dates[0], dates), model.drift(dates[0], times), range(len(times)))
+            return Stages(times, places.astype(np.int64), places % 1, pitch, True)
+    onward, pitch = np.zeros(len(dates)), np.diff(distinct).min()
+    if additive and (len(distinct) < len(dates) or panel.has_reads):
+        return Stages(distinct, before, onward, pitch, True)
+    return Stages(dates, np.arange(len(dates)), onward, pitch, False)
 
 
 def _spaced(dates: Floats, model: Model, n: Ints) -> tuple[Floats, float]:

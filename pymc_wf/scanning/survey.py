@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model.units import Population
@@ -19,6 +20,7 @@ REFERENCE_SIZE = 10_000  # sets the units while Ne is unknown
 SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
 SAMPLE_LOCI = 3_000, 60_000  # but within these
 ENOUGH_AUTOSOMAL = 1000
+ONE_REGION = 3_000_000  # base pairs
 
 
 def scan_options(population: Population | None, model: dict[str, Any]) -> Options:
@@ -39,6 +41,14 @@ def classify(block: Block, options: Options) -> tuple[np.ndarray, np.ndarray]:
     return np.isin(kinds, SEX_LINKED), status
 
 
+def _extent(blocks: list[Block]) -> float:
+    if not blocks or not {"chrom", "pos"} <= set(blocks[0].loci):
+        return np.inf
+    loci = pd.concat([block.loci[["chrom", "pos"]] for block in blocks])
+    one = loci["chrom"].nunique() == 1 and loci["pos"].notna().all()
+    return float(loci["pos"].max() - loci["pos"].min()) if one else np.inf
+
+
 @dataclass(frozen=True)
 class Survey:
     parts: Parts
@@ -48,25 +58,38 @@ class Survey:
     chrom: np.ndarray  # of each of them
     sex_linked: np.ndarray
     faults: list[ValueError]  # met in reading them
+    extent: float  # the base pairs that they span, or inf if that is not known
 
     @staticmethod
     def of(data: Data, options: Options, part_size: int = 25_000) -> "Survey":
         parts = Parts(data, options, part_size)
         design = Design(options, parts.samples, None if options.Ne is not None else REFERENCE_SIZE)
-        panel = Panel.of(parts.samples, design)
+        panel = Panel.of(parts.samples, design, parts.has_likelihoods)
         if options.Ne is not None:
             check_span(panel.times)
         faults: list[ValueError] = []
-        empty = np.zeros((0, *panel.pools.shape), np.int64)
-        pieces, chroms, linked = [Counts(empty, empty)], [np.empty(0, object)], [np.empty(0, bool)]
-        for block in parts.sample(int(np.clip(SAMPLE_CELLS // panel.pools.size, *SAMPLE_LOCI)), faults):
-            counts, (sex_linked, status) = panel.arrange(block.n, block.count), classify(block, options)
+        empty, cells = np.zeros((0, len(parts.samples))), panel.pools.size * (1 + panel.has_reads)
+        pieces, chroms, linked = [panel.arrange(empty, empty)], [np.empty(0, object)], [np.empty(0, bool)]
+        blocks = parts.sample(int(np.clip(SAMPLE_CELLS // cells, *SAMPLE_LOCI)), faults)
+        for block in blocks:
+            counts = panel.arrange(block.n, block.count, block.likelihoods)
+            sex_linked, status = classify(block, options)
             usable = (status == OK) & (panel.screen(counts, options.founder != "separate") == OK)
             pieces.append(counts[usable])
             chroms.append(np.asarray(block.loci.get("chrom", np.full(len(usable), "")), object)[usable])
             linked.append(sex_linked[usable])
-        return Survey(
-            parts, design, panel, Counts.join(pieces), np.concatenate(chroms), np.concatenate(linked), faults
+        sampled = Counts.join(pieces), np.concatenate(chroms), np.concatenate(linked)
+        if options.estimates_overdispersion and sampled[0].n.max(initial=2) < 2:
+            raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
+        return Survey(parts, design, panel, *sampled, faults, _extent(blocks))
+
+    def one_region(self) -> str:
+        """A warning, if the loci are so close that one sweep could move them all."""
+        if self.extent >= ONE_REGION:
+            return ""
+        return (
+            f"Warning: these loci span only {self.extent / 1000:,.0f} kb. A sweep there would move them all and "
+            "pass for drift, so the estimate may be far too small; take `Ne` from the whole genome."
         )
 
     def model(self, sex_linked: bool | None = None) -> Model:
@@ -85,10 +108,6 @@ class Survey:
         """The autosomal loci, unless they are few and the sex-linked ones are more."""
         enough = (~self.sex_linked).sum() >= min(self.sex_linked.sum(), ENOUGH_AUTOSOMAL)
         return self.only(self.sex_linked != enough)
-
-    @property
-    def estimates_overdispersion(self) -> bool:
-        return getattr(self.design.options, "overdispersion", 0) == "estimate"
 
     @property
     def size_is_known(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -80,6 +81,7 @@ def digest(block: Block | None) -> str:
             pd.util.hash_pandas_object(block.loci, index=False, categorize=False).to_numpy(),
             block.n,
             block.count,
+            np.empty(0) if block.likelihoods is None else block.likelihoods,
         ):
             made.update(values.tobytes())
     return made.hexdigest()[:16]

@@ -10,7 +10,7 @@ from pymc_wf.scanning.full import full_log_likelihood
 from pymc_wf.scanning.grid import Grid
 from pymc_wf.scanning.model import Spectrum
 from pymc_wf.scanning.scan import prepare
-from tests.scanning.studies import ancient, as_block, pooled, scan, six_dates
+from tests.scanning.studies import ancient, as_block, damaged, pooled, scan, sequenced, six_dates
 
 HISTORY = pd.DataFrame({"generation": [0, 120, 200], "size": [10_000, 1500, 50_000]})
 DESIGNS = {
@@ -20,6 +20,12 @@ DESIGNS = {
     "every option": (
         lambda: ancient(2, 200, 0.01, people=200),
         {"history": HISTORY, "h": 0.1, "onset": 70, "error_rate": 0.01, "mutation_rate": (1e-5, 3e-5)},
+    ),
+    "low coverage": (lambda: sequenced(1, 1200), {"Ne": 10_000}),
+    "damage": (lambda: damaged(1, 300), {"Ne": 10_000}),
+    "overdispersed pools": (
+        lambda: pooled(1, 300, replicates=3, overdispersion=0.02),
+        {"Ne": 250, "overdispersion": 0.02, "error_towards": 0.01},
     ),
     "ancient, small": (lambda: ancient(1, 2000, size=2000), {"Ne": 2000}),
     "ancient, large": (lambda: ancient(1, 1200, 0.003, size=10**6), {"Ne": 1e6}),
@@ -33,7 +39,7 @@ DESIGNS = {
 @pytest.mark.parametrize(
     ("design", "loci"),
     [
-        *((name, 30) for name in list(DESIGNS)[:4]),
+        *((name, 30) for name in list(DESIGNS)[:7]),
         *(pytest.param(name, 400, marks=pytest.mark.slow) for name in DESIGNS),
     ],
 )
@@ -44,13 +50,13 @@ def test_ratios_are_within_the_stated_bound(design, loci):
     block = block.take(np.arange(len(block.n)) < loci)
     rows, counts, recipe = (
         plan.rows(block),
-        plan.panel.arrange(block.n, block.count),
+        plan.panel.arrange(block.n, block.count, block.likelihoods),
         plan.tests[False].recipe,
     )
     errors = []
     for i, row in rows.dropna(subset="s").iterrows():
         sigmas = np.array([row.s / plan.s_per_sigma, 0.0])
-        top, null = full_log_likelihood(plan.panel, recipe.model, counts.n[i], counts.found[i], sigmas)
+        top, null = full_log_likelihood(plan.panel, recipe.model, counts[i], sigmas)
         errors.append(abs(top - null - row.log_likelihood_ratio))
         assert errors[-1] < (1e-3 if row.p_value < 1e-4 else 0.05)
     print(f"| {design} | {len(errors)} | {np.median(errors):.4f} | {max(errors):.3f} |")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pymc_wf.scanning.parts import joined
+from pymc_wf.readers.blocks import joined
 from tests.scanning.studies import ancient, estimate_ne, pooled, scan, six_dates
 
 
