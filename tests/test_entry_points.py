@@ -83,12 +83,6 @@ PEOPLE = pd.DataFrame(
     ],
     columns=["time", "allele", "n", "count", "likelihood_0", "likelihood_1", "likelihood_2"],
 )
-OBSERVED = {
-    "errors one way": (TABLE, {"error_towards": 0.1}),
-    "errors by sample": (TABLE.assign(error_away=[0.2, 0.1, 0.05, 0]), {"error_rate": 0.03}),
-    "overdispersion": (TABLE, {"overdispersion": 0.05}),
-    "genotype likelihoods": (PEOPLE, {}),
-}
 SHARED = {
     "plain": (TABLE, {}),
     "a pool column": (TABLE.assign(**{"Pool Size": 12}), {}),
@@ -99,6 +93,10 @@ SHARED = {
     "dominance": (TABLE, {"h": 0.1}),
     "mutation": (TABLE, {"mutation_rate": (2e-3, 1e-4)}),
     "errors": (TABLE, {"error_rate": 0.05}),
+    "errors one way": (TABLE, {"error_towards": 0.1}),
+    "errors by sample": (TABLE.assign(error_away=[0.2, 0.1, 0.05, 0]), {"error_rate": 0.03}),
+    "overdispersion": (TABLE, {"overdispersion": 0.05}),
+    "genotype likelihoods": (PEOPLE, {}),
     "an onset": (TABLE, {"onset": 30}),
     "a window": (TABLE, {"window": (10, 60)}),
     "a history": (TABLE, {"history": HISTORY}),
@@ -134,7 +132,7 @@ def test_an_option_gives_one_likelihood_everywhere(case, tmp_path):
 RANGED = TABLE.assign(time_oldest=TABLE["time"] - 3, time_youngest=TABLE["time"] + 3)
 BOTH = pd.concat([TABLE.assign(line="x"), TABLE.assign(line="y", count=[10, 9, 5, 6])])
 ONE_LOCUS = {
-    **{case: (*given, "s") for case, given in (SHARED | OBSERVED).items()},
+    **{case: (*given, "s") for case, given in SHARED.items()},
     "a birth": (TABLE, {"start": "new-mutation"}, "age"),
     "a birth and an onset": (TABLE, {"start": "new-mutation", "onset": -10}, "birth"),
     "a birth and errors": (TABLE, {"start": "new-mutation", "error_rate": 0.01}, "birth"),

@@ -79,7 +79,7 @@ class Survey:
             chroms.append(np.asarray(block.loci.get("chrom", np.full(len(usable), "")), object)[usable])
             linked.append(sex_linked[usable])
         sampled = Counts.join(pieces), np.concatenate(chroms), np.concatenate(linked)
-        if options.estimates_overdispersion and sampled[0].n.max(initial=2) < 2:
+        if options.estimates_overdispersion and sampled[0].n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
         return Survey(parts, design, panel, *sampled, faults, _extent(blocks))
 
@@ -88,8 +88,8 @@ class Survey:
         if self.extent >= ONE_REGION:
             return ""
         return (
-            f"Warning: these loci span only {self.extent / 1000:,.0f} kb. A sweep there would move them all and "
-            "pass for drift, so the estimate may be far too small; take `Ne` from the whole genome."
+            f"Warning: these loci span only {self.extent / 1000:,.0f} kb. A sweep there would move them "
+            "all and pass for drift, so the estimate may be far too small; take `Ne` from the genome."
         )
 
     def model(self, sex_linked: bool | None = None) -> Model:

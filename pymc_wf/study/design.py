@@ -29,8 +29,13 @@ FITNESSES = {1: "1, e^s", 2: "1, e^(hs), e^s"}  # by ploidy
 
 def tidy(data: pd.DataFrame, options: Options, keep_invalid: bool = False) -> pd.DataFrame:
     """A user's table by the readers' rules, whether or not it came from a reader."""
-    used = [column for column in (options.by, options.pool_size) if isinstance(column, str)]
-    return as_tidy(data, options.time_unit, locus=options.locus, used=used, keep_invalid=keep_invalid)
+    used = {name: column for name in ("by", "pool_size") if isinstance(column := getattr(options, name), str)}
+    table = as_tidy(
+        data, options.time_unit, locus=options.locus, used=list(used.values()), keep_invalid=keep_invalid
+    )
+    for name, column in used.items():
+        _require_column(table, name, column)
+    return table
 
 
 class Design:

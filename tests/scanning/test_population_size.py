@@ -71,6 +71,16 @@ def test_too_few_loci_give_a_bound():
     assert 200 < estimate.low < 2000 and estimate.high == np.inf and "at least" in str(estimate)
 
 
+def test_one_region_is_no_genome(caplog):
+    block = six_dates(9, 100, least=0.1)
+    block.loci["chrom"], block.loci["pos"] = "2", 10**6 * np.arange(100)
+    estimate_ne(block)
+    assert "span only" not in caplog.text
+    block.loci["pos"] //= 1000
+    scan(block, calibrate=False)
+    assert "span only 99 kb" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -236,7 +236,7 @@ def test_the_progress_bar_counts_loci(capsys):
         ({"h": [0, 1]}, "one number for all loci"),
         ({"pool_size": "flies"}, "name one of them"),
         ({"pool_size": 0}, "pool_size is 0"),
-        ({"error_rate": 2}, "error_rate is 2"),
+        ({"error_rate": 2}, "`error_rate` is 2"),
         ({"time_unit": "days"}, "time_unit"),
         ({"population": wf.Population(500, ploidy=1), "h": 0}, "haploids"),
         ({"data": pd.DataFrame({"locus": [1], "n": 1})}, "needs time"),
