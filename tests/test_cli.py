@@ -85,7 +85,7 @@ def test_ctrl_c_while_sampling_says_what_it_kept(monkeypatch, capsys, at, kept):
     ("broken", "file"),
     [
         ("pymc_wf.analysis.fit.predictive_check", "incomplete.nc"),
-        ("pymc_wf.analysis.fit.posterior_paths", "incomplete.nc"),
+        ("pymc_wf.analysis.likelihood.posterior_paths", "incomplete.nc"),
         ("pymc_wf.analysis.report.summarize", "posterior.nc"),
         ("pymc_wf.analysis.plots.trajectory.plot_trajectory", "posterior.nc"),
     ],

@@ -7,6 +7,7 @@ from scipy import special, stats
 
 from pymc_wf.integration import IntegrationError, Target, integrate
 from pymc_wf.integration.importance import pareto_k
+from pymc_wf.integration.strata import strata
 
 
 def standard(points):
@@ -82,3 +83,16 @@ def test_a_posterior_that_defeats_it_is_refused():
 def test_pareto_k(k):
     weights = stats.genpareto(k).rvs(100_000, random_state=1)
     assert pareto_k(np.log(weights)) == pytest.approx(k, abs=4 * (1 + k) / 948**0.5)
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_one_draw_of_each_stratum_stands_for_it_even_on_a_curved_ridge(size):
+    rng = np.random.default_rng(0)
+    along, across = rng.standard_normal((2, 2000))
+    points = np.column_stack([along + 0.3 * along**2 + 0.1 * across, along])[:, -size:]
+    found = strata(points)
+    chosen = np.unique(found, return_index=True)[1][np.unique(found, return_inverse=True)[1]]
+    assert len(set(found)) <= 324
+    for values in (along, across)[:size]:
+        assert np.corrcoef(values, values[chosen])[0, 1] > 0.95
+        assert values[chosen].std() == pytest.approx(values.std(), rel=0.02)

@@ -18,8 +18,8 @@ from pymc_wf.analysis.progress import Tracker, tracking
 from pymc_wf.analysis.results import COUNTS, FREQUENCY, GRID, TRAJECTORY, make_result
 from pymc_wf.analysis.sensitivity import answer_with_errors
 from pymc_wf.integration import IntegrationError, integrate
+from pymc_wf.integration.strata import copies, strata
 from pymc_wf.marginal.batch import Batch
-from pymc_wf.marginal.paths import posterior_paths
 from pymc_wf.model.process import Ints
 from pymc_wf.study.options import Options, Sampling, describe_options, take
 
@@ -136,8 +136,9 @@ class Fit:
         scores, shape = Scores(self.likelihood), (self.sampling.chains, self.sampling.first_draws)
         with tracking(self.progressbar) as tracker:
             found = integrate(scores.target(tracker), shape[0] * shape[1], self.rng)
-        # A birth must be the draw's own, as the path is 0 before it.
-        self._alike = found.groups if found.pareto_k is not None or not self.locus.options.born else None
+        # A path is 0 before its birth and is recorded at its samples' dates, so those must be its draw's own.
+        own_dates = self.locus.options.born or self.locus.options.date_ranges
+        self._alike = (copies if own_dates else strata)(found.points)
         posterior = self.groups["posterior"] = self._dataset(scores.parameters(found.points), shape)
         posterior.attrs = {
             "method": found.method,
@@ -185,13 +186,12 @@ class Fit:
         self.groups["prior"] = self._dataset(draws, (1, PRIOR_DRAWS)).drop_vars(hidden, errors="ignore")
 
     def _batches(self, phase: str, tracker: Tracker) -> Iterator[tuple[Ints, Batch]]:
-        """Each set of draws that are alike, and the locus's series at their parameters."""
+        """Each set of draws that are alike, and the locus's series at the first's parameters."""
         draws, size = self._flat(*self.locus.priors), int(np.prod(self._shape))
         alike = pd.Series(np.arange(size) if self._alike is None else self._alike)
         members = alike.groupby(alike).indices.values()
         for own in tracker.follow(members, phase, len(members)):
-            middle = {name: values[own].mean(axis=0, keepdims=True)[0, ...] for name, values in draws.items()}
-            yield own, self.likelihood.batch(middle)
+            yield own, self.likelihood.batch({name: values[own[0], ...] for name, values in draws.items()})
 
     def _add_pointwise(self, tracker: Tracker) -> None:
         """For LOO: each sample's probability given the others, with the path integrated out."""
@@ -218,8 +218,7 @@ class Fit:
         paths = np.empty((chains * length, len(locus.observed.replicates or [None]), dates + len(grid)))
         for own, batch in self._batches("Trajectories", tracker):
             times = np.append(batch.parameters().events[0, :dates], grid)
-            for series in self.likelihood.founders:
-                paths[np.ix_(own, series)] = posterior_paths(self.rng, batch[series], times, len(own))
+            paths[own] = self.likelihood.paths(self.rng, batch, times, len(own))
         leading = ("chain", "draw", *locus.dims["counts"][:-1])
         paths = paths.reshape(chains, length, *locus.shape("counts")[:-1], -1)
         posterior.coords.update({dim: locus.coords[dim] for dim in locus.dims["counts"]} | {GRID: locus.grid})

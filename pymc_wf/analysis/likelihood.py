@@ -8,16 +8,14 @@ import numpy as np
 
 from pymc_wf.analysis.locus import Locus
 from pymc_wf.marginal.batch import Batch, make_batch
-from pymc_wf.marginal.likelihood import check_span, evaluate, evaluate_replicates
-from pymc_wf.marginal.smoothing import leave_one_out
-from pymc_wf.model.description import ARRAYS
+from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels
+from pymc_wf.marginal.paths import posterior_paths
+from pymc_wf.marginal.smoothing import TOLERANCE, leave_one_out
+from pymc_wf.model.description import ARRAYS, UNCHECKED
 from pymc_wf.model.process import Floats, Ints
 
 Draws = dict[str, Floats]  # each parameter's values, along the first axis
 
-# In the log-likelihood. It moves a posterior probability by at most a fifth of a per cent of itself, where
-# a thousand effective draws leave three per cent or more.
-TOLERANCE = 1e-3
 # The log odds, before the counts are seen, that replicates share a founder.
 SHARING_LOG_ODDS = 1.0
 
@@ -26,12 +24,29 @@ def each(draws: Mapping[str, Floats], count: int) -> Iterator[dict[str, Any]]:
     return ({name: values[i, ...] for name, values in draws.items()} for i in range(count))
 
 
+def _evaluate(batch: Batch, founders: list[Ints], floor: float) -> tuple[float, Ints]:
+    if len(founders) in (1, len(batch.n)):
+        values, levels = evaluate_with_levels(batch, len(founders[0]), TOLERANCE, floor)
+    else:
+        runs = [evaluate_with_levels(batch[own], len(own), TOLERANCE, floor) for own in founders]
+        values, levels = map(np.concatenate, zip(*runs, strict=True))
+    return float(values.sum()), levels
+
+
 class Likelihood:
+    """Its error, TOLERANCE, moves a posterior probability by at most a fifth of a per cent of itself.
+
+    A thousand effective draws leave three per cent or more.
+    """
+
     def __init__(self, locus: Locus, founders: list[Ints] | None = None) -> None:
         self.locus = locus
         if founders is not None:
             self.founders = founders
-        check_span(locus.design.to_time(locus.observed.dates))
+        check_span(times := locus.design.to_time(locus.observed.dates))
+        seen, neutral = locus.observation(locus.typical).given(), ARRAYS.coefficients(sigma=0, theta=(0, 0))
+        ARRAYS.describe(neutral, times=times, x0=0.5, counts=locus.observed.count, **seen)  # checked once
+        self._levels: dict[int, Ints] = {}  # of each founder's grid, by the hash of the series
 
     def batch(self, parameters: Mapping[str, Any]) -> Batch:
         """The locus's series at one value of its free parameters."""
@@ -40,28 +55,37 @@ class Likelihood:
         process = locus.process(parameters)
         sampling = locus.sampling(parameters, process["rho"])
         return make_batch(
-            ARRAYS.describe(ARRAYS.coefficients(**process), counts=locus.observed.count, **sampling)
+            UNCHECKED.describe(UNCHECKED.coefficients(**process), counts=locus.observed.count, **sampling)
         )
 
     def __call__(
         self, parameters: Mapping[str, Any], floor: float = -np.inf, founders: list[Ints] | None = None
     ) -> float:
         """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
-        batch, founders = self.batch(parameters), founders or self.founders
-        if len(founders) == len(batch.n):
-            return float(evaluate(batch, tolerance=TOLERANCE, floor=floor)[0].sum())
-        return float(
-            sum(
-                evaluate_replicates(batch[own], len(own), tolerance=TOLERANCE, floor=floor)[0]
-                for own in founders
-            )
-        )
+        batch = self.batch(parameters)
+        value, levels = _evaluate(batch, founders or self.founders, floor)
+        if founders is None:
+            self._levels[hash(batch.vectors.tobytes())] = levels
+        return value
+
+    def _runs(self, batch: Batch) -> Iterator[tuple[Ints, int]]:
+        """The series of each founder, and the level of the grid that resolves them."""
+        if (key := hash(batch.vectors.tobytes())) not in self._levels:
+            self._levels[key] = _evaluate(batch, self.founders, -np.inf)[1]
+        return zip(self.founders, self._levels[key].tolist(), strict=True)
 
     def left_out(self, batch: Batch) -> Floats:
         """Each count's log probability (series, dates) given all the others."""
         found = np.empty(batch.n.shape)
-        for own in self.founders:
-            found[own] = leave_one_out(batch[own], len(own))
+        for own, level in self._runs(batch):
+            found[own] = leave_one_out(batch[own], level)
+        return found
+
+    def paths(self, rng: np.random.Generator, batch: Batch, times: Floats, draws: int) -> Floats:
+        """Frequencies (draws, series, times) given the counts."""
+        found = np.empty((draws, len(batch.n), len(times)))
+        for own, level in self._runs(batch):
+            found[:, own] = posterior_paths(rng, batch[own], times, draws, level)
         return found
 
     @cached_property

@@ -15,11 +15,11 @@ __all__ = ["Integral", "IntegrationError", "Target", "integrate"]
 
 
 def integrate(target: Target, draws: int, rng: np.random.Generator) -> Integral:
-    """`draws` points from the posterior, worth about 70% as many independent ones or more.
+    """`draws` points from the posterior, worth about 60% as many independent ones or more.
 
     Raises IntegrationError if the method's check fails.
     """
     if target.size == 0:
         [value] = target.log_likelihood(np.empty((1, 0)))
-        return Integral("quadrature", np.empty((draws, 0)), np.zeros(draws, int), value, 0.0, 1, draws)
+        return Integral("quadrature", np.empty((draws, 0)), value, 0.0, 1, draws)
     return (quadrature if target.size == 1 else importance_sample)(target, draws, rng)

@@ -72,7 +72,7 @@ def _resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
-    major, wanted = target.size - target.minor, max(0.85 * draws, 300)
+    major, wanted = target.size - target.minor, max(0.72 * draws, 300)
     pool, proposal, least = _Points(target), Mixture.first(target), 40 + 30 * major
     count = least
     for _ in range(MAX_ROUNDS):
@@ -90,9 +90,7 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             chosen = _resample(weights, draws, rng)
             log_evidence, error = special.logsumexp(pool.log_weights()), np.sqrt(1 / effective - 1 / drawn)
             worth = draws**2 / (np.bincount(chosen) ** 2).sum()
-            return Integral(
-                "importance sampling", pool.points[chosen], chosen, log_evidence, error, drawn, worth, k
-            )
+            return Integral("importance sampling", pool.points[chosen], log_evidence, error, drawn, worth, k)
         if drawn > 30 * least + effective / MIN_EFFICIENCY:
             break
         power = pool.bearable_power(least / 4)

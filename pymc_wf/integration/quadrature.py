@@ -13,7 +13,6 @@ from pymc_wf.model.process import Floats
 TOLERANCE = 2e-4  # the share of the posterior that one gap may misplace before it is halved
 NEGLIGIBLE = 20.0  # log units below the peak, where the range may end
 MAX_NODES = 1000
-GROUPS = 64
 _STEPS = 32  # of the curve, in each gap
 
 
@@ -73,8 +72,5 @@ def quadrature(target: Target, draws: int, rng: np.random.Generator) -> Integral
     fine = np.interp(np.arange((len(nodes) - 1) * _STEPS + 1) / _STEPS, np.arange(len(nodes)), nodes)
     heights = np.exp(_curve(nodes, values)(fine))
     mass = np.append(0, np.cumsum(np.diff(fine) * (heights[1:] + heights[:-1]) / 2))
-    levels = rng.random(draws)
-    points = np.interp(levels * mass[-1], mass, fine)[:, None]
-    # Narrower in the tails, where equal shares of the mass would be wide.
-    groups = (np.arcsin(np.sqrt(levels)) * 2 / np.pi * GROUPS).astype(int)
-    return Integral("quadrature", points, groups, np.log(mass[-1]) + values.max(), error, len(nodes), draws)
+    points = np.interp(rng.random(draws) * mass[-1], mass, fine)[:, None]
+    return Integral("quadrature", points, np.log(mass[-1]) + values.max(), error, len(nodes), draws)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.process import Floats
 
 
 class IntegrationError(RuntimeError):
@@ -15,9 +15,9 @@ class Target:
     """A posterior in coordinates that take any real value, and whose prior is roughly standard normal.
 
     Both functions take points (N, size) and return (N,); the likelihood may be −inf at a point of no weight.
-    The last `minor` coordinates are those, such as
-    the dates of samples, on each of which the data say little. The search spreads out from `centre` in steps
-    of about `scale`, which spares it the prior's tails where the likelihood is dear and negligible.
+    The last `minor` coordinates are those, such as the dates of samples, on each of which the data say
+    little. The search spreads out from `centre` in steps of about `scale`, which spares it the prior's tails
+    where the likelihood is dear and negligible.
     """
 
     size: int
@@ -32,7 +32,6 @@ class Target:
 class Integral:
     method: str
     points: Floats  # (draws, size), of equal weight
-    groups: Ints  # draws with one number here are equal, or differ by a small part of the posterior's width
     log_evidence: float
     error: float  # of the log evidence
     evaluations: int

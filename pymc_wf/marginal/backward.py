@@ -63,9 +63,7 @@ def observe(h: Floats, logs: Floats, complement: bool, underflow: float) -> floa
 
 
 @jit_inner
-def _observe_individual(
-    h: Floats, points: Points, n: int, count: int, row: Floats, underflow: float
-) -> float:
+def observe_individual(h: Floats, points: Points, n: int, count: int, row: Floats, underflow: float) -> float:
     """`observe` for one or two chromosomes, which needs no logs."""
     weights, towards, away = genotype_weights(n, count, row), row[TOWARDS], row[AWAY]
     for j in range(len(h)):
@@ -125,7 +123,7 @@ def backward(
             points = nodes if time > origin else start.points if time == origin else unborn
             n, row = series.n[event], given.observation[event]
             if is_individual(n, series.pool_size[event], row) and not complement:
-                scale += _observe_individual(h, points, n, series.counts[event], row, resolution.underflow)
+                scale += observe_individual(h, points, n, series.counts[event], row, resolution.underflow)
             else:
                 row_emission(series, event, points, resolution.depth, memo, emitted)
                 scale += observe(h, emitted[LOG], complement, resolution.underflow)

@@ -9,8 +9,16 @@ import math
 import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
-from pymc_wf.marginal.backward import Sweep, epoch_generator, normalise, observe, row_emission, weigh
-from pymc_wf.marginal.emission import LAYERS, LOG, pull_emission
+from pymc_wf.marginal.backward import (
+    Sweep,
+    epoch_generator,
+    normalise,
+    observe,
+    observe_individual,
+    row_emission,
+    weigh,
+)
+from pymc_wf.marginal.emission import LAYERS, LOG, is_individual, pull_emission
 from pymc_wf.marginal.evolve import evolve_transposed
 from pymc_wf.marginal.grid import Points, interpolate, interpolation, spread, zero_points
 from pymc_wf.marginal.resolution import Resolution
@@ -96,22 +104,29 @@ def forward(
         observed = event < len(series.n) and series.n[event] > 0
         for j in range(count):
             h[j] = saved[i, j]
-        if observed:
-            points = nodes if time > origin else start.points if time == origin else unborn
+        points = nodes if time > origin else start.points if time == origin else unborn
+        quick = observed and not derivatives
+        quick = quick and is_individual(series.n[event], series.pool_size[event], given.observation[event])
+        if observed and not quick:
             row_emission(series, event, points, resolution.depth, memo, emitted)
         if time > origin:
             early = given.events[order[i - 1]]
             if epoch != epoch_after(series, early):
                 epoch = epoch_after(series, early)
                 generator = epoch_generator(series, resolution, nodes, epoch)
-            factor = observe(h, emitted[LOG], complement, resolution.underflow) if observed else 0.0
+            factor = (
+                observe(h, emitted[LOG], complement, resolution.underflow)
+                if observed and derivatives
+                else 0.0
+            )
             pull = evolve_transposed(
                 generator, time - early, resolution.depth, resolution.growth, h, f, derivatives
             )
-            weight = math.exp(scale + log_later + factor)
-            out.events[event] += weight * pull[count]
-            out.events[order[i - 1]] -= weight * pull[count]
-            _pull_epoch(given, epoch, nodes, time - early, pull, weight, out)
+            if derivatives:
+                weight = math.exp(scale + log_later + factor)
+                out.events[event] += weight * pull[count]
+                out.events[order[i - 1]] -= weight * pull[count]
+                _pull_epoch(given, epoch, nodes, time - early, pull, weight, out)
         if event == len(given.events) - 1:
             if series.start == GIVEN:
                 out.start[0] += math.exp(scale + log_later) * f[0] * _slope_at_point(start, h)
@@ -119,7 +134,11 @@ def forward(
         for j in range(len(f)):
             earlier[j] = f[j]
         sweep.scales[i] += scale
-        if observed:
+        if quick:
+            scale += observe_individual(
+                f, points, series.n[event], series.counts[event], given.observation[event], 0.0
+            )
+        elif observed:
             scale += weigh(f, emitted[LOG]) + normalise(f, 0.0)
         if observed and derivatives:
             weight = math.exp(scale + log_later)

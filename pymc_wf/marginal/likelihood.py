@@ -17,7 +17,7 @@ from pymc_wf.marginal.logscale.extrapolation import extrapolate, weights
 from pymc_wf.marginal.logscale.gradient import add_gradient
 from pymc_wf.marginal.series import GIVEN, unpack
 from pymc_wf.model.description import Description
-from pymc_wf.model.process import THETA_FLOOR, Floats
+from pymc_wf.model.process import THETA_FLOOR, Floats, Ints
 
 MAX_SPAN = 200.0
 # The most work for one sweep of one series, each some seconds' worth: in stencils on a grid, and in steps of
@@ -52,32 +52,32 @@ def _solve(
     gradient: bool,
     patience: float,
     complement: bool = False,
-) -> tuple[Floats, Floats]:
-    """Each run's log probability of its counts or, with `complement`, of any others; and the gradients."""
+) -> tuple[Floats, Floats, Ints]:
+    """Each run's log probability of its counts or, with `complement`, of any others; gradients; levels."""
     runs = len(batch.n) // replicates
-    values, floors = np.empty(runs), np.full(runs, floor, float)
+    values, floors, levels = np.empty(runs), np.full(runs, floor, float), np.empty(runs, np.int64)
     gradients = np.zeros(batch.vectors.shape if gradient else (len(batch.n), 0))
 
     def on_grids(low: int, high: int, effort: float) -> None:
         part = slice(low * replicates, high * replicates)
         arrays, limit = batch[part].arrays(replicates), patience * MAX_STENCILS
-        values[low:high], levels = refine.log_likelihoods(
+        values[low:high], levels[low:high] = refine.log_likelihoods(
             arrays, complement, tolerance, floors[low:high], effort, limit
         )
         if gradient:
-            refine.add_gradients(arrays, complement, tolerance, levels, gradients[part])
+            refine.add_gradients(arrays, complement, tolerance, levels[low:high], gradients[part])
 
     for low in range(0, runs, CHUNK):
         on_grids(low, low + CHUNK, math.inf if complement else grid_effort(tolerance))
     for run in np.flatnonzero(np.isnan(values)).tolist() if not complement else ():
         members = [batch[[i]].series(0) for i in range(run * replicates, (run + 1) * replicates)]
-        values[run], levels = extrapolate(members, tolerance, floors[run], patience * MAX_STEPS)
-        if gradient and levels:
-            for weight, [sweep] in zip(weights(len(levels) - 1), levels, strict=True):
+        values[run], sweeps = extrapolate(members, tolerance, floors[run], patience * MAX_STEPS)
+        if gradient and sweeps:
+            for weight, [sweep] in zip(weights(len(sweeps) - 1), sweeps, strict=True):
                 add_gradient(sweep, weight, unpack(gradients[run], batch.layout, batch.n.shape[1]))
         if np.isnan(values[run]):
             on_grids(run, run + 1, math.inf)
-    return values, gradients
+    return values, gradients, levels
 
 
 def _log_segregating(
@@ -98,11 +98,11 @@ def _log_segregating(
     for finer in (1.0, 1e-2, 1e-4):  # the subtraction may lose so much
         if not len(pending):
             break
-        whole, by_whole = _solve(
+        whole, by_whole, _ = _solve(
             likelier[pending], 1, finer * tolerance, -np.inf, gradient, patience, complement=True
         )
         floor = whole + math.log(finer * tolerance)
-        part, by_part = _solve(other[pending], 1, finer * tolerance, floor, gradient, patience)
+        part, by_part, _ = _solve(other[pending], 1, finer * tolerance, floor, gradient, patience)
         left = -np.expm1(part - whole)
         kept = left > 0.1 * finer
         values[pending[kept]] = whole[kept] + np.log(left[kept])
@@ -128,7 +128,7 @@ def evaluate(
     """
     if segregating and batch.layout.settings > SETTINGS:
         raise ValueError("segregating conditions on the calls, which likelihoods replace; leave one out.")
-    values, gradients = _solve(batch, 1, tolerance, -np.inf if segregating else floor, gradient, patience)
+    values, gradients, _ = _solve(batch, 1, tolerance, -np.inf if segregating else floor, gradient, patience)
     if segregating:
         values[~((batch.counts > 0).any(axis=1) & (batch.counts < batch.n).any(axis=1))] = -np.inf
         found = np.isfinite(values)
@@ -146,7 +146,13 @@ def evaluate_replicates(
 
     The series of a run have the same law and time of the start.
     """
-    return _solve(batch, replicates, tolerance, floor, False, 1.0)[0]
+    return evaluate_with_levels(batch, replicates, tolerance, floor)[0]
+
+
+def evaluate_with_levels(batch: Batch, replicates: int, tolerance: float, floor: Any) -> tuple[Floats, Ints]:
+    """The same, and the level of the grid that resolved each run, or −1; `smoothing` can reuse that."""
+    values, _, levels = _solve(batch, replicates, tolerance, floor, False, 1.0)
+    return values, levels
 
 
 def log_likelihood(about: Description, *, segregating: bool = False, tolerance: float = 1e-6) -> Floats:

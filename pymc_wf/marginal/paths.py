@@ -109,14 +109,15 @@ def _draw_start(rng: Generator, batch: Batch, pulls: list[tuple[Floats, Floats]]
     return special.betaincinv(a, b, rng.uniform(below[cells], below[cells + 1]))
 
 
-def posterior_paths(rng: Generator, batch: Batch, times: Floats, draws: int) -> Floats:
+def posterior_paths(rng: Generator, batch: Batch, times: Floats, draws: int, level: int = -1) -> Floats:
     """Paths (draws, series, times) given the counts, for series that share one starting frequency.
 
     `times` may be in any order, and may follow the last sample. Before the start the frequency is 0.
+    `level` is as in `smoothing`.
     """
     origin = batch.vectors[0, -1]
     steps = [_Steps(batch, i, origin, times) for i in range(len(batch.n))]
-    tables = [backward_logs(batch, i, own.times) for i, own in enumerate(steps)]
+    tables = [backward_logs(batch, i, own.times, level) for i, own in enumerate(steps)]
     start, paths = _draw_start(rng, batch, [(angles[0], logs[0]) for angles, logs in tables], draws), []
     for own, table in zip(steps, tables, strict=True):
         known = np.full((draws, len(own.times)), np.nan)

@@ -1,4 +1,8 @@
-"""What the recursion tells of a series' path and of its single samples, to about 1% in probability."""
+"""What the recursion tells of a series' path and of its single samples, to about 1% in probability.
+
+Each function takes one run: series that share their start. If the run's likelihood was found on a grid at
+TOLERANCE, its `level` saves seeking that grid again.
+"""
 
 import math
 from dataclasses import replace
@@ -27,23 +31,28 @@ from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.resolution import resolve
 from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
 from pymc_wf.marginal.start import Start, make_start
-from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.process import Floats
 
-TOLERANCE = 1e-2
+TOLERANCE = 1e-3  # in the log-likelihood
+_ON_LOG_SCALE = 1e-2
 
 
-def _levels(batch: Batch, replicates: int, effort: float) -> tuple[Floats, Ints]:
-    floors = np.full(len(batch.n) // replicates, -np.inf)
-    return refine.log_likelihoods(batch.arrays(replicates), False, TOLERANCE, floors, effort, MAX_STENCILS)
+def _seek_level(run: Batch, sweeps: float) -> tuple[float, int]:
+    """The run's log-likelihood and level, with the effort that so many sweeps on the log scale would take."""
+    arrays, effort = run.arrays(len(run.n)), sweeps * grid_effort(_ON_LOG_SCALE)
+    [value], [level] = refine.log_likelihoods(
+        arrays, False, TOLERANCE, np.full(1, -np.inf), effort, MAX_STENCILS
+    )
+    return value, level
 
 
 @jit
-def _logs_on_grid(own: Arrays, widened: Arrays, level: int, count: int) -> tuple[Floats, Floats]:
-    series, resolution = member(widened, 0), resolve(refine.run_features(own, 0), TOLERANCE, level)
+def _logs_on_grid(run: Arrays, widened: Arrays, level: int, count: int) -> tuple[Floats, Floats]:
+    series, resolution = member(widened, 0), resolve(refine.run_features(run, 0), TOLERANCE, level)
     nodes, start, memo = (
         make_nodes(resolution.grid),
         make_start(series, resolution.grid),
-        make_memo(own.pool_size),
+        make_memo(run.pool_size),
     )
     saved = backward(series, resolution, nodes, start, False, -math.inf, math.inf, memo).saved
     angles, logs = np.zeros(len(nodes.x)), np.zeros((count, len(nodes.x)))
@@ -57,7 +66,9 @@ def _logs_on_grid(own: Arrays, widened: Arrays, level: int, count: int) -> tuple
 
 def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
     schedule = Schedule(widened.series(0))
-    nodes = choose_nodes([schedule], TOLERANCE, first_spacing([schedule], TOLERANCE) / 1.5, 2, MAX_STEPS)
+    nodes = choose_nodes(
+        [schedule], _ON_LOG_SCALE, first_spacing([schedule], _ON_LOG_SCALE) / 1.5, 2, MAX_STEPS
+    )
     if nodes is None:
         raise out_of_reach(widened, 0)
     coarse, tables = (np.array(Sweep(schedule, nodes).run(multiple).tables) for multiple in (1, 2))
@@ -75,16 +86,17 @@ def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
     return 2 * np.arctan2(np.sqrt(special.expit(z)), np.sqrt(special.expit(-z))), np.array(logs)
 
 
-def backward_logs(batch: Batch, i: int, times: Floats) -> tuple[Floats, Floats]:
+def backward_logs(run: Batch, i: int, times: Floats, level: int = -1) -> tuple[Floats, Floats]:
     """Increasing angles (len(times), G), and at each the log probability of series i's counts from then on.
 
     `times` are at or after the start. A time's logs share an unknown constant, and are accurate where the
     path's posterior has mass.
     """
-    own = batch[i : i + 1]
-    [value], [level] = _levels(own, 1, grid_effort(TOLERANCE) * (1 + len(times) / own.n.size))
-    if value == -np.inf:
-        raise ValueError(f"The counts have probability 0 where {batch.describe(i)}; give posterior draws.")
+    own = run[i : i + 1]
+    if level < 0:
+        run, (value, level) = own, _seek_level(own, 1 + len(times) / own.n.size)
+        if value == -np.inf:
+            raise ValueError(f"The counts have probability 0 where {own.describe(0)}; give posterior draws.")
     # The start is replaced by one that leaves h at the starting time on the nodes, like that at any other.
     widened = replace(own.with_times(times), layout=own.layout._replace(start=DRAWN if level < 0 else GIVEN))
     widened.vectors[0, :2] = 0.5
@@ -92,70 +104,52 @@ def backward_logs(batch: Batch, i: int, times: Floats) -> tuple[Floats, Floats]:
         angles, logs = _logs_on_log_scale(widened, times)
     else:
         widened.vectors[0, -1] -= 1e-14 * np.abs(own.parameters().events).max() + 1e-100
-        angles, logs = _logs_on_grid(own.arrays(), widened.arrays(), level + 1, len(times))
+        # One level finer, as a path's steps read h between the nodes and in its tails.
+        angles, logs = _logs_on_grid(run.arrays(len(run.n)), widened.arrays(), level + 1, len(times))
     return np.tile(angles, (len(times), 1)), logs
 
 
 @jit
-def _left_out_on_grid(arrays: Arrays, run: int, level: int, out: Floats) -> None:
-    resolution, first = resolve(refine.run_features(arrays, run), TOLERANCE, level), run * arrays.replicates
-    nodes, start = make_nodes(resolution.grid), make_start(member(arrays, first), resolution.grid)
-    memo, scratch = (
-        make_memo(arrays.pool_size),
-        unpack(np.zeros(arrays.vectors.shape[1]), arrays.layout, out.shape[1]),
-    )
+def _left_out_on_grid(run: Arrays, level: int) -> Floats:
+    resolution, out = resolve(refine.run_features(run, 0), TOLERANCE, level), np.zeros(run.n.shape)
+    nodes, start = make_nodes(resolution.grid), make_start(member(run, 0), resolution.grid)
+    memo, scratch = make_memo(run.pool_size), unpack(np.zeros(run.vectors.shape[1]), run.layout, out.shape[1])
     masses, sweeps = np.zeros(len(start.mass)), []
-    for i in range(first, first + arrays.replicates):
-        sweeps.append(backward(member(arrays, i), resolution, nodes, start, False, -math.inf, math.inf, memo))
-    for k in range(len(sweeps)):
+    for i in range(len(out)):
+        sweeps.append(backward(member(run, i), resolution, nodes, start, False, -math.inf, math.inf, memo))
+    for k in range(len(out)):
         for j in range(len(masses)):
             masses[j] = start.mass[j]
-        for other in range(len(sweeps)):
+        for other in range(len(out)):
             for j in range(len(masses) if other != k else 0):
                 masses[j] *= sweeps[other].saved[-1, j]
             normalise(masses, 0.0)
-        series, sweep = member(arrays, first + k), sweeps[k]
-        forward(
-            series,
-            resolution,
-            nodes,
-            Start(start.points, masses, start.weights),
-            sweep,
-            False,
-            memo,
-            scratch,
-            False,
-        )
+        series, sweep, given_others = member(run, k), sweeps[k], Start(start.points, masses, start.weights)
+        forward(series, resolution, nodes, given_others, sweep, False, memo, scratch, False)
         for i in range(len(series.order)):
             if series.order[i] < out.shape[1] and series.n[series.order[i]] > 0:
                 total = 0.0
                 for j in range(sweep.saved.shape[1]):
                     total += sweep.saved[i, j]
-                out[first + k, series.order[i]] = -sweep.scales[i] - np.log(total)
+                out[k, series.order[i]] = -sweep.scales[i] - np.log(total)
+    return out
 
 
-def leave_one_out(batch: Batch, replicates: int = 1) -> Floats:
-    """Each row's log probability (L, T) given all the other counts of its run; see `evaluate_replicates`.
+def leave_one_out(run: Batch, level: int = -1) -> Floats:
+    """Each row's log probability (L, T) given all the other counts of the run.
 
     Where a grid resolves the run it takes about three sweeps. Elsewhere it takes a likelihood for each row.
     """
-    found, (values, levels) = (
-        np.zeros(batch.n.shape),
-        _levels(batch, replicates, grid_effort(TOLERANCE) * batch.n.shape[1]),
-    )
-    for run, level in enumerate(levels):
-        part = slice(run * replicates, (run + 1) * replicates)
-        if level >= 0:
-            _left_out_on_grid(batch.arrays(replicates), run, level + 1, found)
-        elif np.isnan(values[run]):
-            found[part] = np.nan
-            values[run] = evaluate_replicates(batch[part], replicates, tolerance=TOLERANCE)[0]
-        else:
-            found[part] = -np.inf
-        for i, row in np.argwhere(np.isnan(found[part])):
-            without = batch[np.arange(part.start, part.stop)]
+    size = len(run.n)
+    if level < 0:
+        value, level = _seek_level(run, run.n.shape[1])
+        if value == -np.inf:
+            return np.full(run.n.shape, -np.inf)
+    found = _left_out_on_grid(run.arrays(size), level) if level >= 0 else np.where(run.n > 0, np.nan, 0.0)
+    if np.isnan(found).any():
+        [whole] = evaluate_replicates(run, size, tolerance=_ON_LOG_SCALE)
+        for i, row in np.argwhere(np.isnan(found)):
+            without = run[np.arange(size)]
             without.n[i, row] = without.counts[i, row] = 0
-            found[part][i, row] = (
-                values[run] - evaluate_replicates(without, replicates, tolerance=TOLERANCE)[0]
-            )
+            found[i, row] = whole - evaluate_replicates(without, size, tolerance=_ON_LOG_SCALE)[0]
     return found

@@ -90,7 +90,7 @@ class Checker:
         if eta is not None:
             raise ValueError("Both h and eta are given; h is short for eta=[2h, 2 − 4h], so give only one.")
         h = self.number("h", h)
-        if self.is_fixed(h) and (self.known(h) == 0.5).all():
+        if self.is_fixed(h) and np.all(self.known(h) == 0.5):
             return self.convert(np.ones((*self.shape(h), 1)), checks.eta)
         return self.xp.stack([2 * h, 2 - 4 * h], axis=-1)
 
@@ -285,4 +285,26 @@ def _fixed_beta(x0: Any) -> BetaStart:
     raise ValueError(f"x0 is the tensor {x0}; give numbers, or a Beta distribution whose shapes are numbers.")
 
 
-ARRAYS = Checker()
+class _Unchecked(Checker):
+    """For values known to be sound, such as draws from checked priors. It is several times quicker."""
+
+    def convert(self, value: Any, check: Check, dtype: str = "float64") -> Any:
+        return np.asarray(value, dtype)
+
+    def known(self, value: Any) -> Any:
+        return None
+
+    def eta(self, h: Any, eta: Any) -> Any:
+        return np.ones(1) if h is None or h == 0.5 else super().eta(h, eta)
+
+    def spread(self, value: Any, batch: Shape, core: int = 0) -> Any:
+        return value if value.shape[: value.ndim - core] == batch else super().spread(value, batch, core)
+
+    def law(self, x0: Any) -> tuple[Any, Shape]:
+        return x0, ()
+
+    def _observation(self, given: Observation, batch: Shape, rows: int) -> Observation:
+        return given
+
+
+ARRAYS, UNCHECKED = Checker(), _Unchecked()

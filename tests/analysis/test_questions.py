@@ -185,3 +185,11 @@ def test_loo_is_the_evidence_with_and_without_each_sample():
             idata["posterior"].attrs["log_evidence"] - without, abs=4 * error + 0.01
         )
     assert loo.pareto_k.max() < 0.7
+
+
+def test_migration_into_a_huge_population():
+    """θ is 4·Ne·m = 400,000."""
+    rng, dates = np.random.default_rng(3), np.arange(0, 101, 20)
+    x = discrete.evolve(rng, 0.1, dates, 1e7, mutation=(0.009, 0.001))
+    data = table(dates, 300, discrete.sample(rng, x, 300))
+    assert holds(wf.fit(data, Ne=1e7, migration_rate=0.01, source_frequency=0.9, **FEW), "s", 0)

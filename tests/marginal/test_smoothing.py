@@ -18,7 +18,8 @@ STEEP = in_generations([0, 20, 40], [10**5] * 3, [10_000, 21_000, 47_000], 1e8, 
 def test_leave_one_out_is_a_ratio_of_likelihoods(case, replicates):
     two = batch(case, case["sigma"])[[0, 0]]
     two.counts[1] = two.counts[0] * 0.9
-    found, whole = leave_one_out(two, replicates), evaluate_replicates(two, replicates, tolerance=1e-3)
+    found = np.vstack([leave_one_out(two[i : i + replicates]) for i in range(0, 2, replicates)])
+    whole = evaluate_replicates(two, replicates, tolerance=1e-3)
     for i, row in np.ndindex(found.shape):
         without = two[[0, 1]]
         without.n[i, row] = without.counts[i, row] = 0

@@ -1,0 +1,37 @@
+"""Draws that are so alike that one of them can stand for the rest in costly work."""
+
+import numpy as np
+from scipy import stats
+
+from pymc_wf.model.process import Floats, Ints
+
+BANDS = {1: 48, 2: 18}  # along each axis, by the number of axes
+
+
+def _band(values: Floats, bands: int) -> Ints:
+    """By rank, and narrower in the tails, where equal shares of the draws would be wide."""
+    return (np.arcsin(np.sqrt((stats.rankdata(values) - 0.5) / len(values))) * 2 / np.pi * bands).astype(int)
+
+
+def copies(points: Floats) -> Ints:
+    """A number for each distinct point."""
+    return (
+        np.unique(points, axis=0, return_inverse=True)[1].ravel()
+        if points.size
+        else np.zeros(len(points), int)
+    )
+
+
+def strata(points: Floats) -> Ints:
+    """A number for each point, shared by near neighbours, or with over two coordinates only by copies.
+
+    A random member of each stratum is still a draw from the posterior, so what is computed from those has
+    the right distribution.
+    """
+    if (bands := BANDS.get(points.shape[1])) is None:
+        return copies(points)
+    found = bands * _band(points[:, -1], bands)
+    for slab in np.unique(found) if points.shape[1] == 2 else ():
+        first, last = (points[own := found == slab] - points[own].mean(axis=0)).T
+        found[own] += _band(first - last * (first @ last) / (last @ last + 1e-300), bands)  # across any ridge
+    return found
