@@ -151,6 +151,12 @@ ONE_LOCUS = {
     "a locus": (pd.concat([TABLE, TABLE.assign(locus="b")]), {"locus": "b"}, "s"),
     "separate founders": (BOTH.rename(columns={"line": "replicate"}), {"founder": "separate"}, "s"),
     "groups": (BOTH, {"by": "line"}, "s[y] - s[x]"),
+    "migration": (
+        TABLE,
+        {"migration_rate": "Uniform(0, 0.05)", "source_frequency": 0.9, "migration_dates": [20]},
+        "migration_rate",
+    ),
+    "a smooth s": (TABLE, {"smooth": True}, "roughness"),
     "a forecast": (TABLE, {"forecast": 100}, "s"),
 }
 
@@ -160,7 +166,7 @@ def marked(case, method):
     return pytest.param(case, method, marks=() if quick else pytest.mark.slow)
 
 
-NOT_ON_A_PATH = ("a prior on Ne", "an unknown onset", "date ranges", "dates with errors")
+NOT_ON_A_PATH = ("date ranges", "dates with errors")
 
 
 @pytest.mark.parametrize(

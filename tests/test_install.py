@@ -58,6 +58,18 @@ def test_two_processes_compile_at_once_and_an_upgrade_is_noticed(installed):
     assert outcome(launch(installed)) == (10, True)
 
 
+def test_a_cache_that_names_a_class_since_renamed_is_passed_over(installed):
+    for name in ("Before", "After"):
+        (installed / "renamed.py").write_text(
+            "from collections import namedtuple\nfrom pymc_wf._numba import jit\n"
+            f"{name} = namedtuple('{name}', 'x')\n@jit\ndef first(pair): return pair.x\n"
+            f"assert first({name}(2)) == 2\n"
+        )
+        subprocess.run(
+            [sys.executable, "-B", "-c", "import pymc_wf.renamed"], cwd=installed.parent, check=True
+        )
+
+
 def test_an_install_folder_that_cannot_be_written(installed, tmp_path):
     (installed / "__pycache__").touch()  # a file in the folder's place stops even the superuser
     home = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path)}

@@ -37,7 +37,8 @@ def _announce_compilation() -> None:
 class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any], stamp: str) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = stamp
+        # numba reads an index's version before its signatures, which may name classes that no longer exist.
+        self._cache_file._source_stamp = self._cache_file._version = f"{numba.__version__} {stamp}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         compiled = super().load_overload(sig, target_context)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from pymc_wf.analysis.results import date_text, interval_text, made_by_fit
 from pymc_wf.analysis.summary import MAX_R_HAT, MIN_ESS, mixing, one_sided, parameter_draws, unit_of
@@ -48,6 +49,14 @@ def _convergence(idata: Any) -> Iterator[str]:
         yield f"{diverged} draws diverged, so the chains may have missed part of the posterior."
 
 
+def _share_of_prior(draws: np.ndarray, prior: np.ndarray) -> float:
+    """The posterior's quartile range over the prior's, on the scale that makes the prior normal."""
+    below = (np.searchsorted(np.sort(prior, axis=None), np.quantile(draws, [0.25, 0.75])) + 0.5) / (
+        prior.size + 1
+    )
+    return min(np.ptp(special.ndtri(below)) / np.ptp(special.ndtri([0.25, 0.75])), 1.0)
+
+
 def _prior_dominance(idata: Any) -> Iterator[str]:
     prior, bounded = parameter_draws(idata, "prior") if "prior" in idata else {}, one_sided(idata)
     for name, draws in parameter_draws(idata).items():
@@ -55,10 +64,9 @@ def _prior_dominance(idata: Any) -> Iterator[str]:
             yield f"The counts only bound {name}; beyond that bound its posterior is just the prior."
         if name not in prior or name in bounded or (name == "birth" and made_by_fit(idata)):
             continue
-        after, before = (np.ptp(np.quantile(values, [0.25, 0.75])) for values in (draws, prior[name]))
-        if after > MAX_WIDTH_OF_PRIOR * before:
+        if (width := _share_of_prior(draws, prior[name])) > MAX_WIDTH_OF_PRIOR:
             yield (
-                f"The posterior of {name} is little more than its prior ({after / before:.0%} as wide), so "
+                f"The posterior of {name} is little more than its prior ({width:.0%} as wide), so "
                 "another prior would give another answer."
             )
         elif name == "age" and made_by_fit(idata):

@@ -16,26 +16,24 @@ from pymc_wf.study.design import MIGRATION_DATES
 from pymc_wf.study.options import Options
 
 TOTAL = "s_total"
-# What WrightFisherPath must hold fixed.
-NEEDS_COUNTS = ("Ne", "onset", "date_position", "migration_rate", "source_frequency", *MIGRATION_DATES)
+# With one of these unknown the path is integrated out, unless `method` says otherwise.
+SUIT_COUNTS = ("Ne", "onset", "date_position", "migration_rate", "source_frequency", *MIGRATION_DATES)
 
 
 def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
     """The model of :func:`fit` in PyMC, to inspect, extend or sample yourself. It takes the same options.
 
-    It holds a :class:`WrightFisherPath`, unless `method` is "counts" or a parameter needs the path
-    integrated out; then it holds a :class:`WrightFisherCounts`.
+    `method` chooses between :class:`WrightFisherPath` and :class:`WrightFisherCounts`. By default it holds
+    the path, unless Nₑ, migration or a date is to be inferred.
     """
     return model_of(Likelihood(Locus(data, Options(**options))))
 
 
 def integrates_path(locus: Locus) -> bool:
-    needs = [name for name in NEEDS_COUNTS if name in locus.priors]
-    if needs and locus.options.method == "path":
-        raise ValueError(
-            f"An inferred {needs[0].removesuffix('_position')} needs `method` counts or auto, not path."
-        )
-    return locus.options.method == "counts" or bool(needs)
+    method = locus.options.method
+    if method == "path" and locus.options.date_ranges:
+        raise ValueError("`date_ranges` needs `method` counts or auto, not path.")
+    return method == "counts" or (method == "auto" and any(name in locus.priors for name in SUIT_COUNTS))
 
 
 def model_of(likelihood: Likelihood) -> pm.Model:

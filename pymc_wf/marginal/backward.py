@@ -16,7 +16,7 @@ from pymc_wf.marginal.evolve import Generator, evolve, make_generator
 from pymc_wf.marginal.grid import Points, interpolate, zero_points
 from pymc_wf.marginal.resolution import Resolution
 from pymc_wf.marginal.series import Series, epoch_after
-from pymc_wf.marginal.start import Start
+from pymc_wf.marginal.start import StartMasses
 from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats
 
@@ -93,7 +93,7 @@ def backward(
     series: Series,
     resolution: Resolution,
     nodes: Points,
-    start: Start,
+    start: StartMasses,
     complement: bool,
     floor: float,
     budget: float,

@@ -23,7 +23,7 @@ from pymc_wf.marginal.evolve import evolve_transposed
 from pymc_wf.marginal.grid import Points, interpolate, interpolation, spread, zero_points
 from pymc_wf.marginal.resolution import Resolution
 from pymc_wf.marginal.series import GIVEN, Parameters, Series, epoch_after
-from pymc_wf.marginal.start import Start, pull_masses
+from pymc_wf.marginal.start import StartMasses, pull_masses
 from pymc_wf.model.process import Floats
 
 
@@ -55,7 +55,7 @@ def _pull_epoch(
 
 
 @jit
-def _slope_at_point(start: Start, h: Floats) -> float:
+def _slope_at_point(start: StartMasses, h: Floats) -> float:
     """dh/dx at a start that is one point. At an end it is the limit, taken from just inside."""
     points = start.points
     inside = zero_points(1)
@@ -71,7 +71,7 @@ def forward(
     series: Series,
     resolution: Resolution,
     nodes: Points,
-    start: Start,
+    start: StartMasses,
     sweep: Sweep,
     complement: bool,
     memo: Floats,

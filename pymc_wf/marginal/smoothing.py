@@ -30,7 +30,7 @@ from pymc_wf.marginal.logscale.sweep import Schedule, Sweep
 from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.resolution import resolve
 from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
-from pymc_wf.marginal.start import Start, make_start
+from pymc_wf.marginal.start import StartMasses, make_start
 from pymc_wf.model.process import Floats
 
 TOLERANCE = 1e-3  # in the log-likelihood
@@ -124,7 +124,11 @@ def _left_out_on_grid(run: Arrays, level: int) -> Floats:
             for j in range(len(masses) if other != k else 0):
                 masses[j] *= sweeps[other].saved[-1, j]
             normalise(masses, 0.0)
-        series, sweep, given_others = member(run, k), sweeps[k], Start(start.points, masses, start.weights)
+        series, sweep, given_others = (
+            member(run, k),
+            sweeps[k],
+            StartMasses(start.points, masses, start.weights),
+        )
         forward(series, resolution, nodes, given_others, sweep, False, memo, scratch, False)
         for i in range(len(series.order)):
             if series.order[i] < out.shape[1] and series.n[series.order[i]] > 0:

@@ -20,14 +20,14 @@ STEP = 0.4  # in s
 TAIL = 46  # points beyond each end's node: the last is at e^(−18)·δ
 
 
-class Start(NamedTuple):
+class StartMasses(NamedTuple):
     points: Points
     mass: Floats
     weights: Floats  # that interpolate from the nodes to the points
 
 
 @jit
-def make_start(series: Series, grid: Grid) -> Start:
+def make_start(series: Series, grid: Grid) -> StartMasses:
     if series.start == GIVEN:
         points, mass = locate(grid, series.parameters.start[0]), np.zeros(1)
         mass[0] = 1.0
@@ -41,7 +41,7 @@ def make_start(series: Series, grid: Grid) -> Start:
             mass[i] = mass[-1 - i] = (1.0 if s > 0.0 else near) / (1.0 + near) - far / (1.0 + far)
         points = mirrored_points(grid, positions)
         _weigh_by_law(series, points, mass)
-    return Start(points, mass, interpolation(points, grid.size, False))
+    return StartMasses(points, mass, interpolation(points, grid.size, False))
 
 
 @jit_inner

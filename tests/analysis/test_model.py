@@ -151,7 +151,7 @@ def test_groups_cover_every_called_column_once():
         (DATA, {"error_rate": "Uniform(0, 1)"}, "between 0 and 0.5"),
         (DATA, {"epochs": [5000]}, "between 2000 and 0"),
         (DATA, {"window": (3000, 4000)}, "the dates run from 0 to 2000"),
-        (DATA, {"onset": "unknown", "method": "path"}, "needs `method` counts"),
+        (DATA.assign(time_sd=2), {"date_ranges": True, "method": "path"}, "needs `method` counts"),
         (DATA, {"date_ranges": True}, "give the columns time_oldest"),
         (DATA, {"time_unit": "generation", "history": HISTORY}, "share no present"),
         (

@@ -11,7 +11,7 @@ from scipy import special
 
 from pymc_wf.analysis.observed import group_dates
 from pymc_wf.analysis.plots.paths import Paths, paths_of_fit, paths_of_model
-from pymc_wf.analysis.results import AXES, made_by_fit
+from pymc_wf.analysis.results import AXES, made_by_fit, rounded
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 GREEN = "#2c8a5a"
@@ -76,7 +76,8 @@ def _time_limits(paths: Paths, dated: dict[str, np.ndarray]) -> tuple[float, flo
     """The whole series and any birth, unless a long stretch at its start holds next to nothing."""
     first, last = (paths.dates[0] if "birth" in dated else paths.grid[0]), paths.grid[-1]
     forward = np.sign(last - first) or 1.0
-    marks = [date for interval in dated.values() for date in interval]
+    # A birth's long tail may run off the picture, and the legend then gives its end.
+    marks = [median + (end - median) / 4 for low, median, high in dated.values() for end in (low, high)]
     first = min([first, *marks], key=lambda date: forward * date)
     if paths.n is not None and paths.count.any():
         sampled = np.cumsum(paths.n.sum(axis=0))
@@ -171,7 +172,11 @@ def _annotate(ax: Axes, attrs: dict[str, Any], dated: dict[str, np.ndarray], top
     for row, (name, (low, median, high)) in enumerate(dated.items()):
         style = {"fmt": "D", "color": ORANGE} if name == "birth" else {"fmt": "s", "color": GREEN}
         arms, height = [[median - low], [high - median]], -0.05 * top * (row + 1.3)
-        ax.errorbar(median, height, xerr=arms, ms=4, label=f"{name}, 95% interval", **style)
+        label = f"{name}, 95% interval"
+        for end in (low, high):
+            if not min(ax.get_xlim()) <= end <= max(ax.get_xlim()):
+                label += f"\n(runs to {rounded(end, high - low)})"
+        ax.errorbar(median, height, xerr=arms, ms=4, label=label, **style)
     for name, label in (("epochs", "change of s"), ("onset", "onset of selection")):
         for i, date in enumerate(np.atleast_1d(attrs.get(name, []))):
             ax.axvline(date, color=GREEN, ls=":", lw=1, label=None if i else label)
