@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf._numba import jit
+from pymc_wf._numba import jit, jit_leaf
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.emissions import Emissions
 from pymc_wf.scanning.grid import NEGLIGIBLE
@@ -149,7 +149,10 @@ class FirstPass:
         scales, factors, worst = np.zeros(first.size), np.ones(first.size), np.ones(first.size)
         if self.stages.merged:
             scales += cells @ np.repeat(self.refunds, 2)[: cells.shape[1]]
-            scales += 0 if reads is None else reads[..., WORTH] @ self.refunds
+            if reads is not None:
+                scales += (
+                    reads.reshape(first.size, -1) @ np.outer(self.refunds, np.arange(4) == WORTH).ravel()
+                )
         else:
             table, table_scales = self.emissions.table(matrices.grid, cells)
             scales += table_scales[cells].sum(axis=1)
@@ -169,12 +172,12 @@ class FirstPass:
 
 def _log_chances(nearby: Nearby, cells: np.ndarray, reads: np.ndarray | None, out: np.ndarray) -> np.ndarray:
     if cells.size:
-        logs = nearby.logs().reshape(-1, out.shape[1])
+        logs = nearby.log_calls
         np.matmul(cells[:, 2 * nearby.first : 2 * nearby.first + len(logs)], logs, out=out)
     else:
         out[:] = 0
     if reads is not None:
-        add_logs(reads, nearby.first, nearby.rows, nearby.shares, out)
+        add_logs(reads, nearby.first, nearby.genotypes, nearby.shares, out)
     return out
 
 
@@ -203,7 +206,9 @@ class _Starts:
         for slot in self.common_slots.intersection(slots):
             loci = np.flatnonzero(self.common == slot)
             rows = (loci[:, None] * self.replicates + np.arange(self.replicates)).ravel()
-            product, logs = _product(h[rows] @ self.matrices.to_founder, self.replicates)
+            product, logs = _product(
+                (h if len(rows) == len(h) else h[rows]) @ self.matrices.to_founder, self.replicates
+            )
             logs += (scales[rows] + np.log(factors[rows])).reshape(len(loci), -1).sum(axis=1)
             mass = product @ self.matrices.start_weights(slot, self.spectra, founder=True)
             self.shared[loci] = _log(mass) + logs[:, None]
@@ -229,40 +234,35 @@ def _log(mass: np.ndarray) -> Floats:
 # among those integers, because the compiler may then use vector instructions.
 
 
-@jit
+@jit_leaf
 def _lower_to_zero(logs: np.ndarray, scales: Floats) -> None:
     """Move each row's maximum, which is not positive, to its scale."""
-    bits, found = logs.view(np.int32), np.zeros(1, np.int32)
-    size, floor = found.view(np.float32), np.float32(math.log(NEGLIGIBLE))
+    floor = np.float32(math.log(NEGLIGIBLE))
     for i in range(len(logs)):
-        least = np.int32(0x7FFFFFFF)
-        for j in range(logs.shape[1]):
-            least = min(least, np.int32(bits[i, j] & 0x7FFFFFFF))
-        found[0] = least
-        lift = size[0]
+        row, least = logs[i], np.int32(0x7FFFFFFF)
+        for j in range(len(row)):
+            least = min(least, np.int32(np.float32(row[j]).view(np.int32) & 0x7FFFFFFF))
+        lift = np.int32(least).view(np.float32)
         scales[i] -= lift
-        for j in range(logs.shape[1]):
-            logs[i, j] = max(logs[i, j] + lift, floor)
+        for j in range(len(row)):
+            row[j] = max(row[j] + lift, floor)
 
 
-@jit
+@jit_leaf
 def _observe(
     h: np.ndarray, table: np.ndarray, codes: Ints, scales: Floats, factors: Floats, worst: Floats
 ) -> None:
     """Multiply each row by its row of the table, and move its maximum to `factors`, and on to `scales`."""
-    bits, found = h.view(np.int32), np.zeros(1, np.int32)
-    size, floor = found.view(np.float32), np.float32(NEGLIGIBLE)
+    floor = np.float32(NEGLIGIBLE)
     for i in range(len(h)):
-        code, most = codes[i], np.int32(0)
-        for j in range(h.shape[1]):
-            h[i, j] = max(h[i, j], floor) * table[code, j]
-        for j in range(h.shape[1]):
-            most = max(most, bits[i, j])
-        found[0] = most
-        top = size[0]
+        row, chances, most = h[i], table[codes[i]], np.int32(0)
+        for j in range(len(row)):
+            row[j] = value = max(row[j], floor) * chances[j]
+            most = max(most, np.float32(value).view(np.int32))
+        top = np.int32(most).view(np.float32)
         inverse = np.float32(1.0) / top
-        for j in range(h.shape[1]):
-            h[i, j] = max(h[i, j] * inverse, floor)
+        for j in range(len(row)):
+            row[j] = max(row[j] * inverse, floor)
         worst[i], factors[i] = min(worst[i], top), factors[i] * top
         if factors[i] < 1e-200:
             scales[i], factors[i] = scales[i] + math.log(factors[i]), 1.0
@@ -271,8 +271,20 @@ def _observe(
 @jit
 def _product(h: np.ndarray, replicates: int) -> tuple[np.ndarray, Floats]:
     """The product of each run of rows, with a maximum of 1, and the log of its scale."""
-    product = np.ones((len(h) // replicates, h.shape[1]), np.float32)
-    scales, factors, worst = np.zeros(len(product)), np.ones(len(product)), np.ones(len(product))
-    for replicate in range(replicates):
-        _observe(product, h, np.arange(len(product)) * replicates + replicate, scales, factors, worst)
-    return product, scales + np.log(factors)
+    loci, floor = len(h) // replicates, np.float32(NEGLIGIBLE)
+    products, logs, wide = np.empty((loci, h.shape[1]), np.float32), np.zeros(loci), np.empty(h.shape[1])
+    for i in range(loci):
+        wide[:] = 1.0
+        for replicate in range(replicates):
+            row = h[i * replicates + replicate]
+            for j in range(len(wide)):
+                wide[j] *= max(row[j], floor)
+            if replicate % 12 == 11 or replicate == replicates - 1:  # before double precision could underflow
+                most = 0
+                for j in range(len(wide)):
+                    most = max(most, np.float64(wide[j]).view(np.int64))
+                top = np.int64(most).view(np.float64)
+                logs[i], inverse = logs[i] + math.log(top), 1.0 / top
+                for j in range(len(wide)):
+                    products[i, j] = wide[j] = max(wide[j] * inverse, NEGLIGIBLE)
+    return products, logs

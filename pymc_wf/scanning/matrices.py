@@ -22,18 +22,20 @@ class Nearby(NamedTuple):
     """The slots on either side of a stage, from `first` on."""
 
     first: int
-    rows: np.ndarray  # (slots, 2, nodes): the chance of a call of each allele, or its share of that log
-    shares: np.ndarray | None  # (slots,), if `rows` are chances, which reads need
+    shares: np.ndarray  # (slots,): of each one's log probability
+    log_calls: np.ndarray  # (2 × slots, nodes): that share, for a call of each allele
+    genotypes: np.ndarray  # (slots, 3, nodes): their chances, for reads; otherwise empty
 
     @staticmethod
-    def of(first: int, called: np.ndarray, shares: np.ndarray, for_reads: bool) -> "Nearby":
-        chances = Nearby(first, called, shares)
-        return chances if for_reads else Nearby(first, chances.logs(), None)
+    def of(first: int, shares: np.ndarray, called: np.ndarray, for_reads: bool) -> "Nearby":
+        logs = shares[:, None, None] * np.log(np.maximum(called, 1e-30))
+        p, q = np.moveaxis(called[: None if for_reads else 0], 1, 0)
+        genotypes = flushed(np.stack([q * q, 2 * p * q, p * p], axis=1))
+        return Nearby(first, shares, logs.reshape(-1, called.shape[2]), genotypes)
 
-    def logs(self) -> np.ndarray:
-        if self.shares is None:
-            return self.rows
-        return self.shares[:, None, None] * np.log(np.maximum(self.rows, 1e-30))
+    @property
+    def nbytes(self) -> int:
+        return self.log_calls.nbytes + self.genotypes.nbytes
 
 
 class Matrices:
@@ -49,7 +51,7 @@ class Matrices:
         self.steps = self._steps(stages)
         self.nearby = self._nearby(panel, stages) if stages.merged else []
         distinct = {id(step): step.nbytes for step in self.steps if step is not None}
-        self.nbytes = sum(distinct.values()) + sum(own.rows.nbytes for own in self.nearby)
+        self.nbytes = sum(distinct.values()) + sum(own.nbytes for own in self.nearby)
         self.weights: dict[tuple[float, tuple[Spectrum, ...], bool], np.ndarray] = {}
 
     def _crowding(self, spans: Floats, precision: float) -> int:
@@ -100,8 +102,8 @@ class Matrices:
         shares, tables = np.array([1 - stages.onward, stages.onward], np.float32), []
         for stage in range(len(stages.times)):
             earlier, later = stages.slots(stage - 1, stage - 1), stages.slots(stage, stage)
-            own = (np.concatenate([both[1, earlier], both[0, later]]) for both in (called, shares))
-            tables.append(Nearby.of(earlier.start, *own, panel.has_reads))
+            share, chances = (np.concatenate([both[1, earlier], both[0, later]]) for both in (shares, called))
+            tables.append(Nearby.of(earlier.start, share, chances, panel.has_reads))
         return tables
 
     @functools.cached_property

@@ -41,7 +41,8 @@ class Maxima:
         return np.maximum(self.profiles.top - self.profiles.null, 0.0)
 
     def chi_square_p(self) -> Floats:
-        return special.chdtrc(np.where(self._at_edge(), *FREEDOM[::-1]), 2 * self.ratio())
+        ratio = self.ratio()  # the two laws of FREEDOM, in forms that are far quicker than chdtrc
+        return np.where(self._at_edge(), np.exp(-ratio), special.erfc(np.sqrt(ratio)))
 
     def estimate(self, name: str) -> Columns:
         return dict(zip(with_ends(name), self.profiles[:3], strict=True))

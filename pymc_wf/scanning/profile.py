@@ -193,7 +193,16 @@ def profile(curves: Curves, count: int, search: Search) -> Profiles:
         null = null if len(null) else new
         _insert(asking, points, new, u, values, sizes)
         failed[asking[~np.isfinite(new)]] = True
-        _advance_all(np.unique(asking[~failed[asking]]), u, values, sizes, edge, search, found, requests)
+        _advance_all(
+            np.flatnonzero(np.bincount(asking, minlength=count) * ~failed),
+            u,
+            values,
+            sizes,
+            edge,
+            search,
+            found,
+            requests,
+        )
         requests[asking[failed[asking] | (sizes[asking] > MAX_POINTS - 4)]] = 0.0
         # The widest gaps go first, so that curves that want one point seldom ask for it in different rounds.
         asking, slots = np.nonzero(requests[..., 1] > 0.5 * requests[..., 1].max())

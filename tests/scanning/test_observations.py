@@ -76,7 +76,7 @@ def test_the_quick_logarithm():
     reads = (10 ** -rng.uniform(0, 12, (50, 1, 4))).astype(np.float32)
     (a, b, c, _), p = reads.T[..., None], np.linspace(0, 1, 64, dtype=np.float32)
     logs = np.zeros((50, 64), np.float32)
-    add_logs(reads, 0, np.array([[p, 1 - p]]), np.ones(1, np.float32), logs)
+    add_logs(reads, 0, np.array([[(1 - p) ** 2, 2 * p * (1 - p), p**2]]), np.ones(1, np.float32), logs)
     assert logs == pytest.approx(np.log(a * (1 - p) ** 2 + 2 * b * p * (1 - p) + c * p**2)[0], abs=3e-5)
 
 
