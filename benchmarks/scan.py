@@ -1,8 +1,9 @@
 """pymc-wf scan from the shell, in CPU time a locus, with reading, estimating Nₑ and writing included.
 
 The loci are simulated in a discrete population from a neutral spectrum, and one in a thousand is strongly
-selected. Ancient people take the dates of real Britons where ../shared has them. Run it from the project's
-root: ``python -m benchmarks.scan [--loci N] [--cores N] [DESIGN ...]``.
+selected; after 100,000 they repeat. People take the dates of real Britons, or the dates and ancestries of real
+Europeans, where ../shared has them. Run it from the project's root:
+``python -m benchmarks.scan [--loci N] [--cores N] [DESIGN ...]``.
 """
 
 import argparse
@@ -13,39 +14,56 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import Block
-from tests.scanning.studies import ancient, pooled, six_dates, write_sync
+from tests.scanning.studies import admixed, ancient, pooled, sequenced, six_dates, write_sync, write_vcf
 
-BRITONS = Path("../shared/data/formats/diplolocus_uk_samples.info")
-BATCH = 10_000
+SHARED = Path("../shared/data")
+BATCH, DISTINCT_BATCHES = 10_000, 10
+LOCI = {
+    "ancient500": 300_000, "ancient5000": 60_000, "low500": 200_000, "admixed500": 50_000, "pools": 400_000,
+    "six": 1_000_000,
+}  # fmt: skip
 
 
-def generations_of(people: int) -> np.ndarray | None:
-    """Since the oldest person. The simulation rounds them down."""
-    if not BRITONS.exists():
+def britons(people: int) -> np.ndarray | None:
+    """Generations since the oldest."""
+    if not (path := SHARED / "formats/diplolocus_uk_samples.info").exists():
         return None
-    years = np.resize(pd.read_csv(BRITONS, sep="\t")["MeanYBP"].to_numpy(), people)
+    years = np.resize(pd.read_csv(path, sep="\t")["MeanYBP"].to_numpy(), people)
     return (years.max() - years) / 28
 
 
-def batches(design: str, loci: int) -> Iterator[Block]:
-    for seed in range(loci // BATCH):
-        s = (np.arange(BATCH) % 1000 == 0) * (0.2 if design == "pools" else 0.05)
-        if design.startswith("ancient"):
-            people = int(design.removeprefix("ancient"))
-            exact = generations_of(people)
-            block = ancient(
-                seed, BATCH, s, people=people, generations=None if exact is None else exact.astype(int)
-            )
-            block.samples["time"] = block.samples["time"] if exact is None else exact
-            yield block
-        else:
-            yield (pooled if design == "pools" else six_dates)(seed, BATCH, s, least=0.02 * (design == "six"))
+def europeans(people: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """Whole generations, and ancestry proportions."""
+    if not (path := SHARED / "europe_ancestry.csv").exists():
+        return None
+    table = pd.read_csv(path).sample(people, random_state=0)
+    shares = table.filter(like="ancestry_").to_numpy()
+    return (table["time"].max() - table["time"]).to_numpy(int) // 28, shares / shares.sum(axis=1)[:, None]
+
+
+def batch(design: str, seed: int) -> Block:
+    s, kind = np.arange(BATCH) % 1000 == 0, design.rstrip("0123456789")
+    if kind in ("pools", "six"):
+        return (
+            pooled(seed, BATCH, 0.2 * s) if kind == "pools" else six_dates(seed, BATCH, 0.05 * s, least=0.02)
+        )
+    people = int(design.removeprefix(kind))
+    if kind == "admixed":
+        return admixed(seed, BATCH, 0.05 * s, people=people, design=europeans(people))
+    exact, make = britons(people), ancient if kind == "ancient" else sequenced
+    block = make(
+        seed, BATCH, 0.05 * s, people=people, generations=None if exact is None else exact.astype(int)
+    )
+    if exact is not None:  # the simulation rounds them down
+        block.samples["time"] = exact
+    return block
 
 
 def write_eigenstrat(blocks: Iterator[Block], loci: int, path: Path) -> None:
@@ -65,12 +83,14 @@ def write_eigenstrat(blocks: Iterator[Block], loci: int, path: Path) -> None:
 
 def write(design: str, loci: int, folder: Path) -> list[str]:
     """The arguments that scan the files written."""
-    if design.startswith("ancient"):
-        write_eigenstrat(batches(design, loci), loci, path := folder / "in.geno")
+    blocks = islice(cycle(batch(design, seed) for seed in range(DISTINCT_BATCHES)), loci // BATCH)
+    if design.startswith(("ancient", "admixed")):
+        write_eigenstrat(blocks, loci, path := folder / "in.geno")
         extra = ["--pseudo-haploid"]
     else:
-        for i, block in enumerate(batches(design, loci)):
-            write_sync(block, path := folder / "in.sync", i * BATCH)
+        add, path = (write_vcf, folder / "in.vcf") if "low" in design else (write_sync, folder / "in.sync")
+        for i, block in enumerate(blocks):
+            add(block, path, i * BATCH)
         extra = ["--pool-size", "inf"] * (design == "six")
     return [str(path), "--samples", str(path.with_suffix(".csv")), "--time-unit", "generation", *extra]
 
@@ -94,9 +114,8 @@ def measure(design: str, loci: int, cores: int, folder: Path) -> None:
 
 
 def main() -> None:
-    sizes = {"ancient500": 300_000, "ancient5000": 40_000, "pools": 200_000, "six": 600_000}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("designs", nargs="*", default=list(sizes))
+    parser.add_argument("designs", nargs="*", default=list(LOCI))
     parser.add_argument("--loci", type=int)
     parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder for the files")
@@ -107,7 +126,7 @@ def main() -> None:
     for design in given.designs:
         with tempfile.TemporaryDirectory() as temporary:
             (folder := (given.keep or Path(temporary)) / design).mkdir(parents=True, exist_ok=True)
-            measure(design, given.loci or sizes[design], given.cores, folder)
+            measure(design, given.loci or LOCI[design], given.cores, folder)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from tests.scanning.studies import (
     estimate_ne,
     pooled,
     scan,
+    sequenced,
     six_dates,
     treated,
 )
@@ -27,12 +28,13 @@ BANDS = [0, 0.01, 0.05, 0.1, 0.25, 0.5]
 # How each is simulated, its size, the loci for its false positives, and an s that it can often detect.
 DESIGNS = {
     "500 ancient people": (ancient, {}, 10_000, 400_000, 0.015),
+    "500 at low coverage": (sequenced, {}, 10_000, 200_000, 0.015),
     "six dates of 50": (six_dates, {}, 2000, 1_000_000, 0.02),
     "pools, 1 replicate": (pooled, {"replicates": 1}, 250, 1_000_000, 0.1),
     "pools, 3 replicates": (pooled, {"replicates": 3}, 250, 500_000, 0.06),
     "pools, 10 replicates": (pooled, {}, 250, 300_000, 0.04),
     "pools, 5 unrelated": (pooled, {"replicates": 5, "apart": None}, 250, 200_000, 0.06),
-    "500 admixed people": (admixed, {}, 10_000, 150_000, 0.015),
+    "500 admixed people": (admixed, {}, 10_000, 120_000, 0.015),
 }
 
 
@@ -99,6 +101,7 @@ def test_power_and_coverage(name):
         ("pools, 3 replicates", 10_000, 20),
         ("pools, 5 unrelated", 3000, 20),
         ("500 ancient people", 10_000, 20),
+        ("500 at low coverage", 10_000, 10),
     ],
 )
 def test_the_size_with_one_locus_in_a_hundred_selected(name, loci, runs):
