@@ -1,8 +1,8 @@
 """pymc-wf scan from the shell, in CPU time a locus, with reading, estimating Nₑ and writing included.
 
 The loci are simulated in a discrete population from a neutral spectrum, and one in a thousand is strongly
-selected; after 100,000 they repeat. People take the dates of real Britons, or the dates and ancestries of real
-Europeans, where ../shared has them. Run it from the project's root:
+selected; after 100,000 they repeat. People take the dates of real Britons, or the dates and ancestries of
+real Europeans, where ../shared has them. Run it from the project's root:
 ``python -m benchmarks.scan [--loci N] [--cores N] [DESIGN ...]``.
 """
 

@@ -121,6 +121,8 @@ def _described(survey: Survey, model: Model, test: Test) -> dict[str, Any]:
     admixed = survey.panel.ancestry is not None
     if admixed:
         log.info("Each ancestry has its own frequency, and the likelihood is approximate; a fit is exact.")
+    if survey.panel.has_reads:
+        log.info("Genotype likelihoods are used in place of the calls, wherever a sample has them.")
     return {
         "version": __version__,
         "likelihood": "Laplace approximation, with ancestry" if admixed else "diffusion",
