@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_wf.analysis.ancestry.locus import locus_of
 from pymc_wf.analysis.bounds import one_sided_bounds
 from pymc_wf.analysis.diagnostics import diagnose
 from pymc_wf.analysis.direct import Scores
@@ -58,7 +60,7 @@ def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Any:
         print(wf.report(idata))
     """
     sampling = take(Sampling, options)
-    idata = Fit(Locus(data, Options(**options)), sampling, progressbar).run()
+    idata = run_fit(locus_of(data, Options(**options)), sampling, progressbar)
     for problem in diagnose(idata):
         log.warning("%s", problem)
     return idata
@@ -67,12 +69,19 @@ def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Any:
 fit.__doc__ = describe_options(fit.__doc__, Options, Sampling)
 
 
+def run_fit(locus: Locus, sampling: Sampling, progressbar: bool) -> Any:
+    if locus.models_ancestry:
+        from pymc_wf.analysis.ancestry.fit import MixedFit
+
+        return MixedFit(locus, sampling, progressbar).run()
+    return Fit(locus, sampling, progressbar).run()
+
+
 class Fit:
     """One run. `groups` holds the result as far as it has got."""
 
     def __init__(self, locus: Locus, sampling: Sampling, progressbar: bool) -> None:
         self.locus, self.sampling, self.progressbar = locus, sampling, progressbar
-        self.likelihood = Likelihood(locus)
         self.seed = sampling.random_seed
         if self.seed is None:
             self.seed = int(np.random.default_rng().integers(2**31))
@@ -80,8 +89,19 @@ class Fit:
         self.groups: dict[str, xr.Dataset] = {}
         self._alike: Ints | None = None  # draws with one number here can share the work of their paths
 
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.locus)
+
     def run(self) -> Any:
         self._draw_parameters()
+        self._add_data()
+        with tracking(self.progressbar) as tracker:
+            for what, work in self._later_work().items():
+                self._attempt(what, work, tracker)
+        return make_result(self.groups)
+
+    def _add_data(self) -> None:
         locus, seen, attrs = self.locus, self.locus.observed, self.groups["posterior"].attrs
         attrs |= locus.record() | {"random_seed": self.seed}
         if seen.replicates:
@@ -96,18 +116,17 @@ class Fit:
             self.groups["constant_data"]["group"] = ("replicate", seen.groups)
         if len(locus.options.epochs):
             attrs["epochs"] = locus.design.epochs
-        with tracking(self.progressbar) as tracker:
-            for what, work in (
-                ("the prior's draws", self._add_prior),
-                ("the trajectory", self._add_paths),
-                ("the forecast", self._add_fates),
-                ("the predictive check", self._add_check),
-                ("the pointwise likelihood", self._add_pointwise),
-                ("the check for a bound", self._add_bounds),
-                ("the check for wrong calls", self._add_doubt),
-            ):
-                self._attempt(what, work, tracker)
-        return make_result(self.groups)
+
+    def _later_work(self) -> dict[str, Callable[[Tracker], None]]:
+        return {
+            "the prior's draws": self._add_prior,
+            "the trajectory": self._add_paths,
+            "the forecast": self._add_fates,
+            "the predictive check": self._add_check,
+            "the pointwise likelihood": self._add_pointwise,
+            "the check for a bound": self._add_bounds,
+            "the check for wrong calls": self._add_doubt,
+        }
 
     def _attempt(self, what: str, work: Callable[[Tracker], None], tracker: Tracker) -> None:
         """Do a piece of the work that follows the draws, which must survive it whatever happens."""
@@ -129,8 +148,10 @@ class Fit:
                     "The posterior could not be integrated directly, as %s; running Markov chains.", error
                 )
         from pymc_wf.analysis.markov import run_chains
+        from pymc_wf.analysis.pymc_model import model_of
 
-        self.groups |= run_chains(self.likelihood, self.sampling, self.rng, self.progressbar)
+        model = model_of(self.likelihood)
+        self.groups |= run_chains(model, self.locus, self.sampling, self.rng, self.progressbar)
 
     def _integrate(self) -> None:
         scores, shape = Scores(self.likelihood), (self.sampling.chains, self.sampling.first_draws)

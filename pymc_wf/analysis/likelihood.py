@@ -40,6 +40,8 @@ class Likelihood:
     """
 
     def __init__(self, locus: Locus, founders: list[Ints] | None = None) -> None:
+        if locus.models_ancestry:
+            raise NotImplementedError("The paths of several ancestries cannot be integrated out.")
         self.locus = locus
         if founders is not None:
             self.founders = founders

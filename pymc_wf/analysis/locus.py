@@ -38,11 +38,17 @@ OVERDISPERSION_PRIOR = "Beta(1, 10)"
 WAVES, ROUGHNESS = 8, 6  # the latter times `unit_s`
 
 
+class MixedAncestryError(ValueError):
+    pass
+
+
 class Locus:
     """`priors` has each free parameter, and `dims` the axes of those that have any.
 
     A *parameters* mapping holds one value of each, as numbers or as tensors; the methods serve both.
     """
+
+    models_ancestry = False
 
     def __init__(self, data: pd.DataFrame, options: Options) -> None:
         if options.start is None:
@@ -66,8 +72,10 @@ class Locus:
             add_note(table, f"Left out {(~used).sum():,} rows outside the window.")
         self.table = table[used]
         self.sex_linked = check_inheritance(self.table, options)
-        if self.design.ancestry(self.table) is not None:
-            raise ValueError("The samples differ in ancestry, which a fit does not model yet; use a scan.")
+        if self.design.ancestry(self.table) is not None and not self.models_ancestry:
+            raise MixedAncestryError(
+                "The samples differ in ancestry, which only a fit and a scan model; use one of them."
+            )
         self.observed = seen = lay_out(self.table, self.design)
         self.span = abs(seen.dates[-1] - seen.dates[0])
         # The s that moves the frequency's log odds by ½ over the series.

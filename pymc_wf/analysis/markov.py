@@ -11,9 +11,10 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from pymc_wf.analysis.likelihood import Likelihood
-from pymc_wf.analysis.pymc_model import initial_values, integrates_path, model_of
+from pymc_wf.analysis.locus import Locus
+from pymc_wf.analysis.pymc_model import initial_values
 from pymc_wf.analysis.summary import MAX_R_HAT, MIN_ESS, PARAMETERS, mixing
+from pymc_wf.dists.path_op import is_path
 from pymc_wf.dists.pymc_internals import SharedTrace, group_dataset
 from pymc_wf.study.options import Sampling
 
@@ -23,10 +24,10 @@ MOST_DRAWS = 5000  # a chain, when the user gives no number
 
 
 def run_chains(
-    likelihood: Likelihood, sampling: Sampling, rng: Any, progressbar: bool
+    model: pm.Model, locus: Locus, sampling: Sampling, rng: Any, progressbar: bool
 ) -> dict[str, xr.Dataset]:
     """The groups `posterior` and `sample_stats`. After Ctrl-C they hold the draws that were finished."""
-    counts = integrates_path(likelihood.locus)
+    counts = not any(map(is_path, model.free_RVs))
     settings = {
         "chains": sampling.chains,
         "cores": sampling.cores,
@@ -35,8 +36,8 @@ def run_chains(
     }
     if counts:
         settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": 0.9}
-    with model_of(likelihood):
-        settings |= {"initvals": initial_values(likelihood.locus), "trace": SharedTrace()}
+    with model:
+        settings |= {"initvals": initial_values(locus), "trace": SharedTrace()}
         groups = _sample(sampling.first_draws, sampling.tune, settings)
         if not (sampling.draws or sampling.chains == 1 or "incomplete" in groups["posterior"].attrs):
             groups = _sample_longer(groups, sampling, settings)

@@ -30,6 +30,7 @@ class Observed:
     pool_size: Any
     errors: Any  # (2, ..., T): see `Design.own_errors`
     likelihoods: Any  # (..., T, 3)
+    ancestry: dict[str, np.ndarray]  # each one's proportions (..., T), if the samples differ in them
 
     @property
     def carriers(self) -> np.ndarray:
@@ -110,6 +111,9 @@ def lay_out(table: pd.DataFrame, design: Design) -> Observed:
     settings = {} if errors is None else {"towards": errors[0], "away": errors[1]}
     if COLUMNS[0] in table and table[COLUMNS[0]].notna().any():
         settings |= {name: table[name].to_numpy(float) for name in COLUMNS}
+    names, shares = design.ancestry(table) or ([], np.empty((0, 0)))
+    present = {name: share for name, share in zip(names, shares.T, strict=True) if share.any()}
+    settings |= {f"ancestry_{name}": share for name, share in present.items()}
     rows = pd.DataFrame({**_date_ranges(table, design), "series": series, **counts, **settings})
     if options.date_ranges and not options.born:
         # The standing frequency needs a date that precedes every sample, however they are ordered.
@@ -132,6 +136,7 @@ def lay_out(table: pd.DataFrame, design: Design) -> Observed:
         pool_size=np.maximum(pool, 1) if pools.any() else None,
         errors=None if errors is None else arrays("towards", "away"),
         likelihoods=np.stack(list(arrays(*COLUMNS)), axis=-1) if COLUMNS[0] in settings else None,
+        ancestry={name: arrays(f"ancestry_{name}")[0] for name in present},
     )  # fmt: skip
 
 

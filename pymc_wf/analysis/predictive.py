@@ -29,6 +29,13 @@ def predictive_check(likelihood: Likelihood, draws: Draws, rng: Any, tracker: Tr
     real, predicted = map(
         np.array, zip(*(_predict(likelihood, draw, groups, rng) for draw in chosen), strict=True)
     )
+    return compare_counts(samples.dates, groups, n, real, predicted)
+
+
+def compare_counts(
+    dates: Any, groups: list[np.ndarray], n: Ints, real: Ints, predicted: Ints
+) -> dict[str, float]:
+    """For each of N draws, `real` (N, R, T) is set against those `predicted` (N, REPEATS, R, T)."""
 
     def by_group(values: np.ndarray) -> np.ndarray:
         return np.stack([values[..., group].sum(axis=-1) for group in groups], axis=-1)
@@ -40,7 +47,7 @@ def predictive_check(likelihood: Likelihood, draws: Draws, rng: Any, tracker: Tr
     real, predicted = ((angles - centre) ** 2 / spread for angles in (real, predicted))
     worst = groups[np.argmax(real.sum(axis=(0, 1)))]
     further = predicted.sum(axis=(2, 3)) >= real.sum(axis=(1, 2))[:, None]
-    return {"predictive_p": further.mean(), "worst_date": np.median(samples.dates[worst])}
+    return {"predictive_p": further.mean(), "worst_date": np.median(dates[worst])}
 
 
 def _predict(

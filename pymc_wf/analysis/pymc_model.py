@@ -9,9 +9,12 @@ import pytensor.tensor as pt
 
 import pymc_wf as wf
 from pymc_wf.analysis import pymc_priors
+from pymc_wf.analysis.ancestry.locus import MixedLocus, locus_of
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.results import COUNTS, FREQUENCY, GRID
+from pymc_wf.analysis.results import ANCESTRY, COUNTS, FREQUENCY, GRID, PATH_DATE
+from pymc_wf.dists.emission import counts_distribution
+from pymc_wf.model.start import BetaStart
 from pymc_wf.study.design import MIGRATION_DATES
 from pymc_wf.study.options import Options
 
@@ -26,7 +29,8 @@ def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
     `method` chooses between :class:`WrightFisherPath` and :class:`WrightFisherCounts`. By default it holds
     the path, unless Nₑ, migration or a date is to be inferred.
     """
-    return model_of(Likelihood(Locus(data, Options(**options))))
+    locus = locus_of(data, Options(**options))
+    return mixture_model(locus) if isinstance(locus, MixedLocus) else model_of(Likelihood(locus))
 
 
 def integrates_path(locus: Locus) -> bool:
@@ -55,6 +59,21 @@ def model_of(likelihood: Likelihood) -> pm.Model:
                 FREQUENCY, counts=seen.count, grid=locus.design.to_time(locus.grid), **arguments
             )
             model.set_dim(GRID, len(locus.grid), locus.grid)
+    return model
+
+
+def mixture_model(locus: MixedLocus) -> pm.Model:
+    """A path for each ancestry, and calls from each row's mixture of them."""
+    with pm.Model(coords=locus.coords) as model:
+        parameters = _free_parameters(locus)
+        times, grid = (locus.design.to_time(dates) for dates in (locus.coords[PATH_DATE], locus.grid))
+        paths = wf.WrightFisherPath(
+            FREQUENCY, **locus.process(parameters), x0=BetaStart(1.0, 1.0), times=times, grid=grid,
+            dims=(ANCESTRY, PATH_DATE),
+        )  # fmt: skip
+        model.set_dim(GRID, len(locus.grid), locus.grid)
+        seen = locus.observation(parameters)
+        counts_distribution(locus.mix(paths), seen, COUNTS, observed=locus.observed.count, dims="date")
     return model
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_wf.analysis.ancestry.turnover import describe_ancestries, is_mixed, last_frequencies
 from pymc_wf.analysis.diagnostics import diagnose
 from pymc_wf.analysis.results import COUNTS, GRID, TRAJECTORY, assumptions, date_text, interval_text, rounded
 from pymc_wf.analysis.summary import FITNESS, one_sided, summarize
@@ -22,6 +23,8 @@ def report(idata: Any) -> str:
     """A fit in words: the data, the assumptions, the estimates and any reasons to distrust them."""
     table = summarize(idata)
     estimates = ["", "Medians and central 95% intervals:", *_estimates(idata, table)] if len(table) else []
+    if is_mixed(idata):
+        estimates = [describe_ancestries(idata), *(estimates or [""]), *last_frequencies(idata)]
     lines = [*_setting(idata), *estimates, *_forecast(idata), "", _method(idata, table)]
     return "\n".join([*lines, *(f"Warning: {problem}" for problem in diagnose(idata))])
 

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 FREQUENCY, COUNTS, TRAJECTORY, GRID = (f"frequency{end}" for end in ("", "_counts", "_trajectory", "_grid"))
+ANCESTRY, SHARES, PATH_DATE = "ancestry", "ancestry_share", "path_date"
 AXES = {
     "years_bp": "years BP",
     "year": "year",

@@ -33,13 +33,13 @@ def run(arguments: Namespace) -> None:
     paths = [posterior, summary, *(path for own in figures.values() for path in own)]
     check_free(paths, arguments)
     # These take seconds to import, which a mistake in the file or the options should not wait for.
-    from pymc_wf.analysis.fit import Fit
-    from pymc_wf.analysis.locus import Locus
+    from pymc_wf.analysis.ancestry.locus import locus_of
+    from pymc_wf.analysis.fit import run_fit
     from pymc_wf.analysis.report import report
     from pymc_wf.analysis.summary import summarize
 
-    locus = Locus(table, replace(options, locus=None))
-    idata = Fit(locus, sampling, not arguments.no_progress).run()
+    locus = locus_of(table, replace(options, locus=None))
+    idata = run_fit(locus, sampling, not arguments.no_progress)
     trouble = idata["posterior"].attrs.get("incomplete")
     if trouble:  # which must not replace a whole result
         posterior = posterior.with_name(INTERRUPTED if "interrupted" in trouble else "incomplete.nc")

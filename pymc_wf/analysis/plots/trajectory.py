@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
+from pymc_wf.analysis.ancestry.turnover import is_mixed
 from pymc_wf.analysis.observed import group_dates
+from pymc_wf.analysis.plots.ancestry import draw_ancestries
 from pymc_wf.analysis.plots.paths import Paths, paths_of_fit, paths_of_model
 from pymc_wf.analysis.results import AXES, made_by_fit, rounded
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
@@ -35,13 +37,18 @@ def plot_trajectory(
     """
     ours = made_by_fit(idata)
     paths = paths_of_fit(idata) if ours else paths_of_model(idata, var_name, model)
+    if replicate is not None and ours and is_mixed(idata):
+        raise ValueError(f"`replicate` is {replicate!r}, but this result has ancestries; leave it out.")
     paths, ax = paths if replicate is None else paths.choose(replicate), open_axes(ax)
     dated = _dated_marks(idata) if ours else {}
     left, right = _time_limits(paths, dated)
     bands = np.quantile(paths.draws, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
     shown = (paths.grid - left) * (right - left) >= 0
     top = max(bands[4][:, shown].max(), 0.01)
-    if len(paths.labels) > 1:
+    if ours and is_mixed(idata):
+        draw_ancestries(ax, idata, paths, bands)
+        top = _draw_samples(ax, paths, top, left, right, faint=True)
+    elif len(paths.labels) > 1:
         top = _draw_replicates(ax, paths, bands, top)
     else:
         ax.fill_between(paths.grid, bands[0, 0], bands[4, 0], color=BLUE, alpha=0.16, lw=0, label="95% band")
@@ -97,7 +104,9 @@ def _shares(n: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return count / n, np.maximum([count / n - low, high - count / n], 0)
 
 
-def _draw_samples(ax: Axes, paths: Paths, top: float, left: float, right: float) -> float:
+def _draw_samples(
+    ax: Axes, paths: Paths, top: float, left: float, right: float, faint: bool = False
+) -> float:
     """Draw one series' samples, and return the frequency that the axis must reach."""
     hidden = (paths.dates - left) * (right - left) < 0
     dates, n, count = paths.dates, paths.n[0] * ~hidden, paths.count[0]
@@ -121,6 +130,7 @@ def _draw_samples(ax: Axes, paths: Paths, top: float, left: float, right: float)
                 fmt="o",
                 ms=3.5,
                 lw=0.8,
+                alpha=0.25 if faint else None,
                 color=colour,
                 label=label,
             )
