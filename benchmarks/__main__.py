@@ -7,6 +7,15 @@ import sys
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sr", help="an sr executable, to measure beside the sampler")
 program = parser.parse_args().sr
-for name in ("sampler", "moves", "waiting", "rejection", "likelihood", "draws", *["sr"] * bool(program)):
+for name in (
+    "sampler",
+    "moves",
+    "ancestry",
+    "waiting",
+    "rejection",
+    "likelihood",
+    "draws",
+    *["sr"] * bool(program),
+):
     print(f"\n## {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *[program] * (name == "sr")], check=True)

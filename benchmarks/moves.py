@@ -1,7 +1,7 @@
 """What each of BridgeGibbs's moves is worth: effective samples a second without it, as a share of with it.
 
-The step is run alone, for two seeds of 800 draws of warm-up and 1,000 more. A move that leaves every share
-above 1/1.2 does not earn its place. A run is cut short once it has taken three times as long as the whole
+The step is run alone, for two seeds of 500 draws of warm-up and 700 more. A move that leaves every share
+above 1/1.2 does not earn its place. A run is cut short once it has taken five times as long as the whole
 sampler's, and counts as 0.
 """
 
@@ -21,7 +21,7 @@ from pymc_wf.chain.schedule import schedule
 from pymc_wf.chain.state import MOVES
 from tests.path.models import named_model
 
-TUNE, DRAWS, SEEDS = 800, 1000, (1, 2)
+TUNE, DRAWS, SEEDS = 500, 700, (1, 2)
 
 
 def without(move: str) -> Any:
@@ -61,7 +61,7 @@ def rate(step: wf.BridgeGibbs, start: dict[str, Any], limit: float) -> tuple[flo
 
 
 def main(cases: list[str]) -> None:
-    header("case", *MOVES, "directions")
+    header("case", *MOVES, "directions", "ESS/s with all")
     for name in cases:
         with named_model(name) as model:
             step, start = wf.BridgeGibbs(), model.initial_point()
@@ -69,10 +69,13 @@ def main(cases: list[str]) -> None:
         for move in (*MOVES, "directions"):
             with without(move):
                 try:
-                    shares.append(rate(step, start, 3 * seconds)[0] / whole)
+                    shares.append(rate(step, start, 5 * seconds)[0] / whole)
                 except SamplingError:  # a parameter could not move at all
                     shares.append(0.0)
-        print(f"| `{name}` | " + " | ".join(f"{share:.2f}" for share in shares) + " |", flush=True)
+        print(
+            f"| `{name}` | " + " | ".join(f"{share:.2f}" for share in shares) + f" | {whole:,.0f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -100,7 +100,9 @@ def initial_values(locus: Locus) -> dict[str, np.ndarray]:
     """Where chains begin: near neutrality and a young allele, where the likelihood is cheapest."""
     priors, seen, values = locus.priors, locus.observed, {}
     if "s" in priors:
-        values = pymc_priors.initial_value(priors["s"], "s", 0, locus.shape("s"))
+        # From s = 0, one ancestry could be fixed to mimic the rise, and a chain would be slow to undo that.
+        near = float(np.mean(locus.rough_s)) if locus.models_ancestry else 0
+        values = pymc_priors.initial_value(priors["s"], "s", near, locus.shape("s"))
     if _samples_total(locus):
         values |= pymc_priors.initial_value(
             priors["onset"], "onset", onset := np.median(priors["onset"].sample)

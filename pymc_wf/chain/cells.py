@@ -51,6 +51,7 @@ def set_rate(state: State, cell: int) -> float:
     if half == 0.0 and is_absorbed(state, pin.epoch, pin.angle):
         local = 0.0
     pin.rate = min(local, law.high + _MARGIN * (law.high - law.low) - min(first, last) - min(bulge, 0.0))
+    pin.rate *= law.care
     return local
 
 

@@ -17,6 +17,8 @@ from pymc_wf.model.process import Floats
 from pymc_wf.neutral.draws import bridge_point, fill_bridge, forward_point
 from pymc_wf.neutral.kernel import log_kernel
 
+_MANY_ANCHORS = 60
+
 
 def _loci(model: LogDensity) -> Any:
     parts = []
@@ -39,6 +41,11 @@ def _loci(model: LogDensity) -> Any:
     return loci
 
 
+def care(loci: Any) -> Floats:
+    """How much steadier than usual to make each locus's estimates. Beside many samples, knots cost little."""
+    return np.sqrt(np.maximum((loci["stop_anchor"] - loci["first_anchor"]) / _MANY_ANCHORS, 1))
+
+
 def _fixed_arrays(model: LogDensity) -> dict[str, Any]:
     loci, (first, last), outputs = _loci(model), model.place_spans.T, model.outputs(model.inputs)
     loci["rank"], places = model.groups
@@ -50,7 +57,7 @@ def _fixed_arrays(model: LogDensity) -> dict[str, Any]:
         "status": records(
             state.STATUS_RECORD, 1, outputs=len(outputs) - len(model.constants), ranks=loci["rank"].max() + 1
         ),
-        "epochs": records(state.EPOCH_RECORD, epochs),
+        "epochs": records(state.EPOCH_RECORD, epochs, care=np.repeat(care(loci), 2 * loci["epochs"])),
         "selection": np.zeros((epochs, degree)),
         "phi": np.zeros((epochs, 2 * degree + 1)),
         "anchors": records(state.ANCHOR_RECORD, len(times), time=times, place=places),

@@ -75,7 +75,7 @@ def schedule(model: LogDensity, loci: Any) -> dict[str, Any]:
     steps, efforts = new_steps(np.ones(shape), 1e-30, 1e30), records(state.EFFORT_RECORD, shape)
     steps[: len(loci)] = new_steps(np.array(0.3), 1e-6, 3.0)
     efforts["chance"][: len(loci), : state.CENTRED] = 1 / state.CENTRED
-    efforts["chance"][len(loci) :, state.CENTRED :] = 1 / 2
+    efforts["chance"][len(loci) :, state.CENTRED :] = 1 / (len(state.MOVES) - state.CENTRED)
     indices = [i for item in items for i in item]
     return {
         "members": records(state.MEMBER_RECORD, stops[-1], weight=1.0, dual=1.0, index=indices),

@@ -41,7 +41,8 @@ LOCUS_RECORD = _record(
     flags="born stationary closed moved",
 )
 # `low` and `high` bound φ, and `bend` and `twist` its second and third derivatives in the angle.
-EPOCH_RECORD = _record(floats="end rho theta1 theta2 log_beta low high bend twist normaliser")
+# `care`, which is at least 1, multiplies the rate of the skeleton (see `driver.care`).
+EPOCH_RECORD = _record(floats="end rho theta1 theta2 log_beta low high bend twist normaliser care")
 # `weight` is the log of the cell's estimate.
 # `rate` is the cell's λ, the next three are ℓ's coefficients, and `slope` is about φ′ (see `cells`).
 # `logit` is NaN but for a drawn start. A proposed pin's `partner` is the current pin at the same time, or -1

@@ -39,7 +39,7 @@ class WrightFisherPath(pm.Distribution):
     ----------
     sigma : number, tensor or Piecewise
         Scaled selection coefficient.
-    theta : pair of numbers
+    theta : pair of numbers, tensors or Piecewise
         Scaled mutation rates towards and away from the allele. Either may be 0.
     times : array of shape (T,)
         Sampling times, in any order, ties allowed.
@@ -51,7 +51,7 @@ class WrightFisherPath(pm.Distribution):
         Without `t0`, the frequency at the first sampling time.
     h, eta : tensor, optional
         Dominance, or the coefficients of η, lowest power first. The default is η = 1, or h = ½.
-    rho : number or Piecewise
+    rho : number, tensor or Piecewise
         Population size relative to Nₑ.
     error_rate : number or tensor
         The probability that a call is wrong; one in all, or one for each row.

@@ -66,6 +66,12 @@ FAULTS = {
         ")",
         MOVE.format("strong-noncentred"),
     ),
+    "a rise redrawn backwards as if it were not proposed": (
+        "chain/moves/transport.py",
+        "        return log_ratio + transition_factor(",
+        "        return log_ratio * (near < far) + transition_factor(",
+        MOVE.format("rise-noncentred"),
+    ),
     "a skeleton exchanged at the wrong rate": (
         "chain/table.py",
         "state.rng.random() * bound < rate",

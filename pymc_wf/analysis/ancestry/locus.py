@@ -41,6 +41,8 @@ class MixedLocus(Locus):
             raise ValueError(
                 "The samples differ in ancestry and also form replicates; fit one replicate at a time."
             )
+        notes = self.table.attrs.get("notes", ())  # rows of one date stay apart here
+        self.table.attrs["notes"] = [note for note in notes if "share their date" not in note]
         self.options, self.shares = options, np.array(list(self.observed.ancestry.values()))
         forward, self._columns = np.unique(self.forward * self.observed.dates, return_inverse=True)
         self._dates = self.forward * forward + 0.0
@@ -51,7 +53,8 @@ class MixedLocus(Locus):
 
     def mix(self, paths: Any) -> Any:
         """Each row's frequency, from the ancestries' at the distinct dates, as numbers or as tensors."""
-        return sum(paths[k][self._columns] * share for k, share in enumerate(self.shares)).clip(0, 1)
+        total: Any = sum(paths[k][self._columns] * share for k, share in enumerate(self.shares))
+        return total.clip(0, 1)
 
     def process(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return self.design.process(parameters, self.sex_linked)

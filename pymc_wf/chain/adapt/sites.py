@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from pymc_wf.augmented import density
-from pymc_wf.chain.driver import Chain
+from pymc_wf.chain.driver import Chain, care
 from pymc_wf.model.process import Floats
 
-_NOISE = 2.0  # Σφ′²δ³ over a path, at most
+_NOISE = 4.0  # Σφ′²δ³ over a path, at most
 _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is small but soon would not be
 _TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
 _JOINED = 30.0  # a guess at the precision of a term that joins several anchors
@@ -46,7 +46,7 @@ def _divide(about: Any, sites: Any, forced: Floats, sweeps: float) -> Floats | N
     """Divide the stretches between the `forced` times. None if that would take too many pins."""
     steepness = sites["steepness"] / sweeps
     wanted = np.maximum(
-        steepness * np.sqrt(steepness.sum() / _NOISE), _NEAR_BOUNDARY * sites["bend"] / sweeps
+        steepness * np.sqrt(steepness.sum() * care(about) / _NOISE), _NEAR_BOUNDARY * sites["bend"] / sweeps
     )
     if not wanted.sum() * _KNOTS_A_PIN <= density.MAX_SKELETON:
         return None
@@ -110,4 +110,7 @@ def choose_sites(chain: Chain) -> None:
         chain.arrays["site_steps"][name] = old_steps[name]
     visits = np.maximum(old["visits"], 1)
     variance = np.maximum(old["squares"] / visits - (old["total"] / visits) ** 2, 0)
+    # Pins that are held tightly mix fast, so moving them must not count for more than moving the others.
+    first, sizes = chain.loci["first_site"], np.diff(chain.loci["first_site"], append=len(old))
+    variance = np.maximum(variance, np.repeat(np.add.reduceat(variance, first) / sizes, sizes))
     chain.arrays["sites"]["spread"] = np.where(variance > 1e-14, np.sqrt(variance), old["spread"])

@@ -20,7 +20,7 @@ from pymc_wf.model.process import Floats
 _SPREAD = 0.5
 _BATCH = 12
 FULL_GAIN_BATCHES = 12
-_LEAST_SHARE = 0.04  # of the work, for a move that earns nothing: it may be needed where warm-up never went
+_LEAST_SHARE = 0.08  # of the work, for a move that earns nothing: it may be needed where warm-up never went
 
 
 def new_steps(sizes: Floats, lowest: Any, highest: Any) -> Any:

@@ -13,16 +13,17 @@ from pymc_wf.model.process import Floats
 
 _FIRST_REVIEW = 12
 _ENOUGH = 24  # draws, to learn anything but the sites from
-_LAST_RESTART = 400  # later reviews leave the step sizes time to settle
+_LAST_RESTART, _LAST_RETUNE = 400, 100  # later reviews keep the sites, and let the step sizes settle
 _RECENT, _GROWTH = 2, 1.5  # draws, and the growth of their skeletons that calls for new sites
 _LONG = 190  # draws, in which every parameter should move
 _JOINT_VARIANCE = 1.4  # of standardised parameters along a direction, to give it a step of its own
-_LONGEST_STEP = 4.0  # of a parameter, in standard deviations
+_LONGEST_STEP = 2.0  # of a parameter, in standard deviations
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.7  # the mixing time to aim for, in draws
+_COSTLY = 5e3  # a sweep's work, past which warm-up is too few sweeps to see all of a chain's slowness
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
-_MOST_WORK = 3e5  # for one draw, unless one sweep is more
+_MOST_WORK = 5e5  # for one draw, unless one sweep is more
 
 
 def mixing_time(draws: Floats) -> float:
@@ -73,13 +74,13 @@ class Warmup:
         if len(self._recent) == _RECENT:
             self._usual = max(self._usual, *self._recent)
         elif len(self._recent) > _RECENT and min(self._recent) > _GROWTH * self._usual + 10:
-            self._restart()  # selection has outgrown the sites
+            self._restart(retune=True)  # selection has outgrown the sites
         return self._seen == self._due
 
-    def _restart(self) -> None:
+    def _restart(self, retune: bool) -> None:
         choose_sites(self.chain)
         self._recent = []
-        for name in ("site_steps", "steps", "reaches"):
+        for name in ("site_steps", "steps", "reaches") * retune:
             steps = self.chain.arrays[name]
             steps["batches"] = np.minimum(steps["batches"], FULL_GAIN_BATCHES)
 
@@ -98,7 +99,7 @@ class Warmup:
                 self._fit_parameters(parameters)
             self._share_effort()
         if self._seen <= _LAST_RESTART and not last:  # the chain may have travelled
-            self._restart()
+            self._restart(retune=self._seen <= _LAST_RETUNE)
 
     def _share_effort(self) -> None:
         """A turn is worth little until the other moves have had theirs, so part of their work counts too."""
@@ -126,7 +127,7 @@ class Warmup:
 
     def sweeps_per_draw(self, last: bool, most: int) -> int:
         """After the last review, enough to make successive draws nearly independent; before it, fewer."""
-        wanted = self.mixing_time / _DRAWS_PER_TIME
+        wanted = self.mixing_time / (_DRAWS_PER_TIME if self._work < _COSTLY else 1.0)
         if not last:  # a stretch that is too short hides how slow the chain is
             wanted = max(
                 _WARMUP_SHARE * wanted, _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH)

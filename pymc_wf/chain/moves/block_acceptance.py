@@ -104,19 +104,21 @@ def _owner(state: State, term: int) -> int:
 def settle(state: State, count: int) -> None:
     blocks, outputs, terms = state.blocks, state.outputs, state.terms
     for turn in range(assign_rounds(blocks, count, state.places)):
+        changed = False
         for b in range(count):
             if blocks[b].turn == turn:
-                show(state, blocks[b].locus, blocks[b].first, blocks[b].last)
+                changed |= show(state, blocks[b].locus, blocks[b].first, blocks[b].last)
                 _mark(state, b, b)
-        evaluate_model(state)
-        for t in range(len(terms)):
+        if changed:  # a lost allele stays at 0
+            evaluate_model(state)
+        for t in range(len(terms) * changed):
             b = _owner(state, t)
             if b >= 0:
                 blocks[b].log_ratio += outputs[t] - terms[t].value
         for b in range(count):
             if blocks[b].turn == turn:
                 _decide(state, b)
-        for t in range(len(terms)):
+        for t in range(len(terms) * changed):
             b = _owner(state, t)
             if b >= 0 and blocks[b].accepted:
                 terms[t].value = outputs[t]

@@ -116,7 +116,7 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
     size = scale(state.steps[locus, move], block.step_jitter)
     if move == RESIMULATE:
         first += int(state.rng.random() * (last - first))
-        log_ratio = transport(state, first, last, 0.5 * math.pi)
+        log_ratio = transport(state, first, last, 0.5 * math.pi, True)
     else:
         shift = signed(state, size) if move == SHIFT else 0.0
         log_ratio = spread_from_pivot(

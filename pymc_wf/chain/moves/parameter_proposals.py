@@ -56,6 +56,8 @@ def decide(state: State, index: int, tally: int) -> None:
         state.inputs[state.members[m].index] = state.members[m].saved
     if state.status[0].tuning:
         gain = chance * item.step**2
-        credit(state, row, item.move, gain, item.work)
+        # Short steps earn less than their squares, as the path then draws the parameter back.
+        share = min(abs(item.step) / item.spread, 1.0) if item.spread > 0.0 else 1.0
+        credit(state, row, item.move, gain * share, item.work)
         reward(state.steps[row, item.move], item.step_jitter, gain)
         reward(state.reaches[index], item.reach_jitter, gain)

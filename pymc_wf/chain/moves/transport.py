@@ -5,8 +5,9 @@ Here each held pin is predicted from its neighbour by the deterministic flow, go
 *pivot*, and its deviation from the prediction is kept, or rotated towards fresh noise. This is the
 non-centred scheme of Golightly and Wilkinson (2008), with the exact density in the ratio.
 
-Near a boundary the noise is far from Gaussian, and the allele may be lost or fixed. There a later pin is
-drawn afresh about its prediction, and an earlier one, which must lead back to the start, is only scaled.
+Near a boundary the noise is far from Gaussian, so a pin there is drawn afresh about its prediction. A loss, a
+fixation or an unseen rise from 0 can then change its date, and does not hold σ in place. Pins that must lead
+back to a start above 0 are only scaled.
 """
 
 import math
@@ -48,7 +49,7 @@ def _is_clear(mean: float, variance: float, push: float) -> bool:
 
 
 @jit_inner
-def _carry_pin(state: State, near: int, far: int, turn: float) -> float:
+def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> float:
     """Move pin `far` with its neighbour. The reverse move makes the same choice among the three rules."""
     pin, old = state.pins[far], state.pins[state.pins[far].partner]
     mean, variance, push = _predict(state, near, far)
@@ -60,7 +61,7 @@ def _carry_pin(state: State, near: int, far: int, turn: float) -> float:
             new_noise = math.cos(turn) * noise + math.sin(turn) * state.rng.standard_normal()
         log_ratio = 0.5 * (new_noise * new_noise - noise * noise + math.log(variance / old_variance))
         return log_ratio + move_angle(state, far, mean + push + new_noise * math.sqrt(variance))
-    if near < far:
+    if redraw:
         set_angle(state, far, forward_point(state, pin.epoch, variance, mean))
         log_ratio = transition_factor(state, 1.0, old.epoch, old_variance, old_mean, old.angle)
         return log_ratio + transition_factor(state, -1.0, pin.epoch, variance, mean, pin.angle)
@@ -70,12 +71,15 @@ def _carry_pin(state: State, near: int, far: int, turn: float) -> float:
 
 
 @jit_inner
-def transport(state: State, pivot: int, end: int, turn: float) -> float:
-    """Carry the held pins from `pivot` to `end`, rotating their noise by `turn`; the log proposal ratio."""
+def transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> float:
+    """Carry the held pins from `pivot` to `end`, rotating their noise by `turn`; the log proposal ratio.
+
+    Those near a boundary are drawn afresh if `redraw`, and otherwise scaled.
+    """
     near, way, log_ratio = pivot, 1 if pivot <= end else -1, 0.0
     for far in range(pivot + way, end + way, way):
         if state.pins[far].partner >= 0 and log_ratio > -math.inf:
-            log_ratio += _carry_pin(state, near, far, turn)
+            log_ratio += _carry_pin(state, near, far, turn, redraw)
             near = far
     return log_ratio
 
@@ -93,5 +97,6 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
     if pivot > about.new_last or (shift and pivot < earliest):
         return -math.inf if shift or turn else 0.0
     log_ratio = step_logit(state, pivot, shift) if shift else 0.0
-    log_ratio += transport(state, pivot, min(earliest, pivot), turn)
-    return log_ratio + transport(state, pivot, about.new_last, turn)
+    from_zero = earliest > first and pins[first].x == 0.0 == pins[about.first].x
+    log_ratio += transport(state, pivot, min(earliest, pivot), turn, from_zero)
+    return log_ratio + transport(state, pivot, about.new_last, turn, True)

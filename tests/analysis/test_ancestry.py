@@ -1,0 +1,200 @@
+"""People of mixed ancestry, drawn from discrete populations that share no code with the library."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import pymc_wf as wf
+from pymc_wf.cli import main
+from tests import discrete
+from tests.analysis.test_questions import holds
+from tests.cases import assert_moments, grid_moments
+
+NE, SPAN = 2000, 60
+OPTIONS = {"Ne": NE, "time_unit": "generation", "start": "standing"}
+RUN = {"random_seed": 1, "progressbar": False, "cores": 1, "chains": 2, "draws": 300, "tune": 300}
+
+
+def replacement(rng, s, people=900, start=(0.15, 0.7)):
+    """Incomers, among whom the allele is common, replace most of the locals."""
+    dates = np.append([0, SPAN], rng.integers(0, SPAN + 1, people - 2))
+    mean = 0.1 + 0.8 * dates / SPAN
+    incomers = rng.beta(2 * mean, 2 * (1 - mean)).round(3)
+    x = discrete.evolve(rng, start, dates, NE, np.array(s))
+    count = discrete.sample(rng, (1 - incomers) * x[0] + incomers * x[1], 2)
+    shares = {"ancestry_local": 1 - incomers, "ancestry_incomer": incomers}
+    return pd.DataFrame({"time": dates, "n": 2, "count": count, **shares}), x
+
+
+@pytest.fixture(scope="module")
+def neutral():
+    data, x = replacement(np.random.default_rng(0), 0.0)
+    return data, x, wf.fit(data, **OPTIONS, **RUN)
+
+
+def test_replacement_is_not_taken_for_selection(neutral):
+    data, x, idata = neutral
+    assert not holds(wf.fit(data[["time", "n", "count"]], **OPTIONS, **RUN), "s", 0)
+    assert holds(idata, "s", 0) and idata["posterior"]["s"].std() < 0.02
+    ends = idata["posterior"]["frequency"].values[..., [0, -1]]
+    assert (abs(ends.mean(axis=(0, 1)) - x[:, :2]) < 4 * ends.std(axis=(0, 1))).all()
+    assert idata["posterior"].attrs["predictive_p"] > 0.01
+
+
+def test_loo_leaves_out_one_person(neutral):
+    data, _, idata = neutral
+    posterior, known = idata["posterior"], idata["constant_data"]
+    paths = posterior["frequency"].sel(path_date=known["date"].values).values
+    chance = (paths * known["ancestry_share"].values).sum(axis=2)
+    expected = stats.binom.logpmf(idata["observed_data"]["frequency_counts"].values, 2, chance)
+    assert expected.shape[-1] == len(data)
+    np.testing.assert_allclose(idata["log_likelihood"]["frequency_counts"], expected, atol=1e-4)
+    assert az.loo(idata, pointwise=True).pareto_k.max() < 0.7
+
+
+def test_the_report_and_the_plot_show_what_ancestry_alone_does(neutral):
+    data, _, idata = neutral
+    assert f"Ancestries: local ({data['ancestry_local'].mean():.0%}), incomer" in wf.report(idata)
+    assert "by ancestry alone since generation 0" in wf.report(idata)
+    lines = {line.get_label(): line for line in wf.plot_trajectory(idata, ax=Figure().subplots()).lines}
+    dates, alone = lines["the same, by ancestry alone"].get_data()
+    np.testing.assert_allclose(alone, 0.15 + 0.55 * (0.1 + 0.8 * dates / SPAN), atol=0.12)
+    assert np.nanmax(lines["ancestry local"].get_ydata()) < np.nanmin(lines["ancestry incomer"].get_ydata())
+    with pytest.raises(ValueError, match="`replicate` is 'local'"):
+        wf.plot_trajectory(idata, replicate="local")
+
+
+def test_the_command_finds_an_s_for_each_ancestry(tmp_path, capsys):
+    data, _ = replacement(np.random.default_rng(1), [0.08, -0.04], people=1500)
+    data.assign(ancestry_absent=0).to_csv(tmp_path / "people.csv", index=False)
+    words = f"--ne {NE} --time-unit generation --start standing --by ancestry --seed 1 --no-progress"
+    words += " --draws 300 --tune 300 --chains 2 --cores 1"
+    assert main(["fit", str(tmp_path / "people.csv"), *words.split(), "--out", str(tmp_path)]) == 0
+    idata, summary = az.from_netcdf(tmp_path / "posterior.nc"), pd.read_csv(tmp_path / "summary.csv")
+    assert holds(idata, "s", [0.08, -0.04])
+    assert summary.set_index("parameter").loc["s[incomer] - s[local]", "high"] < 0
+    assert "frequency in ancestry incomer" in capsys.readouterr().out
+    assert (tmp_path / "trajectory.png").exists()
+
+
+def test_a_users_own_mixture_against_weighted_discrete_populations():
+    """Two path variables with dates of their own, and calls that join them."""
+    rng, size, copies = np.random.default_rng(2), 200_000, 2 * 500
+    dates, share, counts = np.arange(0, 51, 10), np.array([0, 0.1, 0.6, 0.3, 0.9, 0.7]), [2, 3, 6, 4, 9, 7]
+    with pm.Model():
+        known = {"sigma": copies * pm.Normal("s", 0, 0.03), "theta": (0, 0), "x0": pm.Beta.dist(1, 1)}
+        old = wf.WrightFisherPath("old", times=dates / copies, **known)
+        new = wf.WrightFisherPath("new", times=dates[1:] / copies, **known)
+        mixed = (1 - share) * old + share * pm.math.concatenate([[0.0], new])
+        pm.Binomial("calls", 10, mixed, observed=counts)
+        settings = {"random_seed": 1, "progressbar": False, "compute_convergence_checks": False}
+        posterior = pm.sample(2000, chains=2, cores=1, **settings).posterior
+    s = rng.normal(0, 0.03, size)
+    old, new = (discrete.evolve(rng, rng.random(size), since, 500, s) for since in (dates, dates[1:] - 10))
+    logs = stats.binom.logpmf(counts, 10, (1 - share) * old + share * np.pad(new, [(0, 0), (1, 0)])).sum(1)
+    slack = 4 * np.sqrt(2 * np.exp(2 * logs).sum()) / np.exp(logs).sum()
+    for draws, prior in (
+        (posterior["s"], s),
+        (posterior["old"][..., 3], old[:, 3]),
+        (posterior["new"][..., 0], new[:, 0]),
+        (posterior["old"][..., 5] - posterior["new"][..., 4], old[:, 5] - new[:, 4]),
+    ):
+        assert_moments(draws, *grid_moments(prior, logs), slack=slack)
+
+
+def test_the_work_of_a_sweep_is_linear_in_the_dates():
+    work = []
+    for people in (300, 3000):
+        data, _ = replacement(np.random.default_rng(3), 0.0, people)
+        with wf.build_model(data.assign(time=data["time"] + np.arange(people) / people), **OPTIONS) as model:
+            step = wf.BridgeGibbs(sweeps=100, rng=1)
+        step.step(model.initial_point())
+        work.append(step._chain.arrays["status"]["work"][0])
+    assert work[1] < 12 * work[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "truth"),
+    [
+        ({"epochs": [30], "by": "ancestry"}, {"s": 0.05}),
+        ({"onset": "Uniform(-10, 40)", "error_rate": "Uniform(0, 0.05)"}, {"s": 0.05}),
+        ({"Ne": "LogUniform(500, 8000)", "h": "Uniform(0, 1)"}, {"s": 0.05, "Ne": NE, "h": 0.5}),
+        ({"s": 0.05, "overdispersion": "estimate", "mutation_rate": 1e-8, "window": (5, 60)}, {}),
+    ],
+)
+def test_other_options(options, truth):
+    data, _ = replacement(np.random.default_rng(4), 0.05, start=(0.1, 0.4))
+    idata = wf.fit(data, **OPTIONS | options, **RUN)
+    assert "incomplete" not in idata["posterior"].attrs and "ancestry alone" in wf.report(idata)
+    assert all(holds(idata, name, value) for name, value in truth.items())
+    assert wf.plot_trajectory(idata, ax=Figure().subplots()).lines
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"start": "new-mutation"},
+        {"by": "site"},
+        {"founder": "shared"},
+        {"method": "counts"},
+        {"smooth": True},
+        {"date_ranges": True},
+        {"forecast": 70},
+        {"migration_rate": 0.01, "source_frequency": 0.5},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_what_does_not_go_with_ancestry_is_refused_by_name(options):
+    data, _ = replacement(np.random.default_rng(5), 0.0, 40)
+    with pytest.raises(ValueError, match=f"`{next(iter(options))}` is .* mixture of ancestries"):
+        wf.fit(data.assign(site=["a", "b"] * 20), **OPTIONS | options)
+
+
+def test_other_refusals():
+    data, _ = replacement(np.random.default_rng(5), 0.0, 40)
+    for call, table, options, message in (
+        (wf.fit, data.assign(replicate=[1, 2] * 20), {}, "also form replicates"),
+        (wf.fit, data[["time", "n", "count"]], {"by": "ancestry"}, "do not differ in it"),
+        (wf.fit, data.drop(columns="ancestry_local"), {}, "sum of the ancestry columns"),
+        (wf.compare, data, {}, "only a fit and a scan"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call(table, **OPTIONS | options)
+
+
+@pytest.mark.calibration
+def test_intervals_hold_the_truth_as_often_as_they_say():
+    """Each locus of one model has three ancestries, and its own s from the prior."""
+    rng, loci, dates = np.random.default_rng(6), 300, np.arange(0, 61, 4)
+    shares, s = rng.dirichlet([0.6] * 3, len(dates)).T, rng.normal(0, 0.04, loci)
+    x = discrete.evolve(rng, rng.random((loci, 3)), dates, NE, s[:, None])
+    counts = discrete.sample(rng, (x * shares).sum(axis=1).clip(0, 1), 12)
+    with pm.Model():
+        sigma = 2 * NE * pm.Normal("s", 0, 0.04, shape=loci)[:, None] * np.ones(3)
+        paths = wf.WrightFisherPath(
+            "x", sigma=sigma, theta=(0, 0), x0=pm.Beta.dist(1, 1), times=dates / (2 * NE)
+        )
+        pm.Binomial("calls", 12, (paths * shares).sum(axis=1).clip(0, 1), observed=counts)
+        posterior = pm.sample(
+            99, tune=100, chains=1, random_seed=1, progressbar=False, compute_convergence_checks=False,
+            bridge_gibbs={"sweeps": 30},
+        ).posterior  # fmt: skip
+    middle = posterior["x"].values[0, :, :, 0, 8]
+    for draws, truth in ((posterior["s"].values[0], s), (middle, x[:, 0, 8])):
+        below, tied = (draws < truth).sum(axis=0), (draws == truth).sum(axis=0)
+        ranks = (below + rng.random(loci) * (tied + 1)) / 100
+        covered = np.mean(abs(ranks - 0.5) < 0.475)
+        print(f"covered {covered:.3f}, KS p {stats.kstest(ranks, 'uniform').pvalue:.3f}")
+        assert stats.kstest(ranks, "uniform").pvalue > 0.001
+        assert abs(covered - 0.95) < 3.5 * np.sqrt(0.95 * 0.05 / loci)
+
+
+def test_the_european_example():
+    data = wf.load_example("europe")
+    assert set(data["locus"]) == {"LCT", "SLC45A2", "SLC24A5"}
+    np.testing.assert_allclose(data.filter(like="ancestry_").sum(axis=1), 1, atol=0.0021)
