@@ -7,7 +7,7 @@ WORKERS ?= 2
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n $(WORKERS)
 
-.PHONY: demo test test-slow test-bounds examples calibrate benchmarks lint
+.PHONY: demo test test-slow test-bounds examples calibrate calibrate-quick benchmarks lint api
 
 demo: $(VENV)/core.stamp
 	for locus in ASIP MC1R; do \
@@ -32,7 +32,13 @@ examples: $(VENV)/test.stamp
 calibrate: $(VENV)/test.stamp
 	$(PYTEST) -m calibration -rP
 
-benchmarks: $(VENV)/core.stamp
+calibrate-quick: $(VENV)/test.stamp
+	$(PYTEST) -m quick_calibration
+
+api: $(VENV)/docs.stamp
+	$(BIN)/pdoc --docformat numpy --no-show-source pymc_wf -o build/api
+
+benchmarks: $(VENV)/test.stamp
 	$(BIN)/python -m benchmarks $(if $(SR),--sr $(SR))
 
 lint: $(VENV)/lint.stamp
