@@ -1,21 +1,14 @@
-"""Print every table of docs/performance.md: python -m benchmarks [--sr PATH_TO_SR]."""
+"""Print the manual's tables of speed: python -m benchmarks [--sr PATH_TO_SR]."""
 
 import argparse
 import subprocess
 import sys
 
+NAMES = ("questions", "waiting", "likelihood", "scan", "readers", "sampler", "moves", "rejection", "draws")
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sr", help="an sr executable, to measure beside the sampler")
 program = parser.parse_args().sr
-for name in (
-    "sampler",
-    "moves",
-    "ancestry",
-    "waiting",
-    "rejection",
-    "likelihood",
-    "draws",
-    *["sr"] * bool(program),
-):
+for name in (*NAMES, *["sr"] * bool(program)):
     print(f"\n## {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *[program] * (name == "sr")], check=True)

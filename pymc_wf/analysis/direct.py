@@ -83,7 +83,7 @@ class Scores:
         return Target(sum(self.sizes), self.log_prior, log_likelihood, self.minor, centre, scale)
 
     def _first_look(self) -> tuple[Floats, Floats]:
-        """The whole of each prior, but for s only the part about its rough value."""
+        """The whole of each prior, but for s and a birth only the part about their rough values."""
         centre, scale, locus = np.zeros(sum(self.sizes)), np.ones(sum(self.sizes)), self.locus
         if "s" in locus.priors:
             scores = np.linspace(-4, 4, 4001)
@@ -91,4 +91,8 @@ class Scores:
             rough = np.clip(np.ravel(locus.rough_s), values[0], values[-1])
             low, high = (np.interp(rough + side * _SWEEPS * locus.unit_s, values, scores) for side in (-1, 1))
             centre[: len(rough)], scale[: len(rough)] = (low + high) / 2, np.clip((high - low) / 2, 1e-6, 1)
+        if "lead" in locus.priors:
+            at, scores = sum(self.sizes[: self.names.index("lead")]), np.linspace(-5, 2, 4001)
+            low, high = np.interp(locus.rough_lead, locus.priors["lead"].value(scores), scores)
+            centre[at], scale[at] = (low + high) / 2, np.clip((high - low) / 2, 0.2, 1)
         return centre, scale

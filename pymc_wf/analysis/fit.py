@@ -22,7 +22,7 @@ from pymc_wf.analysis.sensitivity import answer_with_errors
 from pymc_wf.integration import IntegrationError, integrate
 from pymc_wf.integration.strata import copies, strata
 from pymc_wf.marginal.batch import Batch
-from pymc_wf.model.process import Ints
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.study.options import Options, Sampling, describe_options, take
 
 log = logging.getLogger("pymc_wf")
@@ -87,7 +87,7 @@ class Fit:
             self.seed = int(np.random.default_rng().integers(2**31))
         self.rng = np.random.default_rng(self.seed)
         self.groups: dict[str, xr.Dataset] = {}
-        self._alike: Ints | None = None  # draws with one number here can share the work of their paths
+        self._points: Floats | None = None  # the draws as they were integrated
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -157,9 +157,7 @@ class Fit:
         scores, shape = Scores(self.likelihood), (self.sampling.chains, self.sampling.first_draws)
         with tracking(self.progressbar) as tracker:
             found = integrate(scores.target(tracker), shape[0] * shape[1], self.rng)
-        # A path is 0 before its birth and is recorded at its samples' dates, so those must be its draw's own.
-        own_dates = self.locus.options.born or self.locus.options.date_ranges
-        self._alike = (copies if own_dates else strata)(found.points)
+        self._points = found.points
         posterior = self.groups["posterior"] = self._dataset(scores.parameters(found.points), shape)
         posterior.attrs = {
             "method": found.method,
@@ -206,11 +204,13 @@ class Fit:
         hidden = ["lead", "date_position", "sample_date", "wave", "s_through_time"]
         self.groups["prior"] = self._dataset(draws, (1, PRIOR_DRAWS)).drop_vars(hidden, errors="ignore")
 
-    def _batches(self, phase: str, tracker: Tracker) -> Iterator[tuple[Ints, Batch]]:
+    def _batches(
+        self, phase: str, alike: Callable[[Floats], Ints], tracker: Tracker
+    ) -> Iterator[tuple[Ints, Batch]]:
         """Each set of draws that are alike, and the locus's series at the first's parameters."""
         draws, size = self._flat(*self.locus.priors), int(np.prod(self._shape))
-        alike = pd.Series(np.arange(size) if self._alike is None else self._alike)
-        members = alike.groupby(alike).indices.values()
+        labels = pd.Series(np.arange(size) if self._points is None else alike(self._points))
+        members = labels.groupby(labels).indices.values()
         for own in tracker.follow(members, phase, len(members)):
             yield own, self.likelihood.batch({name: values[own[0], ...] for name, values in draws.items()})
 
@@ -219,7 +219,7 @@ class Fit:
         seen, posterior = self.locus.observed, self.groups["posterior"]
         called = np.atleast_2d(seen.n) > 0
         values = np.empty((np.prod(self._shape), called.sum()))
-        for own, batch in self._batches("Left-out samples", tracker):
+        for own, batch in self._batches("Left-out samples", strata, tracker):
             values[own] = self.likelihood.left_out(batch)[called]
         series, column = np.nonzero(called)
         coords = {"observation": range(len(column)), "observation_date": ("observation", seen.dates[column])}
@@ -237,7 +237,9 @@ class Fit:
             return
         dates, grid = len(locus.observed.dates), locus.design.to_time(locus.grid)
         paths = np.empty((chains * length, len(locus.observed.replicates or [None]), dates + len(grid)))
-        for own, batch in self._batches("Trajectories", tracker):
+        # A path is 0 before its birth and is recorded at its samples' dates, so those must be its draw's own.
+        alike = copies if locus.options.born or locus.options.date_ranges else strata
+        for own, batch in self._batches("Trajectories", alike, tracker):
             times = np.append(batch.parameters().events[0, :dates], grid)
             paths[own] = self.likelihood.paths(self.rng, batch, times, len(own))
         leading = ("chain", "draw", *locus.dims["counts"][:-1])

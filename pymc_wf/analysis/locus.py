@@ -156,8 +156,8 @@ class Locus:
             ends = np.array([seen.dates[0], *self.design.epochs, seen.dates[-1]])
             coords |= {"step": (ends[1:] + ends[:-1]) / 2, "order": np.arange(1, WAVES + 1)}
         elif len(self.design.epochs):
-            ends = ["start", *(f"{date:g}" for date in self.design.epochs), "end"]
-            coords["epoch"] = [f"{since} to {until}" for since, until in pairwise(ends)]
+            limits = ["start", *(f"{date:g}" for date in self.design.epochs), "end"]
+            coords["epoch"] = [f"{since} to {until}" for since, until in pairwise(limits)]
         return coords | ({"ranged": seen.ranged} if self.options.date_ranges else {})
 
     @cached_property
@@ -214,6 +214,17 @@ class Locus:
         s = self.options.ploidy * self.unit_s * np.array(slopes) / (STRENGTH if self.sex_linked else 1)
         return np.broadcast_to(
             s.reshape(-1, *[1] * (len(self.shape("s")) - 1)) if len(s) > 1 else s[0], self.shape("s")
+        )
+
+    @property
+    def rough_lead(self) -> np.ndarray:
+        """A range in which to begin looking for it, from how long a rise at the rough s would take."""
+        seen, population = self.observed, self.design.population
+        s = np.min(self.rough_s if self.options.s is None else self.options.s)
+        generations = np.log(2 * population.Ne) * self.options.ploidy / max(s, 1 / population.Ne)
+        since_carrier = abs(seen.dates[self.after_birth[0]] - seen.dates[seen.carriers[0]])
+        return np.array([0.5, 1]) * since_carrier + np.array([0.05, 2]) * generations * population.generation(
+            self.design.unit
         )
 
     def selected_generations(self, onset: Any) -> Any:

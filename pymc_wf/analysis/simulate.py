@@ -94,7 +94,7 @@ class Plan:
         checks.require("`loci`", loci, loci >= 1 and loci == int(loci), "give a whole number, 1 or more.")
         shape = (int(loci), self.shares.shape[1], self.series.max() + 1)
         founders = (*shape[:2], shape[2] if self.options.founder == "separate" else 1)
-        x = self.prior.value(rng.standard_normal(founders)) if self.prior else self.start
+        x: Any = self.prior.value(rng.standard_normal(founders)) if self.prior else self.start
         process = self.design.process({"s": self._by_series(s)}, self.sex_linked)
         at_samples = self._evolve(np.broadcast_to(x, shape), process, rng)
         pools, errors = self.design.pool_sizes(self.samples), self.design.errors(self.samples)

@@ -72,7 +72,7 @@ def _resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
-    major, wanted = target.size - target.minor, max(0.72 * draws, 300)
+    major, least_wanted = target.size - target.minor, max(0.72 * draws, 300)
     pool, proposal, least = _Points(target), Mixture.first(target), 40 + 30 * major
     count = least
     for _ in range(MAX_ROUNDS):
@@ -85,7 +85,9 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
                 proposal = proposal.closing_in(pool.points[np.argmax(pool.prior + pool.likelihood)])
             continue
         effective = pool.effective()
-        if effective >= wanted and (k := pareto_k(pool.log_weights())) <= MAX_PARETO_K:
+        k = pareto_k(pool.log_weights()) if effective >= least_wanted else 0.0
+        wanted = least_wanted * (1 + np.clip(k, 0, 0.5))  # under a heavy tail the count is too hopeful
+        if effective >= wanted and k <= MAX_PARETO_K:
             weights = special.softmax(pool.log_weights())
             chosen = _resample(weights, draws, rng)
             log_evidence, error = special.logsumexp(pool.log_weights()), np.sqrt(1 / effective - 1 / drawn)

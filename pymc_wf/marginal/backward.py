@@ -19,6 +19,9 @@ from pymc_wf.marginal.series import Series, epoch_after
 from pymc_wf.marginal.start import StartMasses
 from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats
+from pymc_wf.model.selection import evaluate
+
+PIECE = 80.0  # of σ times the span, after which the floor is looked at
 
 
 class Sweep(NamedTuple):
@@ -134,9 +137,19 @@ def backward(
             if epoch != epoch_after(series, early):
                 epoch = epoch_after(series, early)
                 generator = epoch_generator(series, resolution, nodes, epoch)
-            work += evolve(generator, time - early, resolution.depth, resolution.growth, h, budget - work)
-            if not work <= budget:
-                return Sweep(math.inf, saved, scales)
+            # Over a long span of selection h may sink below the floor well before the end.
+            fall = (time - early) * abs(evaluate(given.selection[epoch], 0.5)) if floor > -math.inf else 0.0
+            pieces = 1 + int(min(fall / PIECE, 1e6))
+            for _ in range(pieces):
+                span = (time - early) / pieces
+                work += evolve(generator, span, resolution.depth, resolution.growth, h, budget - work)
+                if not work <= budget:
+                    return Sweep(math.inf, saved, scales)
+                scale += normalise(h, resolution.underflow) if pieces > 1 and not complement else 0.0
+                if scale < floor:
+                    break
+            if scale < floor:
+                break
     scales[-1] = scale
     for j in range(len(h)):
         saved[-1, j] = h[j]

@@ -18,10 +18,8 @@ LEAST_OVERDISPERSION = 1e-9  # less is taken as none
 
 
 @jitable
-def called_frequency(x: Any, towards: Any, away: Any = None) -> Any:
+def called_frequency(x: Any, towards: Any, away: Any) -> Any:
     """The chance that a call shows the allele, where its true frequency is x."""
-    if away is None:
-        return towards + (1.0 - 2.0 * towards) * x
     return towards + (1.0 - towards - away) * x
 
 
@@ -50,12 +48,12 @@ class Observation:
 
     def certain(self, counts: Any) -> tuple[Any, Any]:
         """Which rows surely hold the allele, and which surely hold the other. The fields must be arrays."""
-        seen = (np.asarray(counts) > 0, np.asarray(counts) < self.n)
+        carrier, other = np.asarray(counts) > 0, np.asarray(counts) < self.n
         if self.likelihoods is not None:
             none, one, two = np.moveaxis(self.likelihoods, -1, 0)
-            ruled_out = (none == 0, np.where(np.asarray(self.n) == 2, two, one) == 0)
-            seen = tuple(np.where(np.isnan(none), *pair) for pair in zip(seen, ruled_out, strict=True))  # type: ignore[assignment]
-        return seen[0] & (self.errors[0] == 0), seen[1] & (self.errors[1] == 0)
+            carrier = np.where(np.isnan(none), carrier, none == 0)
+            other = np.where(np.isnan(none), other, np.where(np.asarray(self.n) == 2, two, one) == 0)
+        return carrier & (self.errors[0] == 0), other & (self.errors[1] == 0)
 
     def draw(self, rng: np.random.Generator, frequency: Floats) -> Ints:
         """Calls; where there are `likelihoods`, those that they are the likelihoods of."""

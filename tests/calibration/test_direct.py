@@ -61,23 +61,41 @@ def overdispersion(rng, s):
     )
 
 
+def birth(rng, _):
+    """Of many new copies, the first that is seen to vary: a choice by the data leaves the ranks uniform."""
+    s, born = rng.normal(0, SD, 3000), rng.uniform(-800, 120, 3000)
+    x, kept = np.zeros(3000), []
+    for now in range(-800, 121):
+        x[np.rint(born) == now] = 1 / 400
+        kept += [x.copy()] * (now in DATES)
+        alive = x > 0
+        x[alive] = rng.binomial(400, discrete.after_selection(x[alive], s[alive]).clip(0, 1)) / 400
+    count = discrete.sample(rng, np.transpose(kept), N)
+    varies = (count.sum(axis=1) > 3) & (count.sum(axis=1) < N * len(DATES))
+    if not varies.any():
+        return birth(rng, None)
+    i = np.argmax(varies)
+    data = pd.DataFrame({"time": DATES, "n": N, "count": count[i]})
+    return data, {"Ne": 200, "start": "new-mutation"}, {"s": s[i], "birth": born[i]}
+
+
 def ranks(rng, family):
     s = rng.normal(0, SD)
     data, options, truth = family(rng, s)
     scores = Scores(Likelihood(Locus(data, Options(**SHARED | options))))
     with tracking(False) as tracker:
         draws = scores.parameters(integrate(scores.target(tracker), 400, rng).points)
+    draws |= scores.locus.derived(draws)
     if "sample_date" in truth:
-        column = np.searchsorted(scores.locus.observed.dates, DATES[3])
-        draws["sample_date"] = scores.locus.derived(draws)["sample_date"][:, column]
-    return {name: np.mean(draws[name] < value) for name, value in (truth | {"s": s}).items()}
+        draws["sample_date"] = draws["sample_date"][:, np.searchsorted(scores.locus.observed.dates, DATES[3])]
+    return {name: np.mean(draws[name] < value) for name, value in ({"s": s} | truth).items()}
 
 
 @pytest.mark.parametrize(
     ("family", "repeats"),
     [
         pytest.param(constant, 400, marks=pytest.mark.quick_calibration),
-        *((family, 150) for family in (onset, size, dates, overdispersion)),
+        *((family, 150) for family in (onset, size, dates, overdispersion, birth)),
     ],
 )
 def test_ranks_are_uniform(family, repeats):

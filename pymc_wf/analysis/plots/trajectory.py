@@ -180,13 +180,13 @@ def _draw_replicates(ax: Axes, paths: Paths, bands: np.ndarray, top: float) -> f
 def _annotate(ax: Axes, attrs: dict[str, Any], dated: dict[str, np.ndarray], top: float, last: float) -> None:
     """The title, the unit, and the dates at which something happens."""
     for row, (name, (low, median, high)) in enumerate(dated.items()):
-        style = {"fmt": "D", "color": ORANGE} if name == "birth" else {"fmt": "s", "color": GREEN}
+        marker, colour = ("D", ORANGE) if name == "birth" else ("s", GREEN)
         arms, height = [[median - low], [high - median]], -0.05 * top * (row + 1.3)
         label = f"{name}, 95% interval"
         for end in (low, high):
             if not min(ax.get_xlim()) <= end <= max(ax.get_xlim()):
                 label += f"\n(runs to {rounded(end, high - low)})"
-        ax.errorbar(median, height, xerr=arms, ms=4, label=label, **style)
+        ax.errorbar(median, height, xerr=arms, ms=4, label=label, fmt=marker, color=colour)
     for name, label in (("epochs", "change of s"), ("onset", "onset of selection")):
         for i, date in enumerate(np.atleast_1d(attrs.get(name, []))):
             ax.axvline(date, color=GREEN, ls=":", lw=1, label=None if i else label)
