@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -96,7 +97,9 @@ def write(design: str, loci: int, folder: Path) -> list[str]:
 
 
 def measure(design: str, loci: int, cores: int, folder: Path) -> None:
-    command = [sys.executable, "-m", "pymc_wf.cli", "scan", *write(design, loci, folder), "--no-progress"]
+    with ProcessPoolExecutor(1) as writer:  # or this process's memory would be counted as the command's
+        arguments = writer.submit(write, design, loci, folder).result()
+    command = [sys.executable, "-m", "pymc_wf.cli", "scan", *arguments, "--no-progress"]
     began, out = time.perf_counter(), ["--out", str(folder / "out.csv"), "--overwrite", "--cores", str(cores)]
     process = subprocess.Popen(command + out, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)

@@ -12,7 +12,7 @@ from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.calibration import Calibration
-from pymc_wf.scanning.maximum import APPROXIMATE, TEST_COLUMNS, Columns, Fit, with_ends
+from pymc_wf.scanning.maximum import APPROXIMATE, TEST_COLUMNS, Columns, Estimates, with_ends
 from pymc_wf.scanning.model import Model, in_bands
 from pymc_wf.scanning.panel import OK, Counts, Panel
 from pymc_wf.scanning.profile import Profiles, Search
@@ -54,19 +54,22 @@ class ContrastTest:
             )
         return status
 
-    def _fits(self, counts: Counts) -> list[Fit]:
+    def _fits(self, counts: Counts) -> list[Estimates]:
         """With one s for all the groups, and then for each group."""
         groups = [
             (recipe.first_pass(), counts[:, rows])
             for recipe, rows in zip(self.recipes, self.rows.values(), strict=True)
         ]
-        common = Fit(groups, self.search)
+        common = Estimates(groups, self.search)
         return [
             common,
-            *(Fit([group], self.search, [loci]) for group, loci in zip(groups, common.loci, strict=True)),
+            *(
+                Estimates([group], self.search, [loci])
+                for group, loci in zip(groups, common.loci, strict=True)
+            ),
         ]
 
-    def _statistic(self, fits: list[Fit]) -> tuple[Floats, Floats]:
+    def _statistic(self, fits: list[Estimates]) -> tuple[Floats, Floats]:
         ratio = np.maximum(sum(fit.profiles.top for fit in fits[1:]) - fits[0].profiles.top, 0.0)
         return ratio, special.chdtrc(len(self.rows) - 1, 2 * ratio)
 

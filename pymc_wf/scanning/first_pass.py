@@ -280,7 +280,7 @@ def _product(h: np.ndarray, replicates: int) -> tuple[np.ndarray, Floats]:
             for j in range(len(wide)):
                 wide[j] *= max(row[j], floor)
             if replicate % 12 == 11 or replicate == replicates - 1:  # before double precision could underflow
-                most = 0
+                most = np.int64(0)
                 for j in range(len(wide)):
                     most = max(most, np.float64(wide[j]).view(np.int64))
                 top = np.int64(most).view(np.float64)

@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     limit: float  # on |σ|
 
 
-class Locus(NamedTuple):
+class AdmixedLocus(NamedTuple):
     n: Ints
     found: Floats
     reads: np.ndarray  # (slots, 4), or empty
@@ -43,7 +43,7 @@ class Locus(NamedTuple):
 
 
 @jit
-def _weigh(layout: Layout, locus: Locus, state: Floats) -> None:
+def _weigh(layout: Layout, locus: AdmixedLocus, state: Floats) -> None:
     """Set the steps' law from the paths. A rare allele's variance is capped, at 4 over the whole series."""
     width, least = layout.shares.shape[1], min(layout.drifts.sum() / 4, 0.1)
     for j in range(len(layout.drifts)):
@@ -54,7 +54,9 @@ def _weigh(layout: Layout, locus: Locus, state: Floats) -> None:
 
 
 @jit
-def _calls(layout: Layout, locus: Locus, state: Floats, gradient: Floats, information: Floats) -> float:
+def _calls(
+    layout: Layout, locus: AdmixedLocus, state: Floats, gradient: Floats, information: Floats
+) -> float:
     """The calls' log probability; adds its gradient, and the lower triangle of its Fisher information."""
     width = layout.shares.shape[1]
     slopes, total, product = np.empty(2 * width), 0.0, 1.0
@@ -91,7 +93,13 @@ def _calls(layout: Layout, locus: Locus, state: Floats, gradient: Floats, inform
 
 @jit
 def _prior(
-    layout: Layout, locus: Locus, state: Floats, mean: float, sd: float, gradient: Floats, information: Floats
+    layout: Layout,
+    locus: AdmixedLocus,
+    state: Floats,
+    mean: float,
+    sd: float,
+    gradient: Floats,
+    information: Floats,
 ) -> float:
     """The same for the paths and for σ, which is Normal(mean, sd), without the normalising constants."""
     width, last = layout.shares.shape[1], len(state) - 1
@@ -145,7 +153,7 @@ def _solve(matrix: Floats, vector: Floats, band: int) -> None:
 
 @jit
 def _climb(
-    layout: Layout, locus: Locus, state: Floats, mean: float, sd: float, tolerance: float
+    layout: Layout, locus: AdmixedLocus, state: Floats, mean: float, sd: float, tolerance: float
 ) -> tuple[float, float, float]:
     """Fisher scoring, in place. It gives the maximum, the log marginal likelihood, and σ's standard error."""
     size = len(state)
@@ -175,10 +183,10 @@ def _climb(
 @jit
 def _free_fit(
     layout: Layout, n: Ints, found: Floats, reads: np.ndarray
-) -> tuple[Locus, Floats, float, float]:
+) -> tuple[AdmixedLocus, Floats, float, float]:
     """The locus with its steps' law, its best state, the height there, and σ's standard error."""
     shape = len(layout.drifts), layout.shares.shape[1]
-    locus = Locus(n, found, reads, np.empty(shape), np.empty(shape))
+    locus = AdmixedLocus(n, found, reads, np.empty(shape), np.empty(shape))
     state = np.full((shape[0] + 1) * shape[1] + 1, math.log((found.sum() + 0.5) / ((n - found).sum() + 0.5)))
     state[-1] = top = error = 0.0
     for round in range(REWEIGHINGS):
@@ -190,7 +198,7 @@ def _free_fit(
 
 
 @jit
-def _height_at(layout: Layout, locus: Locus, state: Floats, sigma: float) -> float:
+def _height_at(layout: Layout, locus: AdmixedLocus, state: Floats, sigma: float) -> float:
     """The maximum with σ held, under the same weak prior on σ as the free fit's."""
     state[-1] = sigma
     return (
@@ -200,7 +208,7 @@ def _height_at(layout: Layout, locus: Locus, state: Floats, sigma: float) -> flo
 
 
 @jit
-def _end(layout: Layout, locus: Locus, best: Floats, top: float, reach: float, drop: float) -> float:
+def _end(layout: Layout, locus: AdmixedLocus, best: Floats, top: float, reach: float, drop: float) -> float:
     """Where the height has fallen by `drop`; it is thought to be `reach` from the best σ."""
     state = best.copy()
     for _ in range(8):

@@ -55,7 +55,7 @@ class Maxima:
         return np.abs(self.profiles.sigma) == self.search.limit
 
 
-class Fit(Maxima):
+class Estimates(Maxima):
     """Of one σ for each locus in all the `groups`, whose likelihoods multiply. `redo` changes it in place."""
 
     def __init__(

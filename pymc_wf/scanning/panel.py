@@ -129,7 +129,7 @@ class Panel:
 
     def mean_errors(self, counts: Counts) -> tuple[float, float]:
         calls = counts.n.sum(axis=0)
-        towards, away = (self.errors * calls).sum(axis=(1, 2)) / max(calls.sum(), 1)
+        towards, away = (self.errors * calls).sum(axis=(1, 2)) / np.maximum(calls.sum(), 1)
         return towards, away
 
     def arrange(self, n: np.ndarray, found: np.ndarray, likelihoods: np.ndarray | None = None) -> Counts:

@@ -12,7 +12,7 @@ from scipy import special
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.calibration import NEUTRAL_POOLING, Calibration, tilts
 from pymc_wf.scanning.first_pass import FirstPass, first_pass_for
-from pymc_wf.scanning.maximum import TEST_COLUMNS, Columns, Fit, with_ends
+from pymc_wf.scanning.maximum import TEST_COLUMNS, Columns, Estimates, with_ends
 from pymc_wf.scanning.model import BY_BAND, Model, Spectrum, in_bands
 from pymc_wf.scanning.panel import OK, Counts, Panel
 from pymc_wf.scanning.profile import Search
@@ -75,7 +75,7 @@ class SelectionTest:
 
     def run(self, counts: Counts, redo_below: float) -> Columns:
         """For loci that pass `screen`."""
-        fit = Fit([(self.recipe.first_pass(), counts)], self.search)
+        fit = Estimates([(self.recipe.first_pass(), counts)], self.search)
         fit.redo(fit.chi_square_p(), redo_below)
         p = fit.chi_square_p()
         if self.calibration is not None:
@@ -85,7 +85,7 @@ class SelectionTest:
     def _one_start(self) -> bool:
         return self.recipe.model.alike(len(self.recipe.panel.pools))
 
-    def _bands(self, fit: Fit, counts: Counts) -> Floats:
+    def _bands(self, fit: Estimates, counts: Counts) -> Floats:
         """Each locus's share in each band: by its mean frequency, and by where it began if it is neutral."""
         by_mean = in_bands(counts.frequency())
         if not self._one_start():
@@ -98,7 +98,7 @@ class SelectionTest:
         return np.array([by_mean, special.softmax(logs, axis=1)])
 
     def _nominal(self, counts: Counts) -> Floats:
-        return Fit([(self.recipe.first_pass(), counts)], self.search).chi_square_p()
+        return Estimates([(self.recipe.first_pass(), counts)], self.search).chi_square_p()
 
     def calibrated(self, null: Null) -> "SelectionTest":
         """With a calibration from loci simulated under many σ, and weighted back to neutrality."""
@@ -116,7 +116,7 @@ class SelectionTest:
             )
             if not len(counts := counts[self.screen(counts) == OK]):
                 continue
-            fit = Fit([(recipe.first_pass(), counts)], self.search)
+            fit = Estimates([(recipe.first_pass(), counts)], self.search)
             truth, [loci] = recipe.first_pass().with_model(model), fit.loci
             logs = np.hstack(
                 [truth.likelihoods(loci, sigma, [start]).mixed(model.shared) for sigma in sigmas]
