@@ -6,7 +6,7 @@ Names load on first use, so that the command line and the NumPy-only parts start
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "BetaStart": "pymc_wf.model.start",
@@ -21,16 +21,18 @@ _EXPORTS = {
     "WrightFisherPath": "pymc_wf.dists.path",
     "build_model": "pymc_wf.analysis.pymc_model",
     "compare": "pymc_wf.analysis.compare",
-    "diagnose": "pymc_wf.analysis.diagnostics",
-    "estimate_ne": "pymc_wf.scanning.population_size",
     "compute_log_likelihood": "pymc_wf.dists.leave_one_out",
-    "fit": "pymc_wf.analysis.fit",
+    "diagnose": "pymc_wf.analysis.diagnostics",
+    "eigenstrat_blocks": "pymc_wf.readers.eigenstrat",
+    "estimate_ne": "pymc_wf.scanning.population_size",
     "evidence": "pymc_wf.analysis.evidence",
+    "fit": "pymc_wf.analysis.fit",
     "load_example": "pymc_wf.data",
+    "plink_blocks": "pymc_wf.readers.plink",
     "plot_power": "pymc_wf.analysis.power",
     "plot_prior_posterior": "pymc_wf.analysis.plots.parameters",
-    "plot_s_age": "pymc_wf.analysis.plots.parameters",
     "plot_qq": "pymc_wf.scanning.plots",
+    "plot_s_age": "pymc_wf.analysis.plots.parameters",
     "plot_scan": "pymc_wf.scanning.plots",
     "plot_selection": "pymc_wf.analysis.plots.parameters",
     "plot_trajectory": "pymc_wf.analysis.plots.trajectory",
@@ -44,12 +46,14 @@ _EXPORTS = {
     "read_sync": "pymc_wf.readers.sync",
     "read_table": "pymc_wf.readers.table",
     "read_vcf": "pymc_wf.readers.vcf",
+    "report": "pymc_wf.analysis.report",
     "sample_frequencies": "pymc_wf.dists.frequencies",
     "scan": "pymc_wf.scanning.scan",
     "scan_chunks": "pymc_wf.scanning.scan",
-    "report": "pymc_wf.analysis.report",
     "simulate": "pymc_wf.analysis.simulate",
     "summarize": "pymc_wf.analysis.summary",
+    "sync_blocks": "pymc_wf.readers.sync",
+    "vcf_blocks": "pymc_wf.readers.vcf",
 }
 
 __all__ = [*_EXPORTS, "continuous"]

@@ -81,7 +81,7 @@ def plot_power(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     drawn = ax.errorbar(
         table.index, table["power"], 1.96 * table["power_error"], fmt="o-", ms=4, color=BLUE, label=label
     )
-    ax.axhline(0.8, color=GREY, ls=":", lw=0.8)
+    ax.grid(axis="y", color=GREY, ls=":", lw=0.5)
     ax.set(xlabel="s", ylabel="power", ylim=(0, 1.03))
     beside = ax.twinx()
     beside.spines["top"].set_visible(False)
