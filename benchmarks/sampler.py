@@ -2,9 +2,11 @@
 
 The time runs from each chain's first draw to its last, so it includes warm-up and PyMC's own work for
 each draw, and leaves out compilation. A rate is the least bulk ESS of any parameter over that time.
+An argument gives the number of seeds, which is otherwise 3.
 """
 
 import logging
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -35,7 +37,6 @@ TARGETS = {
     "thesis_theta": (100, 1000),
     "thesis_onset": (100, 1000),
 }
-SEEDS = 1, 2, 3
 
 
 def header(*names: str) -> None:
@@ -58,11 +59,11 @@ def run(model: pm.Model, seed: int, draws: int = 1000) -> tuple[float, float, fl
     return np.diff(marks)[::2].sum(), min(map(az.ess, watched)), max(map(az.rhat, watched)), size
 
 
-def reference_cases() -> None:
+def reference_cases(seeds: int) -> None:
     header("case", "target", "draws", "ESS/s", "range", "CPU s", "least ESS", "largest r-hat")
     for name, (target, draws) in TARGETS.items():
         model = named_model(name)
-        seconds, sizes, rhats, _ = np.array([run(model, seed, draws) for seed in SEEDS]).T
+        seconds, sizes, rhats, _ = np.array([run(model, seed, draws) for seed in range(1, seeds + 1)]).T
         rates = sizes / seconds
         print(
             f"| `{name}` | {target:,} | {draws:,} | {np.median(rates):,.0f} "
@@ -123,7 +124,7 @@ def scaling() -> None:
 
 def main() -> None:
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    reference_cases()
+    reference_cases(int(sys.argv[1]) if sys.argv[1:] else 3)
     against_sigma()
     scaling()
 

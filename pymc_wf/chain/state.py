@@ -34,8 +34,9 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
 
 # The names that end in `_at` are positions in the model's output, but `logit_at` is that of a drawn x0 in its
 # input, or -1. `pivot` is the time that a transport spreads from, and `earliest` the least t0 seen lately.
+# `noise` sums the cube of the whole path's steepness over warm-up (see `adapt.sites`).
 LOCUS_RECORD = _record(
-    floats="pivot earliest",
+    floats="pivot earliest noise",
     ints="first last new_first new_last law new_law epochs degree first_site stop_site first_anchor "
     "stop_anchor t0_at x0_at changes_at rho_at theta_at selection_at logit_at rank",
     flags="born stationary closed moved",

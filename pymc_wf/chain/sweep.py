@@ -16,7 +16,7 @@ _PAUSE = 2e6  # the work between returns to Python, which is when Ctrl-C is hear
 def observe(state: State) -> None:
     """Add the paths to the sums from which warm-up chooses the sites."""
     for locus in range(len(state.loci)):
-        about, steepness, bend = state.loci[locus], 0.0, 0.0
+        about, steepness, bend, whole = state.loci[locus], 0.0, 0.0, 0.0
         about.earliest = min(about.earliest, state.pins[about.first].time)
         for i in range(about.first, about.last + 1):
             pin = state.pins[i]
@@ -30,7 +30,8 @@ def observe(state: State) -> None:
             if pin.site < about.stop_site:
                 site.steepness += steepness
                 site.bend += bend
-                steepness = bend = 0.0
+                whole, steepness, bend = whole + steepness, 0.0, 0.0
+        about.noise += whole**3
     state.status[0].sweeps += 1.0
 
 

@@ -14,7 +14,7 @@ from pymc_wf.augmented import density
 from pymc_wf.chain.driver import Chain, care
 from pymc_wf.model.process import Floats
 
-_NOISE = 4.0  # Σφ′²δ³ over a path, at most
+_NOISE = 3.0  # Σφ′²δ³ over a path, at most
 _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is small but soon would not be
 _TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
 _JOINED = 30.0  # a guess at the precision of a term that joins several anchors
@@ -45,9 +45,9 @@ def _telling_dates(dates: Floats, precisions: Floats, start: float) -> list[floa
 def _divide(about: Any, sites: Any, forced: Floats, sweeps: float) -> Floats | None:
     """Divide the stretches between the `forced` times. None if that would take too many pins."""
     steepness = sites["steepness"] / sweeps
-    wanted = np.maximum(
-        steepness * np.sqrt(steepness.sum() * care(about) / _NOISE), _NEAR_BOUNDARY * sites["bend"] / sweeps
-    )
+    # The mean of a cube leans to the posterior's strongest selection, where too few pins would trap a chain.
+    pins = np.sqrt(about["noise"] / sweeps * care(about) / _NOISE)
+    wanted = np.maximum(pins * steepness / (steepness.sum() or 1), _NEAR_BOUNDARY * sites["bend"] / sweeps)
     if not wanted.sum() * _KNOTS_A_PIN <= density.MAX_SKELETON:
         return None
     alive = sites["time"] > about["earliest"]

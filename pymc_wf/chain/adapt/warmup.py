@@ -13,7 +13,7 @@ from pymc_wf.model.process import Floats
 
 _FIRST_REVIEW = 12
 _ENOUGH = 24  # draws, to learn anything but the sites from
-_LAST_RESTART, _LAST_RETUNE = 400, 100  # later reviews keep the sites, and let the step sizes settle
+_LAST_RESTART, _LAST_RETUNE = 800, 100  # later reviews keep the sites, and let the step sizes settle
 _RECENT, _GROWTH = 2, 1.5  # draws, and the growth of their skeletons that calls for new sites
 _LONG = 190  # draws, in which every parameter should move
 _JOINT_VARIANCE = 1.4  # of standardised parameters along a direction, to give it a step of its own
@@ -26,8 +26,8 @@ _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
 _MOST_WORK = 5e5  # for one draw, unless one sweep is more
 
 
-def mixing_time(draws: Floats) -> float:
-    """The integrated autocorrelation time that a slow column would have if not thinned, in draws."""
+def mixing_time(draws: Floats, quantile: float) -> float:
+    """The integrated autocorrelation time, in draws, that this quantile of the columns has if not thinned."""
     moving = draws[:, np.ptp(draws, axis=0) > 0]
     if not moving.size:
         return 0.0
@@ -40,7 +40,7 @@ def mixing_time(draws: Floats) -> float:
     # Taking out the mean has lowered every lag's covariance, by about τ over the number of draws.
     times = (2 * kept.sum(axis=0) - 1) * np.minimum(1 + 4 * (kept > 0).sum(axis=0) / len(draws), 1.5)
     # Thinning turns a time τ into coth(1/τ).
-    return float(1 / np.arctanh(1 / max(np.quantile(times, 0.9, method="higher"), 1.05)))
+    return float(1 / np.arctanh(1 / max(np.quantile(times, quantile, method="higher"), 1.05)))
 
 
 def slow_directions(draws: Floats) -> tuple[Floats, Floats]:
@@ -93,7 +93,8 @@ class Warmup:
             parameters, anchors = np.hsplit(draws, [len(self._parameters)])
             if len(draws) >= _LONG:
                 self.stuck = self._parameters[np.ptp(parameters, axis=0) == 0].tolist()
-            time = sweeps * max(mixing_time(parameters), _ANCHOR_WEIGHT * mixing_time(anchors))
+            # A frequency that is nearly always 0 can seem very slow, so one or two must not set the pace.
+            time = sweeps * max(mixing_time(parameters, 0.9), _ANCHOR_WEIGHT * mixing_time(anchors, 0.5))
             self.mixing_time = (time + self.mixing_time) / 2 if last else time
             if not last:
                 self._fit_parameters(parameters)
