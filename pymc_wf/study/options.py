@@ -79,7 +79,9 @@ class Options:
         "whether replicates began at one frequency; auto lets the data say",
         choices=("auto", "shared", "separate"),
     )
-    by: str | None = option(None, "a column whose groups each have their own s, or ancestry", type=str, metavar="COLUMN")
+    by: str | None = option(
+        None, "a column whose groups each have their own s, or ancestry", type=str, metavar="COLUMN"
+    )
     onset: Any = option(None, "the date at which selection began", prior=True, metavar="DATE")
     window: Sequence[float] | None = option(
         None, "use only the samples between two dates", nargs=2, metavar="DATE"

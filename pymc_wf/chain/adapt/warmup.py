@@ -17,7 +17,8 @@ _LAST_RESTART, _LAST_RETUNE = 800, 100  # later reviews keep the sites, and let 
 _RECENT, _GROWTH = 2, 1.5  # draws, and the growth of their skeletons that calls for new sites
 _LONG = 190  # draws, in which every parameter should move
 _JOINT_VARIANCE = 1.4  # of standardised parameters along a direction, to give it a step of its own
-_LONGEST_STEP = 2.0  # of a parameter, in standard deviations
+_LONGEST_STEP = 3.0  # of a parameter, in standard deviations
+_SHORT = 12  # mixing times: a shorter stretch shows only part of the posterior, so its spread is doubled
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
 _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.7  # the mixing time to aim for, in draws
@@ -97,7 +98,7 @@ class Warmup:
             time = sweeps * max(mixing_time(parameters, 0.9), _ANCHOR_WEIGHT * mixing_time(anchors, 0.5))
             self.mixing_time = (time + self.mixing_time) / 2 if last else time
             if not last:
-                self._fit_parameters(parameters)
+                self._fit_parameters(parameters, 1 + (sweeps * len(draws) < _SHORT * time))
             self._share_effort()
         if self._seen <= _LAST_RESTART and not last:  # the chain may have travelled
             self._restart(retune=self._seen <= _LAST_RETUNE)
@@ -108,10 +109,10 @@ class Warmup:
         usual = efforts["work"].sum(axis=1) / np.maximum(efforts["count"].sum(axis=1), 1)
         share_effort(efforts, 0.5 * np.maximum(usual, self._work / loci / 2))
 
-    def _fit_parameters(self, draws: Floats) -> None:
+    def _fit_parameters(self, draws: Floats, widening: float) -> None:
         arrays, single = self.chain.arrays, len(self._parameters)
         items, members, rounds = arrays["items"], arrays["members"], arrays["rounds"]
-        items["centre"][:single], items["spread"][:single] = draws.mean(axis=0), draws.std(axis=0)
+        items["centre"][:single], items["spread"][:single] = draws.mean(axis=0), widening * draws.std(axis=0)
         if len(self._joint) > 1 and 2 * _ENOUGH < self._seen <= _LAST_RESTART:
             joint = draws[:, np.argsort(self._parameters)[self._joint]]
             weights, duals = slow_directions(joint)
