@@ -36,7 +36,7 @@ calibrate-quick: $(VENV)/test.stamp
 	$(PYTEST) -m quick_calibration
 
 api: $(VENV)/docs.stamp
-	$(BIN)/pdoc --docformat numpy --no-show-source pymc_wf -o build/api
+	$(BIN)/pdoc --docformat numpy --no-show-source pymc_wf pymc_wf.theory.continuous -o build/api
 
 benchmarks: $(VENV)/test.stamp
 	$(BIN)/python -m benchmarks $(if $(SR),--sr $(SR))

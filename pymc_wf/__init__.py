@@ -56,7 +56,7 @@ _EXPORTS = {
     "vcf_blocks": "pymc_wf.readers.vcf",
 }
 
-__all__ = [*_EXPORTS, "continuous"]
+__all__ = list(_EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
@@ -71,4 +71,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "continuous", "__version__"]
