@@ -7,6 +7,7 @@ from scipy import special, stats
 
 from pymc_wf.integration import IntegrationError, Target, integrate
 from pymc_wf.integration.importance import pareto_k
+from pymc_wf.integration.interpolation import TOLERANCE, interpolate
 from pymc_wf.integration.strata import strata
 
 
@@ -77,6 +78,27 @@ def test_a_posterior_that_defeats_it_is_refused():
 
     with pytest.raises(IntegrationError, match="effective"):
         integrate(Target(4, standard, thin_shell), 2000, np.random.default_rng(0))
+
+
+SURFACES = {
+    "a curved ridge": (lambda a, b: -((a - 0.3 * b**2) ** 2) - np.log(np.cosh(b)), 0.8),
+    "kinks": (lambda a, b: -(a**2) - 2 * abs(b) - abs(b - 1), 0.05),
+    "a step": (lambda a, b: -(a**2) + (b > 0.3), 0.05),
+    "a wall": (lambda a, b: np.where(b < 1, -(a**2) - b, -np.inf), 0.5),
+    "ripples": (lambda a, b: -(a**2) + np.sin(40 * b), 0),
+}
+
+
+@pytest.mark.parametrize("name", SURFACES)
+@pytest.mark.parametrize("size", [2, 3])
+def test_interpolation_is_right_or_declines(name, size):
+    (function, least_share), rng = SURFACES[name], np.random.default_rng(0)
+    points, new = rng.standard_normal((2, 1000, size))
+    guesses, truth = interpolate(points, function(*points.T[:2]), new), function(*new.T[:2])
+    sure = ~np.isnan(guesses)
+    assert sure.mean() >= least_share / (size - 1) ** 2
+    # The share of the probability that the guesses misplace.
+    assert abs(np.exp(guesses) - np.exp(truth))[sure].sum() < 2 * TOLERANCE * np.exp(truth).sum()
 
 
 @pytest.mark.parametrize("k", [-0.3, 0.2, 0.9])

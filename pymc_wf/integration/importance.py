@@ -9,6 +9,7 @@ The check is the effective number of points, and Pareto's k of the largest weigh
 import numpy as np
 from scipy import optimize, special
 
+from pymc_wf.integration.interpolation import interpolate
 from pymc_wf.integration.mixture import Mixture, fit_mixture
 from pymc_wf.integration.target import Integral, IntegrationError, Target
 from pymc_wf.model.process import Floats, Ints
@@ -17,6 +18,7 @@ MAX_PARETO_K = 0.7
 MIN_EFFICIENCY = 0.04  # effective points for each one drawn, below which a Markov chain would be quicker
 MAX_ROUNDS = 60
 _HOPELESS = 40.0  # log units of prior density, beyond which the likelihood is not asked
+_RELEVANT = 12.0  # log units below the highest posterior density, within which values guide interpolation
 
 
 class _Points:
@@ -24,6 +26,7 @@ class _Points:
         self.target, self.rounds = target, list[tuple[int, Mixture]]()
         self.points, self.prior, self.likelihood = np.empty((0, target.size)), np.empty(0), np.empty(0)
         self._proposed = np.empty(0)  # the log of Σ count × density, over the rounds
+        self.computed = np.empty(0, bool)  # whether the likelihood was not interpolated
 
     def add(self, proposal: Mixture, count: int, rng: np.random.Generator) -> None:
         new = proposal.draw(rng, count)
@@ -33,9 +36,17 @@ class _Points:
         prior, likelihood = np.nan_to_num(self.target.log_prior(new), nan=-np.inf), np.full(count, -np.inf)
         # A t's tails reach where the likelihood is dear and the prior leaves nothing to find.
         asked = prior - own > np.median(prior - own) - _HOPELESS
-        likelihood[asked] = self.target.log_likelihood(new[asked])
+        likelihood[asked] = self._interpolated(new[asked])
+        missing = np.isnan(likelihood)
+        likelihood[missing] = self.target.log_likelihood(new[missing])
+        self.computed = np.append(self.computed, missing)
         self.points, self._proposed = np.vstack([self.points, new]), np.append(earlier, own)
         self.prior, self.likelihood = np.append(self.prior, prior), np.append(self.likelihood, likelihood)
+
+    def _interpolated(self, new: Floats) -> Floats:
+        heights = self.prior + self.likelihood
+        values = np.where(heights > heights.max(initial=-np.inf) - _RELEVANT, self.likelihood, -np.inf)
+        return interpolate(self.points[self.computed], values[self.computed], new)
 
     def log_weights(self, power: float = 1.0) -> Floats:
         return power * (self.prior + self.likelihood - self._proposed)
@@ -92,7 +103,8 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             chosen = _resample(weights, draws, rng)
             log_evidence, error = special.logsumexp(pool.log_weights()), np.sqrt(1 / effective - 1 / drawn)
             worth = draws**2 / (np.bincount(chosen) ** 2).sum()
-            return Integral("importance sampling", pool.points[chosen], log_evidence, error, drawn, worth, k)
+            cost = int(pool.computed.sum())
+            return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)
         if drawn > 30 * least + effective / MIN_EFFICIENCY:
             break
         power = pool.bearable_power(least / 4)
