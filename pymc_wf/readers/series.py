@@ -83,8 +83,8 @@ def check_series(table: pd.DataFrame, used: Collection[str] = ()) -> list[str]:
                 raise ValueError(
                     f"The column {name!r} parts the rows of {names[np.argmax(apart)]} into groups "
                     f"({values}) whose frequencies plainly disagree, so they are not one series. Keep one "
-                    "group with `select`, make it the `replicate_column` or `locus_column`, or to pool "
-                    "them drop it or name it in `ignore`."
+                    "group with `select`, give each its own s with `by`, make it the `replicate_column` or "
+                    "`locus_column`, or to pool them drop it or name it in `ignore`."
                 )
     series = _joined(locus, replicate)
     cells = _joined(series, _codes(table["time"]))
