@@ -99,7 +99,7 @@ def _sample_longer(
     r_hat, ess = mixing({"posterior": first["posterior"][[v for v in PARAMETERS if v in first["posterior"]]]})
     if r_hat < MAX_R_HAT and ess >= MIN_ESS:
         return first
-    draws = int(np.fmin(sampling.first_draws * np.ceil(np.maximum(3 * MIN_ESS / ess, 2)), MOST_DRAWS))
+    draws = int(np.fmin(sampling.first_draws * np.ceil(np.maximum(2 * MIN_ESS / ess, 2)), MOST_DRAWS))
     log.info(
         "The chains mix slowly (r-hat %.3f, %.0f effective draws); trying %d draws each.", r_hat, ess, draws
     )

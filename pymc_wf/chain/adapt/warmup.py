@@ -24,6 +24,7 @@ _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.7  # the mixing time to aim for, in draws
 _COSTLY = 5e3  # a sweep's work, past which warm-up is too few sweeps to see all of a chain's slowness
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
+_JOINED_SWEEPS = 20  # in a draw of warm-up, if a term joins loci: they trade places far more slowly
 _MOST_WORK = 5e5  # for one draw, unless one sweep is more
 
 
@@ -132,6 +133,8 @@ class Warmup:
         wanted = self.mixing_time / (_DRAWS_PER_TIME if self._work < _COSTLY else 1.0)
         if not last:  # a stretch that is too short hides how slow the chain is
             wanted = max(
-                _WARMUP_SHARE * wanted, _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH)
+                _WARMUP_SHARE * wanted,
+                _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH),
+                _JOINED_SWEEPS * (self.chain.arrays["status"]["ranks"][0] > 1),
             )
         return max(math.ceil(min(wanted, _MOST_WORK / max(self._work, 1), most) - 0.25), 1)
