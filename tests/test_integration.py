@@ -60,6 +60,22 @@ def test_a_cliff_and_a_plateau():
     assert stats.kstest(found.points[:, 0], stats.truncnorm(0.37, np.inf).cdf).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_neck_of_a_funnel_is_found(seed):
+    """As for s times the time since a late onset, where the counts say little."""
+
+    def log_prior(points):
+        width = stats.norm.sf(points[:, 1]) + 0.01
+        return stats.norm.logpdf(points[:, 0], 0, width) + stats.norm.logpdf(points[:, 1])
+
+    def log_likelihood(points):
+        return -2 * points[:, 0] ** 2
+
+    found = integrate(Target(2, log_prior, log_likelihood), 400, np.random.default_rng(seed))
+    expected = np.log(np.mean((1 + 4 * np.linspace(0.01, 1.01, 10_001) ** 2) ** -0.5))
+    assert found.log_evidence == pytest.approx(expected, abs=4 * found.error)
+
+
 def test_hundreds_of_minor_coordinates():
     slopes = np.append(np.full(5, 0.6), np.full(195, 0.03))
 

@@ -54,9 +54,9 @@ class _Points:
     def effective(self, power: float = 1.0) -> float:
         return float(1 / (special.softmax(self.log_weights(power)) ** 2).sum())
 
-    def bearable_power(self, wanted: float) -> float:
-        """The largest power of the weights, up to 1, at which `wanted` points are effective."""
-        powers = 0.8 ** np.arange(150)
+    def bearable_power(self, wanted: float, most: float) -> float:
+        """The largest power of the weights, up to `most`, at which `wanted` points are effective."""
+        powers = most * 0.8 ** np.arange(150)
         return float(next((power for power in powers if self.effective(power) >= wanted), powers[-1]))
 
 
@@ -107,9 +107,10 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)
         if drawn > 30 * least + effective / MIN_EFFICIENCY:
             break
-        power = pool.bearable_power(least / 4)
+        # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.
+        power = pool.bearable_power(least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
         proposal = fit_mixture(pool.points, special.softmax(pool.log_weights(power)), target.minor)
-        count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power == 1 else least
+        count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power >= 1 else least
     raise IntegrationError(
         f"only {pool.effective():.0f} of {len(pool.points)} points were effective, with Pareto's k = "
         f"{pareto_k(pool.log_weights()):.2f}"
