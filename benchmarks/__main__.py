@@ -4,7 +4,10 @@ import argparse
 import subprocess
 import sys
 
-NAMES = ("questions", "waiting", "likelihood", "scan", "readers", "sampler", "moves", "rejection", "draws")
+NAMES = (
+    "questions", "waiting", "likelihood", "scan", "readers", "sampler", "moves", "ancestry", "rejection",
+    "draws",
+)  # fmt: skip
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sr", help="an sr executable, to measure beside the sampler")

@@ -12,7 +12,7 @@ OPTIONS = {"Ne": 20_000, "generation_time": 28, "time_unit": "years_bp", "start"
 
 
 def main(loci: list[str]) -> None:
-    logging.getLogger("pymc").setLevel(logging.ERROR)
+    logging.disable(logging.WARNING)
     data = wf.load_example("europe")
     header("locus", "people", "dates", "CPU s", "draws a chain", "ESS", "r-hat", "s", "s, ignoring ancestry")
     for locus in loci or data["locus"].unique():
