@@ -19,6 +19,7 @@ _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is sm
 _TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
 _JOINED = 30.0  # a guess at the precision of a term that joins several anchors
 _KNOTS_A_PIN = 10
+_CLEAR = 2.0  # standard deviations between a pivot and a boundary
 
 
 def _precisions(chain: Chain) -> Floats:
@@ -58,11 +59,22 @@ def _divide(about: Any, sites: Any, forced: Floats, sweeps: float) -> Floats | N
     return np.union1d(forced, np.interp(np.concatenate([[], *between]), total, times))
 
 
+def _moments(sites: Any) -> tuple[Floats, Floats]:
+    """The mean and the variance of each site's angle, since the sites were chosen."""
+    visits = np.maximum(sites["visits"], 1)
+    mean = sites["total"] / visits
+    return mean, np.maximum(sites["squares"] / visits - mean**2, 0)
+
+
 def _pivot(chain: Chain, about: Any, dates: Floats, precisions: Floats) -> float:
     """The date in the middle of what the samples say; or −inf for the start, if it holds the path itself."""
     start, epoch = chain.arrays["pins"][about["first"]], chain.arrays["epochs"][about["law"]]
     given = not (about["stationary"] or about["logit_at"] >= 0)
     x = chain.inputs[about["first_anchor"] : about["stop_anchor"]]
+    if not about["born"]:  # a path that is often lost or fixed by a date cannot be moved from there
+        sites = chain.arrays["sites"][about["first_site"] : about["stop_site"]]
+        mean, variance = (np.interp(dates, sites["time"], own) for own in _moments(sites))
+        x = x * (np.minimum(mean, np.pi - mean) ** 2 > _CLEAR**2 * variance)
     weights = np.cumsum(precisions * x * (1 - x))
     middle = dates[np.searchsorted(weights, weights[-1] / 2)]
     held = given and start["x"] * (1 - start["x"]) * np.sqrt(epoch["bend"]) > 0.5
@@ -108,8 +120,7 @@ def choose_sites(chain: Chain) -> None:
     old, old_steps = old_sites[np.concatenate(nearest)], old_steps[np.concatenate(nearest)]
     for name in ("log_scale", "batches"):
         chain.arrays["site_steps"][name] = old_steps[name]
-    visits = np.maximum(old["visits"], 1)
-    variance = np.maximum(old["squares"] / visits - (old["total"] / visits) ** 2, 0)
+    _, variance = _moments(old)
     # Pins that are held tightly mix fast, so moving them must not count for more than moving the others.
     first, sizes = chain.loci["first_site"], np.diff(chain.loci["first_site"], append=len(old))
     variance = np.maximum(variance, np.repeat(np.add.reduceat(variance, first) / sizes, sizes))
