@@ -73,6 +73,8 @@ def weigh(state: State, cell: int) -> float:
         if pool[ANCHOR, i] < 0.0:
             product *= 1.0 + (guess_phi(pin, pool[TIME, i]) - evaluate(phi, pool[X, i])) / pin.rate
             if not 1e-200 < product < 1e200:
+                if product < 0.0 and pin.kept:  # under a far shorter span, the old knots are out of reach
+                    return -math.inf
                 if product < 0.0:
                     raise RuntimeError("A path passed the ceiling of its skeleton: please report this.")
                 total, product = total + math.log(product), 1.0

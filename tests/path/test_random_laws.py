@@ -65,6 +65,15 @@ def test_posterior(family, stock):
     assert_moments(draws, *grid_moments(grid, fits + stats.norm.logpdf(grid)))
 
 
+def test_a_size_far_too_large_for_the_present_knots_is_rejected():
+    """With no counts, the posterior is the prior."""
+    with pm.Model():
+        rho = pm.math.exp(pm.Normal("z", 0, 2, shape=100))
+        wf.WrightFisherPath("x", sigma=1, theta=(0.01, 0.01), rho=rho, x0=0.1, times=[0, 0.1, 0.2])
+        z = sample(100, tune=100, chains=1, bridge_gibbs={"sweeps": 10}).posterior["z"].values[0]
+    assert stats.kstest(z[-1], stats.norm(0, 2).cdf).pvalue > 0.001
+
+
 @slow
 def test_population_size_from_many_loci():
     rng, times = np.random.default_rng(3), np.linspace(0, 0.06, 4)
