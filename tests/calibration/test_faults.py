@@ -69,7 +69,7 @@ FAULTS = {
     "a rise redrawn backwards as if it were not proposed": (
         "chain/moves/transport.py",
         "        return log_ratio + transition_factor(",
-        "        return log_ratio * (near < far) + transition_factor(",
+        "        return 0.0 if far < near else log_ratio + transition_factor(",
         MOVE.format("rise-noncentred"),
     ),
     "a skeleton exchanged at the wrong rate": (

@@ -108,8 +108,9 @@ def plot(name, ranks):
 @pytest.mark.parametrize(
     "family",
     [
-        *(pytest.param(f, marks=pytest.mark.quick_calibration) for f in (birth, epochs, size_and_mutation)),
-        *(single_mutation, standing, dominance, replicates, strong_selection, custom_emission),
+        *(pytest.param(f, marks=pytest.mark.quick_calibration) for f in (birth, epochs)),
+        *(size_and_mutation, single_mutation, standing, dominance),
+        *(replicates, strong_selection, custom_emission),
     ],
 )
 def test_ranks_are_uniform(family):

@@ -100,7 +100,7 @@ SIZES = [
     *(pytest.param((name, 600), id=name) for name in FAMILIES),
     *(
         pytest.param(
-            (name, 10_000),
+            (name, 2500 if name == "strong" else 10_000),  # more would pass the limit on skeleton points
             id=f"{name}-large",
             marks=[pytest.mark.calibration, *[pytest.mark.quick_calibration] * (name in QUICK)],
         )

@@ -54,8 +54,7 @@ def test_strong_selection(name):
     assert_moments(draws, **LARGE[name]["posterior"]["s"])
 
 
-# Stock steps mix too slowly on the others to judge their error: on mc1r_demography, 560,000 draws hold
-# about 100 effective ones of the age.
+# Stock steps mix too slowly on the others for so few draws.
 BESIDE = sorted(set(POSTERIORS) - {"mc1r_large_population", "lactase", "close_dates", "mc1r_demography"})
 
 
@@ -64,6 +63,16 @@ BESIDE = sorted(set(POSTERIORS) - {"mc1r_large_population", "lactase", "close_da
 def test_stock_metropolis(name):
     with path_model(POSTERIORS[name]) as model:
         assert_posterior(name, sample(35_000, step=stock_steps(model)))
+
+
+@pytest.mark.calibration
+def test_stock_metropolis_with_demography():
+    """The age takes some 5,000 draws to forget its past."""
+    with path_model(POSTERIORS["mc1r_demography"]) as model:
+        idata = sample(500_000, step=stock_steps(model))
+    print(f"effective draws of the age: {az.ess(idata.posterior['age'].values):.0f}")
+    assert az.ess(idata.posterior["age"].values) > 100
+    assert_posterior("mc1r_demography", idata)
 
 
 @pytest.mark.slow
