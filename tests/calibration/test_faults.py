@@ -1,4 +1,4 @@
-"""Faults planted in a copy of the source must make a test of the quick suite fail."""
+"""Faults planted in a copy of the source must make a test fail. The subtler ones take 10,000 loci to show."""
 
 import shutil
 import subprocess
@@ -28,31 +28,31 @@ FAULTS = {
         "chain/bridges.py",
         "sign, pins[j + 1].epoch, _span",
         "sign, pins[j].epoch, _span",
-        MOVE.format("birth-bridge"),
+        MOVE.format("pulse-bridge"),
     ),
     "a walk that forgets the stationary law": (
         "chain/moves/blocks.py",
         "log_ratio += start_ratio(state, block.locus) if new_start else 0.0",
         "log_ratio += 0.0",
-        MOVE.format("stationary-walk"),
+        MOVE.format("stationary-large-walk"),
     ),
     "a shift with the wrong Jacobian": (
         "chain/moves/transport.py",
         "log_ratio = step_logit(state, pivot, shift) if shift else 0.0",
         "log_ratio = 3.0 * step_logit(state, pivot, shift) if shift else 0.0",
-        MOVE.format("rise-shift"),
+        MOVE.format("stationary-large-shift"),
     ),
     "a rotation that loses noise": (
         "chain/moves/transport.py",
         "math.cos(turn) * noise + math.sin(turn) *",
         "math.cos(turn) * noise + 0.5 * math.sin(turn) *",
-        MOVE.format("strong-rotate"),
+        MOVE.format("size-large-rotate"),
     ),
     "a resimulation without its proposal's density": (
         "chain/moves/transport.py",
         "transition_factor(state, -1.0, pin.epoch, variance, mean,",
         "transition_factor(state, -1.0, pin.epoch, pin.span, mean,",
-        MOVE.format("drawn-resimulate"),
+        MOVE.format("rise-large-resimulate"),
     ),
     "a centred step that adds too few points": (
         "chain/cells.py",
@@ -70,7 +70,7 @@ FAULTS = {
         "chain/moves/transport.py",
         "        return log_ratio + transition_factor(",
         "        return 0.0 if far < near else log_ratio + transition_factor(",
-        MOVE.format("rise-noncentred"),
+        MOVE.format("rise-large-noncentred"),
     ),
     "a skeleton exchanged at the wrong rate": (
         "chain/table.py",
@@ -97,7 +97,7 @@ def test_fault_is_caught(name, tmp_path):
     source = file.read_text(encoding="utf-8")
     assert source.count(right) == 1
     file.write_text(source.replace(right, wrong), encoding="utf-8")
-    command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", test]
+    command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", "-m", "", test]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900, check=False)
     print(run.stdout)
     assert run.returncode == 1

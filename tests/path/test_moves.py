@@ -62,9 +62,8 @@ class Ensemble:
         misfit = ((np.sqrt(x) - np.sqrt(self.counts / self.family.n)) ** 2).sum(axis=1)
         rough = (np.diff(np.arcsin(np.sqrt(x))) ** 2).T
         skeletons = self.skeleton_statistics(self.chain.export()) + self.skeleton_statistics(single_ceiling)
-        return np.array(
-            [a, a * a, b, b * b, a * x[:, -1], b * x[:, 1], *x.T, x[:, -1] < 1e-4, *rough, misfit, *skeletons]
-        )
+        products = a * a, b * b, a * x[:, -1], b * x[:, 1]
+        return np.array([a, b, *products, *x.T, a * x[:, 0], x[:, -1] < 1e-4, *rough, misfit, *skeletons])
 
     def assert_starts_at_x0(self):
         """A start that drifted from x0 would hardly change the statistics' means."""
