@@ -5,8 +5,11 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import connection
+from multiprocessing.process import BaseProcess
+from typing import Any, cast
 
 from pymc_wf import __version__
 from pymc_wf.scanning.workers import require_version
@@ -26,16 +29,41 @@ def workers(cores: int, scheduler: str | None) -> Iterator[tuple[Executor | None
     elif cores == 1:
         yield None, 1
     else:
-        others = set(multiprocessing.active_children())
-        pool = ProcessPoolExecutor(cores, initializer=_follow_parent)
+        pool = _Pool(cores)
         try:
             yield pool, cores
         except BrokenExecutor as error:
             raise ChildProcessError(DEAD_WORKER) from error
         finally:
-            for process in set(multiprocessing.active_children()) - others:
-                process.kill()  # or a stopped scan would wait for the parts in hand
+            pool.stop()  # or a stopped scan would wait for the parts in hand
             pool.shutdown(cancel_futures=True)
+
+
+class _Pool(ProcessPoolExecutor):
+    """Python's pool waits for ever for the rest of a result whose sender has died. This one breaks."""
+
+    def __init__(self, cores: int) -> None:
+        super().__init__(cores, initializer=_follow_parent)
+        self._others, self._watched = set(multiprocessing.active_children()), set[BaseProcess]()
+        self._results, self._stopping = cast(Any, self._result_queue)._writer, threading.Lock()
+
+    def submit(self, *call: Any, **keywords: Any) -> Future:
+        future = super().submit(*call, **keywords)
+        for process in set(multiprocessing.active_children()) - self._others - self._watched:
+            self._watched.add(process)
+            threading.Thread(target=self._watch, args=(process,), daemon=True).start()
+        return future
+
+    def _watch(self, process: BaseProcess) -> None:
+        connection.wait([process.sentinel])
+        self.stop()
+
+    def stop(self) -> None:
+        """With no writer left, a read of the results ends."""
+        with self._stopping:
+            for process in self._watched.copy():
+                process.kill()
+            self._results.close()
 
 
 def _follow_parent() -> None:

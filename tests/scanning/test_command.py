@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,9 +18,10 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main, scan_results
+from pymc_wf.cli.scan_workers import workers
 from pymc_wf.scanning import parts, plan
 from tests.readers.test_genomes import SYNC, vcf
-from tests.scanning.studies import pooled, write_sync
+from tests.scanning.studies import SPACING, pooled, write_sync
 
 MODEL = "--ne 100 --time-unit generation --no-progress"
 SERIES = (
@@ -132,6 +134,25 @@ def test_a_bad_last_line_keeps_the_rows_and_can_be_mended(flies, capsys):
     assert Path("out.csv").read_bytes() == flies
 
 
+def die_while_answering():
+    time.sleep(0.3)
+    threading.Timer(0.2, os._exit, [1]).start()
+    return bytes(10**7)
+
+
+class SlowToRead:
+    """It keeps the parent busy, so that the next answer stays half sent."""
+
+    def __reduce__(self):
+        return time.sleep, (1.5,)
+
+
+def test_a_worker_that_dies_halfway_through_its_answer():
+    with pytest.raises(ChildProcessError, match="worker process died"), workers(2, None) as (pool, _):
+        pool.submit(SlowToRead)
+        pool.submit(die_while_answering).result(timeout=30)
+
+
 @pytest.mark.slow
 def test_each_way_of_being_stopped_leaves_no_worker_and_resumes_to_the_same_table():
     psutil = pytest.importorskip("psutil")
@@ -143,7 +164,7 @@ def test_each_way_of_being_stopped_leaves_no_worker_and_resumes_to_the_same_tabl
     stops = {
         "interrupted": lambda process, _: os.killpg(process.pid, signal.SIGINT),
         "SIGTERM": lambda process, _: process.terminate(),
-        "worker process died": lambda _, workers: workers[-1].kill(),
+        "worker process died": lambda _, children: children[-1].kill(),
         "": lambda process, _: process.kill(),
     }
     for cause, stop in stops.items():
@@ -155,15 +176,15 @@ def test_each_way_of_being_stopped_leaves_no_worker_and_resumes_to_the_same_tabl
         while not (journal.exists() and len(journal.read_text().splitlines()) > lines):
             assert process.poll() is None and time.monotonic() < deadline
             time.sleep(0.01)
-        stop(process, workers := psutil.Process(process.pid).children())
+        stop(process, children := psutil.Process(process.pid).children())
         said = process.communicate(timeout=60)[1]  # which waits for the workers too, as they hold the pipe
         assert (
-            process.returncode and cause in said and ("--resume" in said or not cause) and len(workers) >= 2
+            process.returncode and cause in said and ("--resume" in said or not cause) and len(children) >= 2
         )
         time.sleep(0.2)
-        for worker in workers:
+        for worker in children:
             with suppress(psutil.NoSuchProcess):
                 assert worker.status() == psutil.STATUS_ZOMBIE
     assert run(f"{FLIES} --resume") == 0 and run(FLIES.replace("out.csv", "whole.csv")) == 0
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
-    assert np.array_equal(pd.read_csv("out.csv")["pos"], 100 * np.arange(1, 400_001))
+    assert np.array_equal(pd.read_csv("out.csv")["pos"], SPACING * np.arange(1, 400_001))
