@@ -41,13 +41,17 @@ class Loci:
     def __len__(self) -> int:
         return len(self.first)
 
+    def refine(self, which: Ints) -> None:
+        """Give these loci grids that are twice as fine."""
+        self.sizes[which] = GRID_SIZES[np.searchsorted(GRID_SIZES[:-1], 2 * self.sizes[which])]
+
 
 class Likelihoods(NamedTuple):
     """Logs (loci, spectra), without binomial coefficients; −inf for a start that the model rules out."""
 
     shared: Floats  # if the replicates had one founder
     separate: Floats
-    strain: Floats  # (loci,): the worst clash, in log units, between a stage and the later ones
+    strain: Floats  # (loci,): the log clash of the worst stage with later ones, plus a replicate's with all
 
     def mixed(self, shared: float) -> Floats:
         if shared in (0, 1):
@@ -166,7 +170,7 @@ class FirstPass:
                 break
             if (step := matrices.steps[stage - 1]) is not None:
                 h, spare = np.matmul(h, step, out=spare), h
-        strain = -np.log(worst.reshape(first.shape).min(axis=1))
+        strain = -np.log(worst.reshape(first.shape).min(axis=1)) - np.log(starts.accord)
         return Likelihoods(starts.shared, starts.separate.reshape(*first.shape, -1).sum(axis=1), strain)
 
 
@@ -196,6 +200,7 @@ class _Starts:
         self.earliest = int(self.common.min())
         self.separate = np.full((first.size, len(spectra)), -np.inf)
         self.shared = np.full((len(first), len(spectra)), -np.inf)
+        self.accord = np.ones(len(first))  # the least of the replicates' h at their likeliest founder
 
     def record(self, slots: range, h: np.ndarray, scales: Floats, factors: Floats) -> bool:
         """Deal with the series that start in these slots, and say whether they were the last."""
@@ -206,9 +211,11 @@ class _Starts:
         for slot in self.common_slots.intersection(slots):
             loci = np.flatnonzero(self.common == slot)
             rows = (loci[:, None] * self.replicates + np.arange(self.replicates)).ravel()
-            product, logs = _product(
-                (h if len(rows) == len(h) else h[rows]) @ self.matrices.to_founder, self.replicates
-            )
+            at_founder = (h if len(rows) == len(h) else h[rows]) @ self.matrices.to_founder
+            product, logs = _product(at_founder, self.replicates)
+            own = at_founder.reshape(len(loci), self.replicates, -1)
+            if self.matrices.model.shared == 1:  # otherwise separate starts would explain a clash
+                self.accord[loci] = own[range(len(loci)), :, product.argmax(axis=1)].min(axis=1).clip(1e-9)
             logs += (scales[rows] + np.log(factors[rows])).reshape(len(loci), -1).sum(axis=1)
             mass = product @ self.matrices.start_weights(slot, self.spectra, founder=True)
             self.shared[loci] = _log(mass) + logs[:, None]

@@ -16,7 +16,8 @@ from pymc_wf.scanning.profile import Profiles, Search, by_sigma, profile
 # so L(s)/L(edge) is their probability, and their two-sided mid-p value: the tail of a χ² with two.
 FREEDOM = 1, 2
 AT_EDGE, APPROXIMATE, UNRESOLVED = "maximum at the edge", "approximate", "unresolved"
-MAX_STRAIN = 12.0  # beyond which a likelihood lies so far in a tail that the first pass is not trusted
+# Beyond these a likelihood lies so far in a tail that the first pass needs a finer grid, or is not trusted.
+COARSE_STRAIN, MAX_STRAIN = 8.0, 14.0
 MAX_CORRECTION = 0.1  # beyond which the full likelihood is searched afresh
 FULL_TOLERANCE, CORRECTION_TOLERANCE = 1e-6, 1e-4
 DEPTH = 150.0  # below the maximum, beyond which a full search does not ask how far a value has fallen
@@ -65,12 +66,20 @@ class Estimates(Maxima):
         count = len(self.loci[0])
         self.best, (self.strain_at_best, self.strain_at_null) = np.full(count, -np.inf), np.zeros((2, count))
         super().__init__(profile(by_sigma(self._rough), count, search), search)
+        strained = np.flatnonzero(np.maximum(self.strain_at_best, self.strain_at_null) > COARSE_STRAIN)
+        for own in self.loci:
+            own.refine(strained)
+        self._again(strained, search)
         # In the tails a curve is noisy, and the walk from σ = 0 may have stopped short of the maximum.
-        if len(lost := np.flatnonzero(self.strain_at_best > MAX_STRAIN)):
-            curves = by_sigma(lambda which, sigma: self._rough(lost[which], sigma))
-            self._replace(lost, profile(curves, len(lost), search._replace(far=math.inf)))
+        self._again(np.flatnonzero(self.strain_at_best > MAX_STRAIN), search._replace(far=math.inf))
         self.thinned = np.any([loci.thinned for loci in self.loci], axis=0)
         self.untrusted = self.thinned | (self.strain_at_best > MAX_STRAIN)
+
+    def _again(self, loci: Ints, search: Search) -> None:
+        if len(loci):
+            self.best[loci] = -np.inf
+            curves = by_sigma(lambda which, sigma: self._rough(loci[which], sigma))
+            self._replace(loci, profile(curves, len(loci), search))
 
     def _rough(self, which: Ints, sigma: float) -> Floats:
         values, strain = np.zeros((2, len(which)))

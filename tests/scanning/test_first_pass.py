@@ -33,6 +33,7 @@ DESIGNS = {
     "ten pools": (lambda: pooled(1, 1200), {"Ne": 250}),
     "deep pools": (lambda: pooled(1, 1200, replicates=2, depth=2000, pool_size=5000), {"Ne": 250}),
     "too large a size": (lambda: pooled(1, 1200, replicates=2), {"Ne": 2500}),
+    "five pools at too large a size": (lambda: pooled(3, 1200, replicates=5), {"Ne": 1500}),
 }
 
 
