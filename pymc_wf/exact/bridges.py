@@ -150,7 +150,7 @@ def _dearness(process: Process, x0: Floats, x1: Floats, span: float) -> float:
     distance = 2 * np.abs(np.arcsin(np.sqrt(x1)) - np.arcsin(np.sqrt(x0))).max(initial=0.0)
     far = distance**2 * process.rho.max(initial=0.0) / (2 * span) > FAR_TAIL
     return (1 + (process.theta * process.rho[..., None]).max(initial=0.0) / 10) * (
-        200 if far and distance > WIDE else 1
+        20 if far and distance > WIDE else 1
     )
 
 
