@@ -107,7 +107,7 @@ def _setting(idata: Any) -> Iterator[str]:
         yield f"The genotype likelihoods of {attrs['genotype_likelihoods']:,} samples replace their calls."
     if "own_error_rates" in attrs:
         yield f"{attrs['own_error_rates']:,} samples have error rates of their own."
-    fixed = [f"{name} = {attrs[name]:.10g}" for name in NUMBERS if name in attrs]
+    fixed = [f"{name} = {_shown(attrs[name])}" for name in NUMBERS if name in attrs]
     if "generation_time" in attrs:
         years = attrs["generation_time"]
         fixed.append(f"{years:g} {'year' if years == 1 else 'years'} a generation")
@@ -142,3 +142,7 @@ def _setting(idata: Any) -> Iterator[str]:
         yield f"Start: standing variation, uniform at the first sample{founders}."
     else:
         yield f"Start: one new copy; lead is the {attrs['duration_unit']} from birth to {attrs['lead_to']}."
+
+
+def _shown(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:g}"
