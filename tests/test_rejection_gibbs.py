@@ -44,6 +44,7 @@ def test_the_thesis_posterior(draws):
     assert_posterior(sample(path_model(case), draws, tune=500).posterior, case["posterior"])
 
 
+@pytest.mark.slow
 def test_birth_on_and_across_sampling_times_keeps_its_prior():
     with pm.Model() as model:
         birth = pm.Categorical("birth", [0.2, 0.3, 0.1, 0.4])

@@ -137,6 +137,7 @@ def test_too_little_drift_is_a_bad_fit():
     assert "fits the counts badly" not in wf.report(wf.fit(zigzag, Ne=50, **options))
 
 
+@pytest.mark.slow
 def test_the_predictive_check_seldom_doubts_the_true_model():
     rng, dates, small = np.random.default_rng(4), np.arange(6) * 10, 0
     for _ in range(60):

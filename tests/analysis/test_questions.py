@@ -128,6 +128,7 @@ def test_migration_is_not_taken_for_selection():
     assert holds(inferred, "migration_rate", 0.01) and holds(inferred, "migration_start", 60)
 
 
+@pytest.mark.slow
 def test_a_locus_on_x():
     rng, dates = np.random.default_rng(6), np.arange(0, 101, 20)
     females, males = discrete.evolve_x_linked(rng, np.full(12, 0.2), dates, 4000, 0.04, h=0.1)
@@ -137,10 +138,12 @@ def test_a_locus_on_x():
         idata = wf.fit(data.assign(chrom=chrom), **options, **more)
         assert holds(idata, "s", 0.04) and "Sex-linked" in wf.report(idata)
     assert not holds(wf.fit(data.assign(chrom="2"), **options), "s", 0.04)
-    with pytest.raises(ValueError, match="`ploidy` 1"):
-        wf.fit(data.assign(chrom="Y"), **options)
-    with pytest.raises(ValueError, match="a column sex"):
-        wf.fit(table([0, 10, 20], 2, [0, 1, 2]).assign(chrom="X"), **options)
+
+
+@pytest.mark.parametrize(("chrom", "remedy"), [("Y", "`ploidy` 1"), ("X", "a column sex")])
+def test_a_sex_chromosome_that_cannot_be_modelled(chrom, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        wf.fit(table([0, 10, 20], 2, [0, 1, 2]).assign(chrom=chrom), Ne=4000, **FEW)
 
 
 def test_a_smooth_s_follows_a_reversal():

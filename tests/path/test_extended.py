@@ -200,6 +200,7 @@ def test_birth_with_an_atom_on_a_sampling_time():
     assert_moments(draws, *grid_moments(np.arange(3), np.array(fits)))
 
 
+@pytest.mark.slow
 def test_a_centred_hierarchy_does_not_collapse():
     """Its density is unbounded at PyMC's starting point, where every locus has the mean."""
     data = {"times": TIMES[:3], "n": 100, "x0": 0.3}

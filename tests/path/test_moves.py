@@ -94,7 +94,7 @@ class Ensemble:
         return moved[:10].max()
 
 
-QUICK = ("birth", "tied", "stationary", "onset")
+QUICK = ("birth", "stationary", "onset")
 SIZES = [
     *(pytest.param((name, 600), id=name) for name in FAMILIES),
     *(
