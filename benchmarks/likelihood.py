@@ -1,4 +1,4 @@
-"""The marginal likelihood and the scan, in CPU time on one core, compilation apart.
+"""The marginal likelihood, in CPU time on one core, compilation apart.
 
 A gradient is timed as NUTS calls it, through PyMC, and averaged over σ at the posterior's deciles.
 Run it from the project's root: ``python -m benchmarks.likelihood``.
@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import special, stats
 
 import pymc_wf as wf
@@ -74,17 +73,6 @@ def sizes() -> None:
         print(f"| {n:,} | {s} | " + " | ".join(cells) + " |", flush=True)
 
 
-def scan(loci: int, times: np.ndarray, n: np.ndarray) -> float:
-    population = wf.Population(3000)
-    columns = np.arange(loci)[:, None], population.to_date(times, "generation"), n, simulated(loci, times, n)
-    table = pd.DataFrame(
-        np.reshape(np.broadcast_arrays(*columns), (4, -1)).T, columns=["locus", "time", "n", "count"]
-    )
-    run = partial(wf.scan, population=population, time_unit="generation", progressbar=False)
-    run(table[:1200])
-    return seconds(partial(run, table), 1)
-
-
 def row(work: str, taken: str, target: str = "", other: str = "") -> None:
     print(f"| {work} | {taken} | {target} | {other} |", flush=True)
 
@@ -108,10 +96,6 @@ def main() -> None:
         for label, span in (("0.001 apart", dates / 1000), ("crowded into 0.1", 0.1)):
             taken = f"{1e3 * batch(1, np.linspace(0, span, dates), np.full(dates, 2)):.1f} ms"
             row(f"value of one locus with {dates:,} dates {label}, n = 2", taken)
-    for loci, target in ((10_000, ""), (100_000, "60 s")):
-        row(f"scan of {loci:,} loci with the horses' six dates", f"{scan(loci, times, n):.1f} s", target)
-    taken = f"{scan(100_000, times / 4, np.full(6, 100)):.1f} s"
-    row("scan of 100,000 loci, six dates over 0.1, n = 100", taken, "60 s")
 
 
 if __name__ == "__main__":
