@@ -1,7 +1,8 @@
 """The frequencies between two that are known, such as those at neighbouring dates of a posterior draw.
 
 Rejection from the neutral bridge takes time exponential in σ, so each bridge gets a chain of its own. Some
-get two from the same start, and all run until those twins are as far from their own past as from each other.
+get two from the same start, and all run until those twins are as far from their own past as from each other,
+and the mean at each date has stopped moving.
 """
 
 import numpy as np
@@ -10,10 +11,11 @@ from pymc_wf._numba import jit
 from pymc_wf.chain.adapt.sites import choose_sites
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.log_density import Law, LogDensity, PathLayout
-from pymc_wf.chain.state import BRIDGE, MOVES
+from pymc_wf.chain.state import BRIDGE, MOVES, ROTATE
 from pymc_wf.model.process import Floats
 
 _TWINS, _BATCH = 200, 2000
+_DRIFT = 3.5  # standard errors, by which the bridges' mean may still move at a date
 _FIRST_SWEEPS, _MOST_WORK = 12, 3e5  # the work is one bridge's: about 20 ms
 
 
@@ -31,7 +33,7 @@ def _start_chain(rng: np.random.Generator, law: Law, anchors: Floats, ends: Floa
     layout = PathLayout(anchors, at, born=True, closed=True)
     none = np.empty((0, 2), np.int64)
     chain = Chain(LogDensity(_no_terms, np.zeros(layout.size), values.ravel(), [layout], none, none, []), rng)
-    chain.arrays["efforts"]["chance"] = np.arange(len(MOVES)) == BRIDGE
+    chain.arrays["efforts"]["chance"] = np.isin(range(len(MOVES)), (BRIDGE, ROTATE)) / 2
     first, last = 2 * np.arcsin(np.sqrt([law.x0, ends[:, None]]))
     rest = np.clip((anchors[-1] - anchors) / np.maximum(anchors[-1] - law.t0, 1e-300), 0, 1)
     columns = np.broadcast_arrays(np.arange(rows)[:, None], anchors, last + rest * (first - last), 0.0)
@@ -43,6 +45,7 @@ def _start_chain(rng: np.random.Generator, law: Law, anchors: Floats, ends: Floa
             chain.advance(sweeps)
             choose_sites(chain)
     chain.set_tuning(False)
+    chain.loci["pivot"] = -np.inf  # both ends are held, so a rotation leads from the start
     return chain
 
 
@@ -53,11 +56,13 @@ def _sample_batch(rng: np.random.Generator, law: Law, anchors: Floats, ends: Flo
     x, sweeps = chain.inputs.reshape(len(rows), -1)[:, :-1], _FIRST_SWEEPS
     chain.advance(sweeps)
     while chain.arrays["status"]["work"][0] < _MOST_WORK * len(rows):
-        past = np.arcsin(np.sqrt(x[:_TWINS]))
+        past = np.arcsin(np.sqrt(x))
         chain.advance(sweeps)
-        now, twin = np.arcsin(np.sqrt(x[: 2 * _TWINS])).reshape(2, _TWINS, -1)
-        travelled, apart, drift = np.abs(now - past).sum(), np.abs(now - twin).sum(), (now - past).sum(axis=1)
-        if travelled >= 0.85 * apart and abs(drift.mean()) <= 2 * drift.std() / np.sqrt(_TWINS):
+        now = np.arcsin(np.sqrt(x))
+        moves, apart = now - past, np.abs(now[:_TWINS] - now[_TWINS : 2 * _TWINS]).sum()
+        # Each date is judged alone, as a sweep bends away from the straight start in both directions.
+        steady = np.abs(moves.mean(axis=0)) <= _DRIFT * moves.std(axis=0) / np.sqrt(len(rows))
+        if np.abs(moves[:_TWINS]).sum() >= 0.93 * apart and steady.all():
             chain.advance(sweeps)  # for the bridges that are slower than most
             return x[2 * _TWINS :]
         sweeps *= 2

@@ -14,7 +14,12 @@ from tests.path.sampling import sample
 
 @pytest.mark.parametrize(
     ("sigma", "span", "x0"),
-    [(10, 0.3, 0.0), (300, 0.04, 0.0), pytest.param(-3000, 0.003, 0.9, marks=pytest.mark.slow)],
+    [
+        (10, 0.3, 0.0),
+        (300, 0.04, 0.0),
+        pytest.param(1000, 0.012, 0.05, marks=pytest.mark.slow),
+        pytest.param(-3000, 0.003, 0.9, marks=pytest.mark.slow),
+    ],
 )
 def test_bridges_have_the_law_of_forward_paths(sigma, span, x0):
     """Given the ends of exact forward paths, new middles must be distributed as the old ones are."""

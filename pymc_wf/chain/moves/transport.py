@@ -99,4 +99,4 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
     log_ratio = step_logit(state, pivot, shift) if shift else 0.0
     from_zero = earliest > first and pins[first].x == 0.0 == pins[about.first].x
     log_ratio += transport(state, pivot, min(earliest, pivot), turn, from_zero)
-    return log_ratio + transport(state, pivot, about.new_last, turn, True)
+    return log_ratio + transport(state, pivot, about.new_last - about.closed, turn, True)
