@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from pymc_wf.readers.blocks import joined
 from tests.scanning.studies import ancient, estimate_ne, pooled, scan, six_dates
@@ -67,8 +68,9 @@ def test_too_little_drift_gives_a_bound_that_the_scan_uses():
 
 
 def test_too_few_loci_give_a_bound():
-    estimate = estimate_ne(six_dates(9, 20, least=0.1))
-    assert 200 < estimate.low < 2000 and estimate.high == np.inf and "at least" in str(estimate)
+    estimates = [estimate_ne(six_dates(seed, 20, least=0.1)) for seed in range(20)]
+    assert all(own.low > 200 and own.high == np.inf and "at least" in str(own) for own in estimates)
+    assert sum(own.low > 2000 for own in estimates) <= stats.binom.isf(0.001, 20, 0.025)
 
 
 def test_one_region_is_no_genome(caplog):
