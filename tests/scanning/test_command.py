@@ -2,6 +2,7 @@
 
 import errno
 import json
+import multiprocessing
 import os
 import shlex
 import signal
@@ -10,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from multiprocessing import connection
 from pathlib import Path
 
 import numpy as np
@@ -134,23 +136,40 @@ def test_a_bad_last_line_keeps_the_rows_and_can_be_mended(flies, capsys):
     assert Path("out.csv").read_bytes() == flies
 
 
-def die_while_answering():
-    time.sleep(0.3)
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def hold_until_a_worker_dies(folder):
+    children = multiprocessing.active_children()
+    (folder / "reading").touch()
+    wait_until(lambda: connection.wait([child.sentinel for child in children], 0))
+
+
+def die_while_answering(folder):
+    (folder / "began").touch()
+    wait_until((folder / "reading").exists)
     threading.Timer(0.2, os._exit, [1]).start()
     return bytes(10**7)
 
 
 class SlowToRead:
-    """It keeps the parent busy, so that the next answer stays half sent."""
+    """It holds up the parent's reading, so that the next answer stays half sent."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        wait_until((folder / "began").exists)
 
     def __reduce__(self):
-        return time.sleep, (1.5,)
+        return hold_until_a_worker_dies, (self.folder,)
 
 
-def test_a_worker_that_dies_halfway_through_its_answer():
+def test_a_worker_that_dies_halfway_through_its_answer(tmp_path):
     with pytest.raises(ChildProcessError, match="worker process died"), workers(2, None) as (pool, _):
-        pool.submit(SlowToRead)
-        pool.submit(die_while_answering).result(timeout=30)
+        pool.submit(SlowToRead, tmp_path)
+        pool.submit(die_while_answering, tmp_path).result(timeout=60)
 
 
 @pytest.mark.slow
