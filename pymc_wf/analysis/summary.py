@@ -102,7 +102,7 @@ def summarize(idata: Any) -> pd.DataFrame:
     attrs, rows, ours, bounds = idata["posterior"].attrs, {}, made_by_fit(idata), one_sided(idata)
     for name, draws in (parameter_draws(idata) | _differences(idata)).items():
         is_s, (low, high) = name.partition("[")[0] == "s", bounds.get(name, (np.nan, np.nan))
-        chance = np.mean(draws > 0) if is_s or not ours else np.nan
+        chance = float(np.mean(draws > 0)) if is_s or not ours else np.nan
         rows[name] = _row(draws, chance) | {"unit": unit_of(name, attrs), "bound": _bound(low, high)}
         if ours and is_s and " - s[" not in name:
             ends = np.where(np.isinf([low, high]), [low, high], np.exp([low, high]))

@@ -90,7 +90,8 @@ class LogDensity:
         """For each anchor, the sum of the terms that depend on its place alone, at these frequencies."""
         [own] = np.nonzero(self.place_spans[:, 0] == self.place_spans[:, 1])
         [outputs] = self.function(np.concatenate([frequencies, inputs[len(frequencies) :]]))
-        return np.bincount(self.place_spans[own, 0], outputs[own], len(frequencies))[self.groups[1]] * 1.0
+        sums = np.bincount(self.place_spans[own, 0], outputs[own], len(frequencies))
+        return sums[self.groups[1]].astype(np.float64)
 
 
 def place_law(first: Law, loci: int, epochs: int, degree: int) -> Law:

@@ -113,7 +113,10 @@ def backward_logs(run: Batch, i: int, times: Floats, level: int = -1) -> tuple[F
 def _left_out_on_grid(run: Arrays, level: int) -> Floats:
     resolution, out = resolve(refine.run_features(run, 0), TOLERANCE, level), np.zeros(run.n.shape)
     nodes, start = make_nodes(resolution.grid), make_start(member(run, 0), resolution.grid)
-    memo, scratch = make_memo(run.pool_size), unpack(np.zeros(run.vectors.shape[1]), run.layout, out.shape[1])
+    memo, scratch = (
+        make_memo(run.pool_size),
+        unpack(np.zeros(run.vectors.shape[1]), run.layout, run.n.shape[1]),
+    )
     masses, sweeps = np.zeros(len(start.mass)), []
     for i in range(len(out)):
         sweeps.append(backward(member(run, i), resolution, nodes, start, False, -math.inf, math.inf, memo))
@@ -131,7 +134,7 @@ def _left_out_on_grid(run: Arrays, level: int) -> Floats:
         )
         forward(series, resolution, nodes, given_others, sweep, False, memo, scratch, False)
         for i in range(len(series.order)):
-            if series.order[i] < out.shape[1] and series.n[series.order[i]] > 0:
+            if series.order[i] < run.n.shape[1] and series.n[series.order[i]] > 0:
                 total = 0.0
                 for j in range(sweep.saved.shape[1]):
                     total += sweep.saved[i, j]

@@ -224,7 +224,7 @@ def likelihoods(value: Any, n: Ints, shape: tuple[int, ...]) -> Floats:
             f"likelihoods has shape {array.shape}; give {(*shape, 3)}: each row's for 0, 1 and 2 copies."
         )
     array = np.where(np.asarray(n)[..., None] > 0, array, np.nan)
-    given, needed = ~np.isnan(array).all(axis=-1), np.arange(3) <= np.asarray(n)[..., None]
+    given, needed = np.asarray(~np.isnan(array).all(axis=-1)), np.arange(3) <= np.asarray(n)[..., None]
     require("n", n, ~given | (n <= 2), "likelihoods are those of one individual, so give each a row.")
     remedy = "give probabilities, not their logarithms, or NaN throughout a row that has only its count."
     require("likelihoods", array, ~(given[..., None] & needed) | ((array >= 0) & (array < np.inf)), remedy)

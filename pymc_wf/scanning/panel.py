@@ -149,7 +149,7 @@ class Panel:
 
     def has_span(self, counts: Counts, linked_starts: bool) -> np.ndarray:
         """Whether each locus has calls of two dates: in one replicate, unless their starts are linked."""
-        called = (counts.n > 0).any(axis=1, keepdims=True) if linked_starts else counts.n > 0
+        called = np.asarray((counts.n > 0).any(axis=1, keepdims=True) if linked_starts else counts.n > 0)
         spans = self.times[::-1][called[..., ::-1].argmax(axis=2)] - self.times[called.argmax(axis=2)]
         return ((spans > 0) & called.any(axis=2)).any(axis=1)
 

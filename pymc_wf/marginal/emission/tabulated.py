@@ -48,7 +48,7 @@ def like_counts(tables: Floats) -> tuple[Ints, Ints]:
     The count is −1 for a row that has no probability anywhere. A table too rough to read is refused.
     """
     logs = tables[..., 1:-1]
-    nowhere = ~np.isfinite(logs).any(axis=-1)
+    nowhere = np.asarray(~np.isfinite(logs).any(axis=-1))
     logs = np.where(nowhere[..., None], 0.0, logs)
     with np.errstate(invalid="ignore"):
         depth = (logs.max(axis=-1, keepdims=True) - logs)[..., WIDTH // 2 : -WIDTH // 2]
