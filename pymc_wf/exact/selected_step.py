@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from pymc_wf._numba import heed_interrupt, jit_inner, jit_leaf, scratch
+from pymc_wf._numba import heed_interrupt, jit_inner
 from pymc_wf.model.process import THETA_FLOOR, Floats, epoch_theta, to_frequency
 from pymc_wf.model.selection import bounds, evaluate, potential, tilt
 from pymc_wf.neutral.draws import bridge_point, forward_point
@@ -164,15 +164,3 @@ def selected_point(rng: Generator, t: float, hint: float, u: float, epoch: Epoch
         span, u = _step(rng, t, hint, u, epoch)
         hint, t = 1.15 * span if span < t else hint, t - span
     return u, hint
-
-
-@jit_leaf
-def fill_forward(
-    rng: Generator, times: Floats, angles: Floats, selection: Floats, theta1: float, theta2: float
-) -> None:
-    """Overwrite all but the first of `angles` with the path onwards from it; `times` may rise or fall."""
-    theta, memory, hint = scratch(), scratch(), FIRST_SPAN
-    theta[0], theta[1] = theta1, theta2
-    epoch = prepare_epoch(selection, theta, 1.0, memory)
-    for i in range(1, len(times)):
-        angles[i], hint = selected_point(rng, abs(times[i] - times[i - 1]), hint, angles[i - 1], epoch)
