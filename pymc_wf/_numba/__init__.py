@@ -4,7 +4,7 @@
 """
 
 from pymc_wf._numba.chunks import CHUNK, in_chunks
-from pymc_wf._numba.decorators import jit, jit_inner, jit_leaf, jitable
+from pymc_wf._numba.decorators import jit, jit_inner, jit_leaf, jit_vector, jitable
 from pymc_wf._numba.internals import SCRATCH_SIZE, heed_interrupt, scratch
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "jit",
     "jit_inner",
     "jit_leaf",
+    "jit_vector",
     "jitable",
     "scratch",
 ]

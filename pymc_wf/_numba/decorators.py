@@ -5,10 +5,11 @@
 | `jit` | may allocate |
 | `jit_leaf` | may slice and write the arrays it is given, but neither creates nor returns one |
 | `jit_inner` | is a leaf that only other kernels call; it compiles much faster |
+| `jit_vector` | is a leaf whose sums may be reordered and fused with products, for vector instructions |
 | `jitable` | is one formula for kernels and for NumPy arrays alike |
 
 A leaf does no reference counting, which makes calls that pass arrays or a generator several times cheaper.
-Division follows NumPy (no exception at 0) and ``fastmath`` is off, as -inf and NaN carry meaning.
+Division follows NumPy (no exception at 0) and the rest of ``fastmath`` is off, as -inf and NaN carry meaning.
 With ``NUMBA_DISABLE_JIT=1`` every decorator leaves its function as it is.
 """
 
@@ -61,6 +62,10 @@ def jit(function: F) -> F:
 
 def jit_leaf(function: F) -> F:
     return cast(F, internals.cached_kernel(function, source_stamp, allocates=False))
+
+
+def jit_vector(function: F) -> F:
+    return cast(F, internals.cached_kernel(function, source_stamp, allocates=False, vector=True))
 
 
 def jit_inner(function: F) -> F:

@@ -81,11 +81,14 @@ def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-def cached_kernel(function: Callable[..., Any], stamp: Callable[[str], str], allocates: bool) -> Any:
+def cached_kernel(
+    function: Callable[..., Any], stamp: Callable[[str], str], allocates: bool, vector: bool = False
+) -> Any:
     """A kernel whose cache is valid while the `stamp` of its module stays the same."""
     if not COMPILING:
         return function
-    dispatcher = _dispatcher(function, _nrt=allocates)
+    # Left unset, `fastmath` would be that of whichever kernel first calls this one.
+    dispatcher = _dispatcher(function, _nrt=allocates, fastmath=vector and {"contract", "reassoc"})
     # With no writable folder numba raises; the kernel then compiles afresh in each process.
     with contextlib.suppress(RuntimeError):
         dispatcher._cache = _Cache(function, stamp(function.__module__))
@@ -95,7 +98,7 @@ def cached_kernel(function: Callable[..., Any], stamp: Callable[[str], str], all
 def inner_kernel(function: Callable[..., Any]) -> Any:
     if not COMPILING:
         return function
-    dispatcher = _dispatcher(function, _nrt=False, pipeline_class=_InnerCompiler)
+    dispatcher = _dispatcher(function, _nrt=False, fastmath=False, pipeline_class=_InnerCompiler)
     dispatcher._insert = lambda *arguments: None  # the table for calls from Python takes only machine code
     return dispatcher
 

@@ -9,6 +9,7 @@
 | `calibration`, `simulation` | p-values from simulating the design |
 | `model`, `first_pass`, `stages`, `matrices`, `grid`, `emissions` | the quick likelihood of many loci |
 | `full`, `maximum` | the full-accuracy likelihood of one, and the loci that get it |
-| `reads` | genotype likelihoods |
-| `ancestry`, `ancestry_drift`, `laplace` | the test, the size and the likelihood in admixed people |
+| `reads`, `read_sums` | genotype likelihoods, and their part in the quick likelihood |
+| `ancestry`, `ancestry_drift` | the test and the size in admixed people |
+| `laplace`, `admixed_calls` | their approximate likelihood |
 """

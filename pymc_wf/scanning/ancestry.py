@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.admixed_calls import People
 from pymc_wf.scanning.calibration import NEUTRAL_POOLING, Calibration
 from pymc_wf.scanning.laplace import Layout, fit_loci
 from pymc_wf.scanning.maximum import TEST_COLUMNS, Columns, Maxima, with_ends
@@ -40,17 +41,9 @@ def layout_of(panel: Panel, model: Model, limit: float) -> Layout:
     knots = knot_times(panel, model)
     places = np.interp(panel.times, knots, range(len(knots)))
     before, spans = np.minimum(places.astype(np.int64), len(knots) - 2), model.spans(knots[:-1], knots[1:])
+    people = People(before, places - before, np.ascontiguousarray(panel.ancestry), panel.errors[:, 0].copy())
     eta = np.append(model.eta, 0.0)[:2]
-    return Layout(
-        before,
-        places - before,
-        panel.ancestry,
-        spans @ (1 / model.rho),
-        spans @ model.strength / 2,
-        eta,
-        panel.errors[:, 0].copy(),
-        limit,
-    )
+    return Layout(people, spans @ (1 / model.rho), spans @ model.strength / 2, eta, limit)
 
 
 def in_turn(counts: Counts) -> Iterator[tuple[Ints, Floats, np.ndarray]]:

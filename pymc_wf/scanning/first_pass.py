@@ -5,7 +5,7 @@ repeat. Loci share their dates, so a step is one product of a matrix with all of
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ from pymc_wf._numba import jit, jit_leaf
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.emissions import Emissions
 from pymc_wf.scanning.grid import NEGLIGIBLE
-from pymc_wf.scanning.matrices import Matrices, Nearby
+from pymc_wf.scanning.matrices import Matrices
 from pymc_wf.scanning.model import Model, Spectrum
 from pymc_wf.scanning.panel import Counts, Panel
-from pymc_wf.scanning.reads import WORTH, add_logs
+from pymc_wf.scanning.reads import WORTH
 from pymc_wf.scanning.stages import Stages, choose_stages
 
 GRID_SIZES = np.array([32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 400, 512])
@@ -35,6 +35,7 @@ class Loci:
     cells: np.ndarray  # (loci, replicates, ·): each slot's code, or its calls of each allele if merged
     reads: np.ndarray | None  # (loci, replicates, slots, 4); `cells` is then empty if there are no calls
     first: Ints  # (loci, replicates): the first slot with a call
+    worth: np.ndarray  # (loci, replicates, slots): of each slot's reads, in calls; empty if there are none
     sizes: Ints  # of the grid that each locus needs
     thinned: np.ndarray  # whether the locus had too many calls for any grid, and lost some
 
@@ -97,7 +98,9 @@ class FirstPass:
             if self.emissions.nbytes > MAX_BYTES:
                 self.emissions = Emissions(self.panel, self.model.overdispersion)
             cells = self.emissions.codes(counts.n, counts.found)
-        return Loci(cells, reads, first, GRID_SIZES[np.searchsorted(GRID_SIZES, needed)], thinned)
+        worth = np.empty((*first.shape, 0)) if reads is None else reads[..., WORTH].copy()
+        sizes = GRID_SIZES[np.searchsorted(GRID_SIZES, needed)]
+        return Loci(cells, reads, first, worth, sizes, thinned)
 
     def _precision(self, n: np.ndarray) -> Floats:
         """The most that samples pin down the angle at any stage: 1/variance, which drift wears away."""
@@ -148,22 +151,20 @@ class FirstPass:
             loci.cells[which].reshape(first.size, loci.cells.shape[2]),
             _Starts(matrices, first, spectra),
         )
-        reads = None if loci.reads is None else loci.reads[which].reshape(first.size, -1, 4)
         h, spare = np.ones((2, first.size, matrices.grid.count), np.float32)
         scales, factors, worst = np.zeros(first.size), np.ones(first.size), np.ones(first.size)
         if self.stages.merged:
+            series = (which[:, None] * first.shape[1] + np.arange(first.shape[1])).ravel()
+            stage_logs = _log_chances(matrices, cells, loci.reads, series)
             scales += cells @ np.repeat(self.refunds, 2)[: cells.shape[1]]
-            if reads is not None:
-                scales += (
-                    reads.reshape(first.size, -1) @ np.outer(self.refunds, np.arange(4) == WORTH).ravel()
-                )
+            scales += (loci.worth[which] @ self.refunds[: loci.worth.shape[2]]).ravel()
         else:
             table, table_scales = self.emissions.table(matrices.grid, cells)
             scales += table_scales[cells].sum(axis=1)
         for stage in range(len(self.stages.times) - 1, -1, -1):
             if self.stages.merged:
-                _lower_to_zero(_log_chances(matrices.nearby[stage], cells, reads, spare), scales)
-                _observe(h, np.exp(spare, out=spare), np.arange(len(h)), scales, factors, worst)
+                _lower_to_zero(logs := next(stage_logs), scales)
+                _observe(h, np.exp(logs, out=logs), np.arange(len(h)), scales, factors, worst)
             else:
                 _observe(h, table, cells[:, stage].copy(), scales, factors, worst)
             if starts.record(self.slots[stage], h, scales, factors):
@@ -174,15 +175,15 @@ class FirstPass:
         return Likelihoods(starts.shared, starts.separate.reshape(*first.shape, -1).sum(axis=1), strain)
 
 
-def _log_chances(nearby: Nearby, cells: np.ndarray, reads: np.ndarray | None, out: np.ndarray) -> np.ndarray:
-    if cells.size:
-        logs = nearby.log_calls
-        np.matmul(cells[:, 2 * nearby.first : 2 * nearby.first + len(logs)], logs, out=out)
-    else:
-        out[:] = 0
-    if reads is not None:
-        add_logs(reads, nearby.first, nearby.genotypes, nearby.shares, out)
-    return out
+def _log_chances(
+    matrices: Matrices, cells: np.ndarray, reads: np.ndarray | None, series: Ints
+) -> Iterator[np.ndarray]:
+    """Of each merged stage's calls and reads, from the last stage to the first."""
+    of_calls = (cells[:, 2 * first : 2 * first + len(logs)] @ logs for first, logs in matrices.nearby[::-1])
+    if reads is None or matrices.read_sums is None:
+        return of_calls
+    of_reads = matrices.read_sums.backwards(reads.reshape(-1, *reads.shape[2:]), series)
+    return map(np.add, of_calls, of_reads) if cells.size else of_reads
 
 
 def first_pass_for(panel: Panel, model: Model, typical: Counts) -> FirstPass:

@@ -5,13 +5,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from pymc_wf.model.observation import called_frequency
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.grid import Grid, exponential, flushed, node_count
 from pymc_wf.scanning.model import Model, Spectrum
 from pymc_wf.scanning.panel import Panel
+from pymc_wf.scanning.read_sums import ReadSums
 from pymc_wf.scanning.stages import Stages
 
 MAX_CROWDING = 13  # Jacobi's functions lose their accuracy beyond it
@@ -22,20 +21,7 @@ class Nearby(NamedTuple):
     """The slots on either side of a stage, from `first` on."""
 
     first: int
-    shares: np.ndarray  # (slots,): of each one's log probability
-    log_calls: np.ndarray  # (2 × slots, nodes): that share, for a call of each allele
-    genotypes: np.ndarray  # (slots, 3, nodes): their chances, for reads; otherwise empty
-
-    @staticmethod
-    def of(first: int, shares: np.ndarray, called: np.ndarray, for_reads: bool) -> "Nearby":
-        logs = shares[:, None, None] * np.log(np.maximum(called, 1e-30))
-        p, q = np.moveaxis(called[: None if for_reads else 0], 1, 0)
-        genotypes = flushed(np.stack([q * q, 2 * p * q, p * p], axis=1))
-        return Nearby(first, shares, logs.reshape(-1, called.shape[2]), genotypes)
-
-    @property
-    def nbytes(self) -> int:
-        return self.log_calls.nbytes + self.genotypes.nbytes
+    log_calls: np.ndarray  # (2 × slots, nodes): the stage's share of the log chance of a call of each allele
 
 
 class Matrices:
@@ -50,8 +36,9 @@ class Matrices:
         self.pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
         self.steps = self._steps(stages)
         self.nearby = self._nearby(panel, stages) if stages.merged else []
-        distinct = {id(step): step.nbytes for step in self.steps if step is not None}
-        self.nbytes = sum(distinct.values()) + sum(own.nbytes for own in self.nearby)
+        self.read_sums = ReadSums(panel, model, stages, sigma, self.grid) if panel.has_reads else None
+        tables = *self.steps, *(own.log_calls for own in self.nearby), self.read_sums
+        self.nbytes = sum({id(table): table.nbytes for table in tables if table is not None}.values())
         self.weights: dict[tuple[float, tuple[Spectrum, ...], bool], np.ndarray] = {}
 
     def _crowding(self, spans: Floats, precision: float) -> int:
@@ -89,21 +76,16 @@ class Matrices:
         return steps
 
     def _nearby(self, panel: Panel, stages: Stages) -> list[Nearby]:
-        sides = np.minimum([stages.before, stages.before + 1], len(stages.times) - 1)
-        pushes = self.sigma * self.model.spans(stages.times[sides], panel.times) @ self.model.strength
-        moved, _ = self.model.flow(self.grid.log_odds, pushes[..., None])
-        log_odds = np.pad(
-            moved.astype(np.float32), ((0, 0), (0, 0), (1, 1)), constant_values=(-np.inf, np.inf)
-        )
-        errors = panel.errors[:, 0].T[..., None].astype(np.float32)
-        called = called_frequency(
-            special.expit(np.stack([log_odds, -log_odds], axis=2)), errors, errors[:, ::-1]
-        )
-        shares, tables = np.array([1 - stages.onward, stages.onward], np.float32), []
+        def logs(origins: Ints, shares: Floats) -> np.ndarray:
+            called = stages.called(panel, self.model, self.sigma, self.grid.log_odds, origins)
+            return shares.astype(np.float32)[:, None, None] * np.log(np.maximum(called, 1e-30))
+
+        kept, tables = logs(stages.before, 1 - stages.onward), []
+        passed = logs(np.minimum(stages.before + 1, len(stages.times) - 1), stages.onward)
         for stage in range(len(stages.times)):
             earlier, later = stages.slots(stage - 1, stage - 1), stages.slots(stage, stage)
-            share, chances = (np.concatenate([both[1, earlier], both[0, later]]) for both in (shares, called))
-            tables.append(Nearby.of(earlier.start, share, chances, panel.has_reads))
+            both = np.concatenate([passed[earlier], kept[later]])
+            tables.append(Nearby(earlier.start, both.reshape(-1, self.grid.count)))
         return tables
 
     @functools.cached_property

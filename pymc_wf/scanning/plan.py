@@ -33,7 +33,6 @@ log = logging.getLogger("pymc_wf")
 MAX_SWEEP = 128.0
 FEW_LOCI = 20  # a scan of no more is all done at full accuracy
 LOCI_FOR_SPECTRUM = 1000
-ADMIXED_CHECK_LOCI = 1500
 SIMULATED_LOCI = 6_000, 30_000  # as many as were sampled, within these
 CONTRADICTION = 1.1  # the factor by which a given Ne must lie outside the estimate's interval
 
@@ -164,8 +163,6 @@ def _learn(survey: Survey, learn: bool) -> tuple[Model, Spectrum, dict[str, Any]
         return model, NEUTRAL, {}
     if not learn:
         raise ValueError(f"`learn` is off, so `{unknown}` cannot be estimated; give it as a number.")
-    if survey.size_is_known and survey.panel.ancestry is not None:  # where a check costs more than the scan
-        survey = survey.only(np.arange(loci) % math.ceil(loci / ADMIXED_CHECK_LOCI) == 0)
     drift = measure_drift(survey) if loci else None
     if unknown and (drift is None or drift.loci < MIN_LOCI):
         for fault in survey.faults:

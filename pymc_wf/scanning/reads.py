@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from pymc_wf._numba import jit, jit_leaf
+from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.grid import NEGLIGIBLE
 
@@ -17,12 +17,6 @@ WORTH = 3  # its place on the last axis
 READ_ERROR = 0.01  # assumed where the likelihoods do not show it, in judging a depth
 MAX_DEPTH = 20  # beyond which more reads change nothing
 FLOOR = np.float32(NEGLIGIBLE)
-
-# A float's bits, as an integer, are 127 + its exponent + m, in units of _ONE. Its log₂ has log₂(1 + m) in
-# place of m. This polynomial is the difference, to 3e-5, and is 0 at both ends.
-_ONE, _M = 2**23, np.linspace(0, 1, 101)[1:-1]
-_CUBIC = np.polyfit(_M, (np.log2(1 + _M) - _M) / (_M - _M**2), 3, w=np.sqrt(_M - _M**2))
-_BULGE = tuple((np.polymul(_CUBIC, [-1, 1]) / float(_ONE) ** np.arange(4, -1, -1)).astype(np.float32))
 
 
 @jit
@@ -88,29 +82,6 @@ def expected_copies(n: Ints, found: Ints, reads: np.ndarray) -> Floats:
                 break
             p += step
     return copies
-
-
-@jit_leaf
-def add_logs(
-    reads: np.ndarray, first: int, genotypes: np.ndarray, shares: np.ndarray, logs: np.ndarray
-) -> None:
-    """Add to `logs` (series, nodes) the `shares` of the log chances of the slots from `first` on.
-
-    `genotypes` (slots, 3, nodes) has q², 2pq and p². The log is read from the bits, which can be vectorised.
-    """
-    for i in range(len(logs)):
-        own, sums = reads[i, first:], logs[i]
-        for k in range(len(shares)):
-            if shares[k] == 0 or own[k, WORTH] == 0:
-                continue
-            a, b, c = own[k, 0] + FLOOR, own[k, 1] + FLOOR, own[k, 2] + FLOOR
-            share = shares[k] * np.float32(math.log(2.0) / _ONE)
-            for j in range(len(sums)):
-                chance = a * genotypes[k, 0, j] + b * genotypes[k, 1, j] + c * genotypes[k, 2, j]
-                bits = np.float32(chance).view(np.int32)
-                m = np.float32(np.int32(bits & (_ONE - 1)))
-                bulge = ((((_BULGE[0] * m + _BULGE[1]) * m + _BULGE[2]) * m + _BULGE[3]) * m + _BULGE[4]) * m
-                sums[j] += share * (np.float32(np.int32(bits - 127 * _ONE)) + bulge)
 
 
 def draw_reads(rng: np.random.Generator, like: np.ndarray, n: Ints, copies: Ints) -> np.ndarray:

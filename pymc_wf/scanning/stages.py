@@ -10,7 +10,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
+from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.model import Model
 from pymc_wf.scanning.panel import Panel
@@ -34,6 +36,17 @@ class Stages:
     def slots(self, first: int, last: int) -> slice:
         """Those from the stage `first` to before the one after `last`."""
         return slice(*np.searchsorted(self.before, [first, last + 1]).tolist())
+
+    def called(self, panel: Panel, model: Model, sigma: float, log_odds: Floats, origins: Ints) -> np.ndarray:
+        """The chances (slots, 2, points) of calling each allele, as selection moves on from `origins`.
+
+        Those are a stage for each slot, and the points there are x = 0, these log odds, and x = 1.
+        """
+        pushes = sigma * model.spans(self.times[origins], panel.times) @ model.strength
+        moved, _ = model.flow(log_odds, pushes[:, None])
+        moved = np.pad(moved.astype(np.float32), ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+        errors = panel.errors[:, 0].T[..., None].astype(np.float32)
+        return called_frequency(special.expit(np.stack([moved, -moved], axis=1)), errors, errors[:, ::-1])
 
 
 def choose_stages(panel: Panel, model: Model, n: Ints) -> Stages:

@@ -28,13 +28,13 @@ BANDS = [0, 0.01, 0.05, 0.1, 0.25, 0.5]
 # How each is simulated, its size, the loci for its false positives, and an s that it can often detect.
 DESIGNS = {
     "500 ancient people": (ancient, {}, 10_000, 400_000, 0.015),
-    "500 at low coverage": (sequenced, {}, 10_000, 200_000, 0.015),
+    "500 at low coverage": (sequenced, {}, 10_000, 300_000, 0.015),
     "six dates of 50": (six_dates, {}, 2000, 1_000_000, 0.02),
     "pools, 1 replicate": (pooled, {"replicates": 1}, 250, 1_000_000, 0.1),
     "pools, 3 replicates": (pooled, {"replicates": 3}, 250, 500_000, 0.06),
     "pools, 10 replicates": (pooled, {}, 250, 300_000, 0.04),
     "pools, 5 unrelated": (pooled, {"replicates": 5, "apart": None}, 250, 200_000, 0.06),
-    "500 admixed people": (admixed, {}, 10_000, 120_000, 0.015),
+    "500 admixed people": (admixed, {}, 10_000, 600_000, 0.015),
 }
 
 
@@ -66,9 +66,9 @@ def check_false_positives(name, blocks, **options):
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_false_positives_with_the_size_estimated(name):
-    make, design, size, loci, _ = DESIGNS[name]
+    make, design, _, loci, _ = DESIGNS[name]
     blocks = [make(seed, BATCH, **design) for seed in range(1000, 1000 + loci // BATCH)]
-    check_false_positives(name, blocks, **{"Ne": size} if make is admixed else {})
+    check_false_positives(name, blocks)
 
 
 @pytest.mark.parametrize("s", [0.0, 0.05])
@@ -81,7 +81,7 @@ def test_false_differences_between_treatments(s):
 def test_power_and_coverage(name):
     """Alleles that start at 10% to 90% are scanned among four times as many neutral loci."""
     make, design, size, _, s = DESIGNS[name]
-    loci = 2000 if make is admixed else 6000
+    loci = 6000
     selected, neutral = make(2000, loci, s, least=0.1, **design), make(2001, 4 * loci, **design)
     found = scan([selected, neutral], Ne=size, redo_below=0)
     found, others = found[:loci], found[loci:].query("0.1 < mean_frequency < 0.9")
@@ -102,6 +102,7 @@ def test_power_and_coverage(name):
         ("pools, 5 unrelated", 3000, 20),
         ("500 ancient people", 10_000, 20),
         ("500 at low coverage", 10_000, 10),
+        ("500 admixed people", 20_000, 12),
     ],
 )
 def test_the_size_with_one_locus_in_a_hundred_selected(name, loci, runs):

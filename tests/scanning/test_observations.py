@@ -8,7 +8,8 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main
-from pymc_wf.scanning.reads import WORTH, add_logs, as_reads, draw_reads
+from pymc_wf.scanning.read_sums import add_logs
+from pymc_wf.scanning.reads import WORTH, as_reads, draw_reads
 from tests.scanning.studies import (
     admixed,
     ancient,
@@ -75,9 +76,11 @@ def test_the_quick_logarithm():
     rng = np.random.default_rng(0)
     reads = (10 ** -rng.uniform(0, 12, (50, 1, 4))).astype(np.float32)
     (a, b, c, _), p = reads.T[..., None], np.linspace(0, 1, 64, dtype=np.float32)
-    logs = np.zeros((50, 64), np.float32)
-    add_logs(reads, 0, np.array([[(1 - p) ** 2, 2 * p * (1 - p), p**2]]), np.ones(1, np.float32), logs)
-    assert logs == pytest.approx(np.log(a * (1 - p) ** 2 + 2 * b * p * (1 - p) + c * p**2)[0], abs=3e-5)
+    genotypes, shares = np.array([[(1 - p) ** 2, 2 * p * (1 - p), p**2]]), np.full(1, 0.25, np.float32)
+    kept, passed, terms = (np.zeros((rows, 50), np.float32) for rows in (64, 64, 3))
+    add_logs(reads, np.arange(50), 0, genotypes, shares, terms, kept, passed)
+    logs = np.log(a * (1 - p) ** 2 + 2 * b * p * (1 - p) + c * p**2)[0].T
+    assert np.array([kept, passed]) == pytest.approx(np.array([0.75 * logs, 0.25 * logs]), abs=3e-5)
 
 
 def test_simulated_reads_have_true_likelihoods_and_the_real_ones_information():
