@@ -1,7 +1,7 @@
 """How much drift many loci show in admixed people, where each ancestry drifts apart at the same rate.
 
 The method is that of `drift`, on the approximate likelihood of `laplace`. The approximation biases the score,
-so the mean score of as many simulated loci is taken from it, which doubles the estimate's variance.
+so the mean score of simulated loci is taken from it, which adds to the estimate's variance.
 """
 
 import math
@@ -18,6 +18,7 @@ from pymc_wf.scanning.simulation import SEED
 
 SELECTED = 20.0, 6.0  # the standard deviations of σ in the mixture, in standard errors
 LIMIT = 50.0  # on σ, in standard errors
+SIMULATIONS = 2  # for each real locus
 
 
 def fit_admixed_drift(panel: Panel, model: Model, counts: Counts, periods: Ints, level: float) -> Drift:
@@ -30,17 +31,19 @@ def fit_admixed_drift(panel: Panel, model: Model, counts: Counts, periods: Ints,
 
 class _Admixed(DriftLikelihood):
     first_loci = 1000
-    noisiness = math.sqrt(2)
+    noisiness = math.sqrt(1 + 1 / SIMULATIONS)
+    last_step = 3.0  # as each round simulates afresh, and so moves by chance
 
     def scores(self, counts: Counts, point: Floats) -> Floats:
         model = self.model_at(point)
         limit = LIMIT * model.standard_error(self.panel.times, counts.n)
         _, starts = fit_admixed(layout_of(self.panel, model, limit), counts)
-        simulated = simulate_admixed(np.random.default_rng(SEED), self.panel, model, starts, counts)
-        scores, shares = self._scores(counts, point)
-        return scores - self._scores(simulated[simulated.minor_frequency() >= self.least], point, shares)[
-            0
-        ].mean(axis=0)
+        (scores, shares), rng = self._scores(counts, point), np.random.default_rng(SEED)
+        for _ in range(SIMULATIONS):
+            simulated = simulate_admixed(rng, self.panel, model, starts, counts)
+            common = simulated[simulated.minor_frequency() >= self.least]
+            scores -= self._scores(common, point, shares)[0].mean(axis=0) / SIMULATIONS
+        return scores
 
     def _scores(self, counts: Counts, point: Floats, shares: Floats | None = None) -> tuple[Floats, Floats]:
         model, differences = self.model_at(point), self.differences(point)

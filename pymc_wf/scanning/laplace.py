@@ -183,18 +183,27 @@ def _end(
 
 
 @jit
+def _within_limit(layout: Layout, locus: AdmixedLocus, near: Parabola, best: Summit) -> Summit:
+    if abs(best.state[-1]) <= layout.limit:
+        return best
+    return _held(layout, locus, near, math.copysign(layout.limit, best.state[-1]), TOLERANCE)
+
+
+@jit
 def fit_loci(layout: Layout, n: Ints, found: Floats, reads: np.ndarray, drop: float) -> tuple[Floats, Floats]:
     """The fields of `Profiles` (5, loci), and the neutral first log odds. A `drop` of 0 skips the ends."""
     results, starts = np.zeros((5, len(n))), np.empty((len(n), layout.people.shares.shape[1]))
     for i in range(len(n)):
-        locus, near, best = _free_fit(layout, n[i], found[i], reads[i])
-        reach = math.sqrt(2 * drop) / best.factor[-1, -1]
-        if abs(best.state[-1]) > layout.limit:
-            best = _held(layout, locus, near, math.copysign(layout.limit, best.state[-1]), TOLERANCE)
+        locus, near, free = _free_fit(layout, n[i], found[i], reads[i])
+        best, reach = _within_limit(layout, locus, near, free), math.sqrt(2 * drop) / free.factor[-1, -1]
         for side in range(2 * (drop > 0)):
             results[1 + side, i] = _end(layout, locus, near, best, (2 * side - 1) * reach, drop)
+        # Drift as the selected paths have it makes the ratio's tail too light, and as the neutral ones have
+        # it too heavy. So the two heights are compared under the paths midway.
+        _weigh(layout, locus, 0.5 * (best.state + _held(layout, locus, near, 0.0, END_TOLERANCE).state))
         neutral = _held(layout, locus, near, 0.0, TOLERANCE)
-        results[0, i], results[3, i], results[4, i] = best.state[-1], best.height, neutral.height
+        top = _within_limit(layout, locus, near, _climb(locus, near, 0.0, layout.limit, TOLERANCE)).height
+        results[0, i], results[3, i], results[4, i] = best.state[-1], top, neutral.height
         starts[i] = neutral.state[: starts.shape[1]]
     return results, starts
 

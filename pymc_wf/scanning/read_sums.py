@@ -54,10 +54,9 @@ class ReadSums:
         sums, spare = np.zeros((2, 2, self.genotypes.shape[2], len(series)), np.float32)
         terms = np.empty((3, len(series)), np.float32)
         for stage in range(len(self.to_nodes) - 1, -2, -1):
-            own, spare[0], sums[1] = self.stages.slots(stage, stage), 0, 0
-            add_logs(
-                reads, series, own.start, self.genotypes[own], self.onward[own], terms, spare[0], sums[1]
-            )
+            own, kept, passed = self.stages.slots(stage, stage), spare[0], sums[1]
+            kept[:] = passed[:] = 0
+            add_logs(reads, series, own.start, self.genotypes[own], self.onward[own], terms, kept, passed)
             if stage + 1 < len(self.to_nodes):
                 yield sums.reshape(-1, len(series)).T @ self.to_nodes[stage + 1]
             sums, spare = spare, sums
