@@ -46,28 +46,25 @@ def layout_of(panel: Panel, model: Model, limit: float) -> Layout:
     return Layout(people, spans @ (1 / model.rho), spans @ model.strength / 2, eta, limit)
 
 
-def in_turn(counts: Counts) -> Iterator[tuple[Ints, Floats, np.ndarray]]:
+def in_turn(counts: Counts) -> Iterator[Counts]:
     step = max(CELLS_AT_ONCE // counts.n.shape[2], 1)
-    for low in range(0, len(counts), step):
-        own = counts[low : low + step, 0]
-        reads = np.empty((len(own), 0, 4), np.float32) if own.reads is None else own.reads.copy()
-        yield own.n.copy(), own.found.astype(float, order="C"), reads
+    return (counts[low : low + step] for low in range(0, len(counts), step))
 
 
-def fit_admixed(layout: Layout, counts: Counts, drop: float = 0.0) -> tuple[Profiles, Floats]:
-    """The profiles, and each ancestry's first frequency (loci, ancestries) if the locus is neutral."""
-    results, starts = zip(*(fit_loci(layout, *some, drop) for some in in_turn(counts)), strict=True)
-    return Profiles(*np.hstack(results)), special.expit(np.vstack(starts))
+def for_kernels(counts: Counts) -> tuple[Ints, Floats, np.ndarray]:
+    own = counts[:, 0]
+    reads = np.empty((len(own), 0, 4), np.float32) if own.reads is None else own.reads.copy()
+    return own.n.astype(np.int64, order="C"), own.found.astype(float, order="C"), reads
 
 
 def simulate_admixed(
     rng: np.random.Generator, panel: Panel, model: Model, starts: Floats, real: Counts
 ) -> Counts:
-    """Neutral loci from the frequencies `starts` (loci, ancestries), sampled like the `real` ones."""
+    """Neutral loci from the log odds `starts` (loci, ancestries), sampled like the `real` ones."""
     assert panel.ancestry is not None
     times = np.linspace(panel.times[0], panel.times[-1], SIMULATED_STEPS + 1)
     nearest = np.rint(np.interp(panel.times, times, range(len(times))))
-    x, mixed = starts, np.empty(real.n.shape)
+    x, mixed = special.expit(starts), np.empty(real.n.shape)
     for step, time in enumerate(times):
         x = advance(rng, model, x, 0.0, model.spans(times[max(step - 1, 0)], time))
         mixed[:, 0, nearest == step] = x @ panel.ancestry[nearest == step].T
@@ -87,8 +84,11 @@ class AncestryTest:
         return self.panel.screen(counts, False)
 
     def _fit(self, counts: Counts, drop: float = 0.0) -> tuple[Maxima, Floats]:
-        profiles, starts = fit_admixed(layout_of(self.panel, self.model, self.search.limit), counts, drop)
-        return Maxima(profiles, self.search), starts
+        """With each ancestry's first log odds (loci, ancestries) if the locus is neutral."""
+        layout = layout_of(self.panel, self.model, self.search.limit)
+        found = [fit_loci(layout, *for_kernels(own), drop) for own in in_turn(counts)]
+        results, starts = zip(*found, strict=True)
+        return Maxima(Profiles(*np.hstack(results)), self.search), np.vstack(starts)
 
     def run(self, counts: Counts, redo_below: float) -> Columns:
         """Nothing is redone, as there is no exact likelihood to redo it with."""

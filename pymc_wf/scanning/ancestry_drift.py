@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.ancestry import fit_admixed, in_turn, layout_of, simulate_admixed
+from pymc_wf.scanning.ancestry import for_kernels, in_turn, layout_of, simulate_admixed
 from pymc_wf.scanning.drift import COMMON, MIN_LOCI, Drift, DriftLikelihood, efficient_scores, fit_drift
 from pymc_wf.scanning.laplace import marginal_likelihoods
 from pymc_wf.scanning.model import Model
@@ -30,31 +30,31 @@ def fit_admixed_drift(panel: Panel, model: Model, counts: Counts, periods: Ints,
 
 
 class _Admixed(DriftLikelihood):
-    first_loci = 1000
+    first_loci = 16_000
     noisiness = math.sqrt(1 + 1 / SIMULATIONS)
     last_step = 3.0  # as each round simulates afresh, and so moves by chance
 
     def scores(self, counts: Counts, point: Floats) -> Floats:
-        model = self.model_at(point)
-        limit = LIMIT * model.standard_error(self.panel.times, counts.n)
-        _, starts = fit_admixed(layout_of(self.panel, model, limit), counts)
-        (scores, shares), rng = self._scores(counts, point), np.random.default_rng(SEED)
-        for _ in range(SIMULATIONS):
-            simulated = simulate_admixed(rng, self.panel, model, starts, counts)
-            common = simulated[simulated.minor_frequency() >= self.least]
-            scores -= self._scores(common, point, shares)[0].mean(axis=0) / SIMULATIONS
-        return scores
-
-    def _scores(self, counts: Counts, point: Floats, shares: Floats | None = None) -> tuple[Floats, Floats]:
         model, differences = self.model_at(point), self.differences(point)
-        error = model.standard_error(self.panel.times, counts.n)
+        error, rng = model.standard_error(self.panel.times, counts.n), np.random.default_rng(SEED)
         layout = layout_of(self.panel, model, LIMIT * error)
         sides = [
             layout_of(self.panel, self.model_at(at), 1.0).drifts for *pair, _ in differences for at in pair
         ]
-        drifts, sds = np.array([layout.drifts, *sides]), error * np.array(SELECTED)
-        logs = np.vstack([marginal_likelihoods(layout, *some, sds, drifts) for some in in_turn(counts)])
-        odd, neutral = np.hsplit(logs, [len(SELECTED)])
-        central, *shifted = (np.column_stack([column, odd]) for column in neutral.T)
+        cases, real, simulated = (error * np.array(SELECTED), np.array([layout.drifts, *sides])), [], []
+        for own in in_turn(counts):
+            logs, starts = marginal_likelihoods(layout, *for_kernels(own), *cases)
+            like = np.tile(np.arange(len(own)), SIMULATIONS)
+            made = simulate_admixed(rng, self.panel, model, starts[like], own[like])
+            made = made[made.minor_frequency() >= self.least]
+            real.append(logs)
+            simulated.append(marginal_likelihoods(layout, *for_kernels(made), *cases)[0])
         widths = [width for *_, width in differences]
-        return efficient_scores(central, zip(shifted[::2], shifted[1::2], widths, strict=True), shares)
+        scores, shares = _scores(np.vstack(real), widths)
+        return scores - _scores(np.vstack(simulated), widths, shares)[0].mean(axis=0)
+
+
+def _scores(logs: Floats, widths: list[float], shares: Floats | None = None) -> tuple[Floats, Floats]:
+    odd, neutral = np.hsplit(logs, [len(SELECTED)])
+    central, *shifted = (np.column_stack([column, odd]) for column in neutral.T)
+    return efficient_scores(central, zip(shifted[::2], shifted[1::2], widths, strict=True), shares)

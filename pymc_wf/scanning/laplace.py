@@ -211,19 +211,21 @@ def fit_loci(layout: Layout, n: Ints, found: Floats, reads: np.ndarray, drop: fl
 @jit
 def marginal_likelihoods(
     layout: Layout, n: Ints, found: Floats, reads: np.ndarray, sds: Floats, drifts: Floats
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """The logs (loci, cases): σ ~ Normal(0, sd) for each of `sds`, then σ = 0 for each row of `drifts`.
 
     Those rows are close to the layout's own, and all use the calls' parabola at its neutral paths.
+    The first log odds of those paths are returned too.
     """
     logs, held = np.empty((len(n), len(sds) + len(drifts))), FIXED * layout.limit
+    starts = np.empty((len(n), layout.people.shares.shape[1]))
     for i in range(len(n)):
         locus, near, _ = _free_fit(layout, n[i], found[i], reads[i])
         for case, sd in enumerate(sds):
             logs[i, case] = _log_marginal(locus, _climb(locus, near, 0.0, sd, END_TOLERANCE), sd)
-        _held(layout, locus, near, 0.0, TOLERANCE)
+        starts[i] = _held(layout, locus, near, 0.0, TOLERANCE).state[: starts.shape[1]]
         weights = locus.precision * layout.drifts.reshape(-1, 1)
         for case in range(len(drifts)):
             locus.precision[:] = weights / drifts[case].reshape(-1, 1)
             logs[i, len(sds) + case] = _log_marginal(locus, _climb(locus, near, 0.0, held, math.inf), held)
-    return logs
+    return logs, starts

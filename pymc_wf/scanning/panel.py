@@ -48,6 +48,11 @@ class Counts:
     def join(pieces: list["Counts"]) -> "Counts":
         return Counts(*map(np.concatenate, zip(*(piece._arrays() for piece in pieces), strict=True)))
 
+    def packed(self) -> "Counts":
+        """Valid calls, in the narrowest type that holds them."""
+        kind = np.min_scalar_type(-1 - self.n.max(initial=0))
+        return Counts(self.n.astype(kind), self.found.astype(kind))
+
     def each_replicate(self) -> "Counts":
         """With each replicate as a locus of its own."""
         return Counts(*(cells.reshape(-1, 1, *cells.shape[2:]) for cells in self._arrays()))

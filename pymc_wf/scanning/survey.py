@@ -19,6 +19,7 @@ from pymc_wf.study.options import Options
 REFERENCE_SIZE = 10_000  # sets the units while Ne is unknown
 SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
 SAMPLE_LOCI = 3_000, 60_000  # but within these
+ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between ancestries hide most of the drift
 ENOUGH_AUTOSOMAL = 1000
 ONE_REGION = 3_000_000  # base pairs
 
@@ -70,15 +71,17 @@ class Survey:
         faults: list[ValueError] = []
         empty, cells = np.zeros((0, len(parts.samples))), panel.pools.size * (1 + panel.has_reads)
         pieces, chroms, linked = [panel.arrange(empty, empty)], [np.empty(0, object)], [np.empty(0, bool)]
-        blocks = parts.sample(int(np.clip(SAMPLE_CELLS // cells, *SAMPLE_LOCI)), faults)
+        large = panel.ancestry is not None and not panel.has_reads and options.Ne is options.history is None
+        loci = int(np.clip(SAMPLE_CELLS // cells, *SAMPLE_LOCI)) * (ADMIXED_SAMPLE if large else 1)
+        blocks = parts.sample(loci, faults)
         for block in blocks:
             counts = panel.arrange(block.n, block.count, block.likelihoods)
             sex_linked, status = classify(block, options)
             usable = (status == OK) & (panel.screen(counts, options.founder != "separate") == OK)
-            pieces.append(counts[usable])
+            pieces.append(counts[usable].packed() if large else counts[usable])
             chroms.append(np.asarray(block.loci.get("chrom", np.full(len(usable), "")), object)[usable])
             linked.append(sex_linked[usable])
-        sampled = Counts.join(pieces), np.concatenate(chroms), np.concatenate(linked)
+        sampled = Counts.join(pieces[1:] or pieces), np.concatenate(chroms), np.concatenate(linked)
         if options.estimates_overdispersion and sampled[0].n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
         return Survey(parts, design, panel, *sampled, faults, _extent(blocks))

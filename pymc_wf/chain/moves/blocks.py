@@ -7,6 +7,7 @@
 | shift | the path | the pivot takes that step, and the others are transported with it |
 | rotate | the path | its noise is partly renewed |
 | resimulate | from any pin on | its noise is wholly renewed, which can lose an allele or save it |
+| retrace | up to any pin | its noise is partly renewed, back to a start that is not given |
 
 Blocks are chosen by the pins' times, never by their values.
 """
@@ -20,7 +21,7 @@ from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.laws import log_stationary, same_mutation, set_angle
 from pymc_wf.chain.moves.block_acceptance import settle, submit
 from pymc_wf.chain.moves.transport import spread_from_pivot, transport
-from pymc_wf.chain.state import BRIDGE, RESIMULATE, ROTATE, SHIFT, WALK, WALK_STEP, State
+from pymc_wf.chain.state import BRIDGE, RESIMULATE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
 from pymc_wf.chain.transition import log_base
 
 _HOPELESS = 25.0  # a squared step, in variances of the noise
@@ -117,6 +118,9 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
     if move == RESIMULATE:
         first += int(state.rng.random() * (last - first))
         log_ratio = transport(state, first, last, 0.5 * math.pi, True)
+    elif move == RETRACE:
+        last -= int(state.rng.random() * (last - first))
+        log_ratio = transport(state, last, first, min(size, 0.5 * math.pi), False) + start_ratio(state, locus)
     else:
         shift = signed(state, size) if move == SHIFT else 0.0
         log_ratio = spread_from_pivot(

@@ -21,6 +21,7 @@ from pymc_wf.chain.transition import transition_factor
 from pymc_wf.model.selection import evaluate
 
 _CLEAR = 3.5  # standard deviations of the noise between a prediction and a boundary that is not near
+_SLIGHT = 0.15  # a change of a prediction, in standard deviations, that is not worth a fresh draw
 _FADED = 0.1  # a step in logit that is not worth redrawing a cell for
 
 
@@ -61,6 +62,8 @@ def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> 
             new_noise = math.cos(turn) * noise + math.sin(turn) * state.rng.standard_normal()
         log_ratio = 0.5 * (new_noise * new_noise - noise * noise + math.log(variance / old_variance))
         return log_ratio + move_angle(state, far, mean + push + new_noise * math.sqrt(variance))
+    if redraw and not turn and (mean - old_mean) ** 2 < _SLIGHT**2 * (variance + old_variance):
+        return 0.0
     if redraw:
         set_angle(state, far, forward_point(state, pin.epoch, variance, mean))
         log_ratio = transition_factor(state, 1.0, old.epoch, old_variance, old_mean, old.angle)
