@@ -74,10 +74,8 @@ def schedule(model: LogDensity, loci: Any) -> dict[str, Any]:
     stops, shape = np.cumsum([len(item) for item in items]), (len(loci) + len(items), len(state.MOVES))
     steps, efforts = new_steps(np.ones(shape), 1e-30, 1e30), records(state.EFFORT_RECORD, shape)
     steps[: len(loci)] = new_steps(np.array(0.3), 1e-6, 3.0)
-    efforts["chance"][: len(loci), : state.CENTRED] = 1.0
-    efforts["chance"][: len(loci), state.RETRACE] = loci["stationary"] | (loci["logit_at"] >= 0)
-    efforts["chance"][len(loci) :, state.CENTRED :] = 1.0
-    efforts["chance"] /= efforts["chance"].sum(axis=1, keepdims=True)
+    efforts["chance"][: len(loci), : state.CENTRED] = 1 / state.CENTRED
+    efforts["chance"][len(loci) :, state.CENTRED :] = 1 / (len(state.MOVES) - state.CENTRED)
     indices = [i for item in items for i in item]
     return {
         "members": records(state.MEMBER_RECORD, stops[-1], weight=1.0, dual=1.0, index=indices),

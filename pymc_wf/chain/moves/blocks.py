@@ -7,7 +7,7 @@
 | shift | the path | the pivot takes that step, and the others are transported with it |
 | rotate | the path | its noise is partly renewed |
 | resimulate | from any pin on | its noise is wholly renewed, which can lose an allele or save it |
-| retrace | up to any pin | its noise is partly renewed, back to a start that is not given |
+| retrace | up to any pin | its noise is partly renewed, back to the start |
 
 Blocks are chosen by the pins' times, never by their values.
 """
@@ -20,7 +20,7 @@ from pymc_wf.chain.bridges import connect, start_ratio, step_logit
 from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.laws import log_stationary, same_mutation, set_angle
 from pymc_wf.chain.moves.block_acceptance import settle, submit
-from pymc_wf.chain.moves.transport import spread_from_pivot, transport
+from pymc_wf.chain.moves.transport import spread_from_pivot, transport, transport_back
 from pymc_wf.chain.state import BRIDGE, RESIMULATE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
 from pymc_wf.chain.transition import log_base
 
@@ -120,7 +120,7 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
         log_ratio = transport(state, first, last, 0.5 * math.pi, True)
     elif move == RETRACE:
         last -= int(state.rng.random() * (last - first))
-        log_ratio = transport(state, last, first, min(size, 0.5 * math.pi), False) + start_ratio(state, locus)
+        log_ratio = transport_back(state, locus, last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)
     else:
         shift = signed(state, size) if move == SHIFT else 0.0
         log_ratio = spread_from_pivot(

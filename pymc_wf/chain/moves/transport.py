@@ -6,8 +6,8 @@ Here each held pin is predicted from its neighbour by the deterministic flow, go
 non-centred scheme of Golightly and Wilkinson (2008), with the exact density in the ratio.
 
 Near a boundary the noise is far from Gaussian, so a pin there is drawn afresh about its prediction. A loss, a
-fixation or an unseen rise from 0 can then change its date, and does not hold σ in place. Pins that must lead
-back to a start above 0 are only scaled.
+fixation or an unseen rise from 0 can then change its date, and does not hold σ in place. A pin whose
+prediction hardly moves stays where it is, and pins that must lead back to a start above 0 are only scaled.
 """
 
 import math
@@ -21,7 +21,7 @@ from pymc_wf.chain.transition import transition_factor
 from pymc_wf.model.selection import evaluate
 
 _CLEAR = 3.5  # standard deviations of the noise between a prediction and a boundary that is not near
-_SLIGHT = 0.15  # a change of a prediction, in standard deviations, that is not worth a fresh draw
+_SLIGHT = 0.3  # a change of a prediction, in standard deviations, that is not worth a fresh draw
 _FADED = 0.1  # a step in logit that is not worth redrawing a cell for
 
 
@@ -51,7 +51,7 @@ def _is_clear(mean: float, variance: float, push: float) -> bool:
 
 @jit_inner
 def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> float:
-    """Move pin `far` with its neighbour. The reverse move makes the same choice among the three rules."""
+    """Move pin `far` with its neighbour. The reverse move makes the same choice among the rules."""
     pin, old = state.pins[far], state.pins[state.pins[far].partner]
     mean, variance, push = _predict(state, near, far)
     old_mean, old_variance, old_push = _predict(state, state.pins[near].partner, pin.partner)
@@ -88,6 +88,21 @@ def transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> 
 
 
 @jit_inner
+def _first_free(state: State, locus: int) -> int:
+    about = state.loci[locus]
+    return about.new_first + (not (about.stationary or about.logit_at >= 0))
+
+
+@jit_inner
+def transport_back(state: State, locus: int, pivot: int, turn: float) -> float:
+    """From `pivot` to the start, which moves too unless it is given."""
+    about, earliest = state.loci[locus], _first_free(state, locus)
+    given = earliest > about.new_first
+    from_zero = given and state.pins[about.new_first].x == 0.0 == state.pins[about.first].x
+    return transport(state, pivot, min(earliest, pivot), turn, from_zero)
+
+
+@jit_inner
 def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> float:
     """Add `shift` to the logit at the locus's pivot, and carry the proposed pins on both sides of it."""
     about, pins = state.loci[locus], state.pins
@@ -96,10 +111,8 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
         pivot += 1
         while pivot <= about.new_last and (pins[pivot].partner < 0 or pins[pivot].time < about.pivot):
             pivot += 1
-    earliest = first + (not (about.stationary or about.logit_at >= 0))
-    if pivot > about.new_last or (shift and pivot < earliest):
+    if pivot > about.new_last or (shift and pivot < _first_free(state, locus)):
         return -math.inf if shift or turn else 0.0
     log_ratio = step_logit(state, pivot, shift) if shift else 0.0
-    from_zero = earliest > first and pins[first].x == 0.0 == pins[about.first].x
-    log_ratio += transport(state, pivot, min(earliest, pivot), turn, from_zero)
+    log_ratio += transport_back(state, locus, pivot, turn)
     return log_ratio + transport(state, pivot, about.new_last - about.closed, turn, True)
