@@ -216,18 +216,21 @@ class Fit:
 
     def _add_pointwise(self, tracker: Tracker) -> None:
         """For LOO: each sample's probability given the others, with the path integrated out."""
-        seen, posterior = self.locus.observed, self.groups["posterior"]
-        called = np.atleast_2d(seen.n) > 0
+        called = np.atleast_2d(self.locus.observed.n) > 0
         values = np.empty((np.prod(self._shape), called.sum()))
         for own, batch in self._batches("Left-out samples", strata, tracker):
             values[own] = self.likelihood.left_out(batch)[called]
-        series, column = np.nonzero(called)
+        self._keep_pointwise(values, called)
+
+    def _keep_pointwise(self, values: np.ndarray, kept: np.ndarray) -> None:
+        """`values` has the draws of each sample that is `kept` (series, dates)."""
+        seen, (series, column) = self.locus.observed, np.nonzero(kept)
         coords = {"observation": range(len(column)), "observation_date": ("observation", seen.dates[column])}
         if seen.replicates:
             coords["observation_replicate"] = ("observation", np.array(seen.replicates)[series])
         variable = (("chain", "draw", "observation"), values.reshape(*self._shape, -1))
         self.groups["log_likelihood"] = xr.Dataset(
-            {COUNTS: variable}, {**posterior[["chain", "draw"]].coords, **coords}
+            {COUNTS: variable}, {**self.groups["posterior"][["chain", "draw"]].coords, **coords}
         )
 
     def _add_paths(self, tracker: Tracker) -> None:

@@ -14,7 +14,7 @@ from pymc_wf.analysis.observed import group_dates
 from pymc_wf.analysis.progress import Tracker
 from pymc_wf.analysis.results import FREQUENCY
 from pymc_wf.marginal.paths import predicted_paths
-from pymc_wf.model.process import Ints
+from pymc_wf.model.process import Ints, to_angles
 
 DRAWS, REPEATS = 100, 4  # posterior draws, and the series predicted from each
 
@@ -42,7 +42,7 @@ def compare_counts(
 
     # In this angle a binomial's variance is about 1/n; a share of that keeps near-certain counts finite.
     sizes = np.maximum(by_group(n), 1)
-    real, predicted = (2 * np.arcsin(np.sqrt(by_group(values) / sizes)) for values in (real, predicted))
+    real, predicted = (to_angles(by_group(values) / sizes) for values in (real, predicted))
     centre, spread = predicted.mean(axis=(0, 1)), predicted.var(axis=(0, 1)) + 0.25 / sizes
     real, predicted = ((angles - centre) ** 2 / spread for angles in (real, predicted))
     worst = groups[np.argmax(real.sum(axis=(0, 1)))]

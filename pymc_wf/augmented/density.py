@@ -20,7 +20,7 @@ import numpy as np
 
 from pymc_wf._numba import jit, jit_inner, jit_leaf
 from pymc_wf.exact.stationary import log_normaliser
-from pymc_wf.model.process import Floats, Ints, Process, epoch_theta, to_angle, to_frequency
+from pymc_wf.model.process import Floats, Ints, Process, epoch_theta, to_angle, to_angles, to_frequency
 from pymc_wf.model.selection import bounds, evaluate, log_stationary_weight, potential, tilt
 from pymc_wf.neutral.kernel import log_kernel
 from pymc_wf.neutral.special import log_beta
@@ -66,7 +66,7 @@ def bare_table(anchors: Floats, times: Floats, frequencies: Floats) -> Floats:
     table = np.zeros((len(frequencies), len(anchors), 4))
     table[..., KEY] = np.arange(len(frequencies))[:, None]
     table[..., TIME] = anchors
-    table[..., ANGLE] = [2 * np.arcsin(np.sqrt(np.interp(anchors, distinct, x[rows]))) for x in frequencies]
+    table[..., ANGLE] = [to_angles(np.interp(anchors, distinct, x[rows])) for x in frequencies]
     return table.reshape(-1, 4)
 
 

@@ -12,7 +12,7 @@ from pymc_wf.chain.adapt.sites import choose_sites
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.log_density import Law, LogDensity, PathLayout
 from pymc_wf.chain.state import BRIDGE, MOVES, ROTATE
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, to_angles
 
 _TWINS, _BATCH = 200, 2000
 _DRIFT = 3.5  # standard errors, by which the bridges' mean may still move at a date
@@ -34,7 +34,7 @@ def _start_chain(rng: np.random.Generator, law: Law, anchors: Floats, ends: Floa
     none = np.empty((0, 2), np.int64)
     chain = Chain(LogDensity(_no_terms, np.zeros(layout.size), values.ravel(), [layout], none, none, []), rng)
     chain.arrays["efforts"]["chance"] = np.isin(range(len(MOVES)), (BRIDGE, ROTATE)) / 2
-    first, last = 2 * np.arcsin(np.sqrt([law.x0, ends[:, None]]))
+    first, last = to_angles([law.x0, ends[:, None]])
     rest = np.clip((anchors[-1] - anchors) / np.maximum(anchors[-1] - law.t0, 1e-300), 0, 1)
     columns = np.broadcast_arrays(np.arange(rows)[:, None], anchors, last + rest * (first - last), 0.0)
     chain.set_sites([anchors[-2:]] * rows)
@@ -56,9 +56,9 @@ def _sample_batch(rng: np.random.Generator, law: Law, anchors: Floats, ends: Flo
     x, sweeps = chain.inputs.reshape(len(rows), -1)[:, :-1], _FIRST_SWEEPS
     chain.advance(sweeps)
     while chain.arrays["status"]["work"][0] < _MOST_WORK * len(rows):
-        past = np.arcsin(np.sqrt(x))
+        past = to_angles(x)
         chain.advance(sweeps)
-        now = np.arcsin(np.sqrt(x))
+        now = to_angles(x)
         moves, apart = now - past, np.abs(now[:_TWINS] - now[_TWINS : 2 * _TWINS]).sum()
         # Each date is judged alone, as a sweep bends away from the straight start in both directions.
         steady = np.abs(moves.mean(axis=0)) <= _DRIFT * moves.std(axis=0) / np.sqrt(len(rows))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pymc_wf._numba import heed_interrupt, jit, jit_inner, scratch
 from pymc_wf.exact.paths import sample_paths
 from pymc_wf.exact.selected_step import Epoch, prepare_epoch
-from pymc_wf.model.process import Floats, Ints, Process, to_angle, to_frequency
+from pymc_wf.model.process import Floats, Ints, Process, to_angle, to_angles, to_frequency
 from pymc_wf.model.selection import evaluate
 from pymc_wf.neutral.draws import bridge_point, fill_bridge
 from pymc_wf.neutral.kernel_arrays import neutral_log_kernel
@@ -147,7 +147,7 @@ def _coin_points(process: Process, span: float) -> Floats:
 
 def _dearness(process: Process, x0: Floats, x1: Floats, span: float) -> float:
     """Roughly how many ordinary steps one costs: large θ splits it up, and far tails make its kernel slow."""
-    distance = 2 * np.abs(np.arcsin(np.sqrt(x1)) - np.arcsin(np.sqrt(x0))).max(initial=0.0)
+    distance = np.abs(to_angles(x1) - to_angles(x0)).max(initial=0.0)
     far = distance**2 * process.rho.max(initial=0.0) / (2 * span) > FAR_TAIL
     return (1 + (process.theta * process.rho[..., None]).max(initial=0.0) / 10) * (
         20 if far and distance > WIDE else 1

@@ -24,7 +24,7 @@ from pymc_wf.marginal.series import Arrays, member, unpack
 from pymc_wf.marginal.start import make_start
 from pymc_wf.model.description import Description
 from pymc_wf.model.observation import Observation
-from pymc_wf.model.process import Floats, Process, epoch_theta, to_angle
+from pymc_wf.model.process import Floats, Process, epoch_theta, to_angle, to_angles
 from pymc_wf.model.selection import bounds, potential, tilt
 from pymc_wf.model.start import Start
 from pymc_wf.neutral import kernel as neutral
@@ -48,7 +48,7 @@ def _read(masses: Floats, shapes: Floats, y: Floats, level: int) -> Floats:
     """The log of the density at y ≤ ½ over Beta(shapes). The widths vary with the level, to check them."""
     nodes, spacing = make_nodes(Grid(len(masses), 1.0, 1.0)), math.pi / (len(masses) - 1)
     masses = np.where(np.abs(masses) > SMALLEST, masses, 0.0)
-    position = 2 * np.arcsin(np.sqrt(y)) / spacing
+    position = to_angles(y) / spacing
     near, values = position < WIDTH + level / 2 + 3 * shapes[0], np.empty(len(y))
     scale = (spacing * (6 + level / 8)) ** 2
     z = nodes.x[nodes.x < 300 * scale] / scale

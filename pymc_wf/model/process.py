@@ -47,6 +47,11 @@ def to_angle(x: float) -> float:
     return math.pi - 2.0 * math.asin(math.sqrt(1.0 - x))
 
 
+def to_angles(x: Any) -> Floats:
+    """The same for an array, outside a kernel."""
+    return 2 * np.arcsin(np.sqrt(x))
+
+
 @jit_leaf
 def to_frequency(u: float) -> float:
     """x = sin²(u/2)."""

@@ -225,7 +225,7 @@ class _Starts:
 
 def _thin(counts: Counts, shares: Floats) -> Counts:
     """A random share of each locus's calls, drawn from at most 1e8 of them."""
-    whole = np.minimum(counts.n, 10**8)
+    whole = np.minimum(counts.n, np.int64(10**8))
     found, n = (
         np.rint(counts.found * (whole / np.maximum(counts.n, 1))).astype(int),
         counts.n * shares[:, None, None],

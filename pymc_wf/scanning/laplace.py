@@ -14,9 +14,10 @@ from pymc_wf._numba import jit, jit_leaf
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.admixed_calls import Calls, Parabola, People, calls_of, expand
 
-# Of the normal prior on each ancestry's log odds at the middle knot. A narrower one would say something of σ
-# where an ancestry is seen only early or late, and make p-values cautious.
-LEVEL_SD = 10.0
+# Standard deviations of the normal prior on the log odds at the middle knot: of a part that the ancestries
+# share, and of each one's own. Where an ancestry is seen only early or late, a narrow prior says something of
+# σ. That steadies the estimate, but it would make p-values cautious, so the test takes a wide one.
+SHARED_SD, OWN_SD, OWN_SD_IN_TEST = 10.0, 3.0, 10.0
 MAX_STEP = 3.0  # in any log odds
 MAX_ITERATIONS = 60
 TOLERANCE = 1e-3  # on the gain that a further step promises; most of that gain is then allowed for
@@ -37,6 +38,7 @@ class AdmixedLocus(NamedTuple):
     calls: Calls
     precision: Floats  # (knots − 1, ancestries): of each step
     speed: Floats  # (knots − 1, ancestries): each step's mean at σ = 1
+    own_sd: float
 
 
 class Summit(NamedTuple):
@@ -64,11 +66,13 @@ def _prior(
     (steps, width), last = locus.speed.shape, len(state) - 1
     gradient[last], information[last, last] = (mean - state[last]) / sd**2, 1.0 / sd**2
     total = -0.5 * ((state[last] - mean) / sd) ** 2
+    middle, pooling = steps // 2 * width, SHARED_SD**2 / (locus.own_sd**2 + width * SHARED_SD**2)
     for k in range(width):
-        middle = steps // 2 * width + k
-        total -= 0.5 * (state[middle] / LEVEL_SD) ** 2
-        gradient[middle] -= state[middle] / LEVEL_SD**2
-        information[middle, middle] += 1.0 / LEVEL_SD**2
+        for m in range(width):
+            precision = ((k == m) - pooling) / locus.own_sd**2
+            total -= 0.5 * precision * state[middle + k] * state[middle + m]
+            gradient[middle + k] -= precision * state[middle + m]
+            information[middle + k, middle + m] += precision
         for j in range(steps):
             a, b = j * width + k, (j + 1) * width + k
             precision, speed = locus.precision[j, k], locus.speed[j, k]
@@ -143,7 +147,7 @@ def _free_fit(
     """The locus with its steps' law, and the best paths and σ."""
     steps, width = len(layout.drifts), layout.people.shares.shape[1]
     calls, size = calls_of(layout.people, steps + 1, n, found, reads), (steps + 1) * width + 1
-    locus = AdmixedLocus(calls, np.empty((steps, width)), np.empty((steps, width)))
+    locus = AdmixedLocus(calls, np.empty((steps, width)), np.empty((steps, width)), OWN_SD)
     state = np.full(size, math.log((found.sum() + 0.5) / ((n - found).sum() + 0.5)))
     state[-1] = 0.0
     near = Parabola(state, np.empty(1), np.empty(size), np.empty((size, size)))
@@ -198,6 +202,7 @@ def fit_loci(layout: Layout, n: Ints, found: Floats, reads: np.ndarray, drop: fl
         best, reach = _within_limit(layout, locus, near, free), math.sqrt(2 * drop) / free.factor[-1, -1]
         for side in range(2 * (drop > 0)):
             results[1 + side, i] = _end(layout, locus, near, best, (2 * side - 1) * reach, drop)
+        locus = AdmixedLocus(locus.calls, locus.precision, locus.speed, OWN_SD_IN_TEST)
         # Drift as the selected paths have it makes the ratio's tail too light, and as the neutral ones have
         # it too heavy. So the two heights are compared under the paths midway.
         _weigh(layout, locus, 0.5 * (best.state + _held(layout, locus, near, 0.0, END_TOLERANCE).state))

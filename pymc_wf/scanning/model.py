@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.model.description import ARRAYS
-from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.process import Floats, Ints, to_angles
 from pymc_wf.study.design import Design
 
 BANDS = np.linspace(0.0, np.pi / 2, 14)  # their centres, in the angle of the minor allele
@@ -17,7 +17,7 @@ FIRST_OVERDISPERSION = 0.01  # where its estimation begins
 
 def in_bands(frequency: Floats) -> Floats:
     """The share (..., bands) of each frequency in each of the overlapping bands."""
-    angles = 2 * np.arcsin(np.sqrt(np.minimum(frequency, 1 - frequency)))
+    angles = to_angles(np.minimum(frequency, 1 - frequency))
     return special.softmax(-0.5 * ((angles[..., None] - BANDS) / BAND_WIDTH) ** 2, axis=-1)
 
 

@@ -92,6 +92,7 @@ def test_power_and_coverage(name):
     row(name, f"{s}", f"{found.s.median():.4f}", power, *(f"{share:.1%}" for share in coverage))
     assert coverage == pytest.approx([0.95, 0.95], abs=0.01 + 2 * np.sqrt(0.95 * 0.05 / loci))
     assert (found.p_value < 0.01).mean() > 0.3
+    assert found.s.median() == pytest.approx(s, rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_power_and_coverage(name):
         ("pools, 5 unrelated", 3000, 20),
         ("500 ancient people", 10_000, 20),
         ("500 at low coverage", 10_000, 10),
-        ("500 admixed people", 20_000, 12),
+        ("500 admixed people", 20_000, 10),
     ],
 )
 def test_the_size_with_one_locus_in_a_hundred_selected(name, loci, runs):

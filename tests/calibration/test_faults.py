@@ -54,6 +54,12 @@ FAULTS = {
         "transition_factor(state, -1.0, pin.epoch, pin.span, mean,",
         MOVE.format("rise-large-resimulate"),
     ),
+    "a retracing without its start's density": (
+        "chain/moves/blocks.py",
+        "0.5 * math.pi)) + start_ratio(state, locus)",
+        "0.5 * math.pi))",
+        MOVE.format("stationary-large-retrace"),
+    ),
     "a centred step that adds too few points": (
         "chain/cells.py",
         "else 1.0, after - before, True)",

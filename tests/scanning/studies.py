@@ -63,17 +63,17 @@ def damaged(seed, loci, s=0.0, **options):
     return block
 
 
-def sequenced(seed, loci, s=0.0, *, size=10_000, people=500, generations=None, least=0.0):
-    """Diploid people, whose depth rises from 0.4 in the oldest to 6 in the youngest."""
+def sequenced(seed, loci, s=0.0, *, size=10_000, people=500, generations=None, least=0.0, depth=0.4):
+    """Diploid people, whose depth rises from `depth` in the oldest to 15 times that in the youngest."""
     rng, generations = np.random.default_rng(seed), dated(people, generations)
     start = starts(rng, loci, size, least)
     genotypes = rng.binomial(2, discrete.evolve(rng, start, generations, size, s))
-    return read(rng, {"time": generations}, genotypes, start=start, true_s=s)
+    return read(rng, {"time": generations}, genotypes, depth, start=start, true_s=s)
 
 
-def read(rng, samples, genotypes, error=0.005, **truth):
+def read(rng, samples, genotypes, depth=0.4, error=0.005, **truth):
     """Likelihoods rounded as in a VCF's PL, and the calls of a caller that favours the reference."""
-    reads = rng.poisson(0.4 * 15 ** (samples["time"] / samples["time"].max()), genotypes.shape)
+    reads = rng.poisson(depth * 15 ** (samples["time"] / samples["time"].max()), genotypes.shape)
     chances = np.array([error, 0.5, 1 - error])
     showing = rng.binomial(reads, chances[genotypes])
     each = (np.arange(reads.max() + 1)[:, None] * np.log10(chance) for chance in (chances, 1 - chances))

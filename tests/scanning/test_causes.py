@@ -82,6 +82,14 @@ def test_the_size_allows_for_ancestry():
     assert abs(np.log(estimate.Ne / 2500)) < 0.75 * np.log(estimate.high / estimate.low) < 0.4
 
 
+def test_an_admixed_scan_needs_no_size():
+    block = admixed(4, 600, size=500, people=200, least=0.2)
+    estimate = estimate_ne(block)
+    assert abs(np.log(estimate.Ne / 500)) < 0.75 * np.log(estimate.high / estimate.low) < 1
+    assert_rate(scan(block, calibrate=False).p_value, 0.05)
+    assert "Only 30 loci" in repr(estimate_ne(block.take(np.arange(30))))
+
+
 def test_ancestry_with_replicates_is_refused():
     block = admixed(1, 3, people=20)
     block.samples["replicate"] = np.arange(20) % 2

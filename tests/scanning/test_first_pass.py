@@ -27,6 +27,15 @@ DESIGNS = {
         lambda: pooled(1, 300, replicates=3, overdispersion=0.02),
         {"Ne": 250, "overdispersion": 0.02, "error_towards": 0.01},
     ),
+    "deep reads": (lambda: sequenced(1, 400, 0.01, depth=3), {"Ne": 10_000}),
+    "reads, recessive": (
+        lambda: sequenced(2, 200, 0.03, people=200),
+        {"Ne": 10_000, "h": 0, "error_rate": 0.01},
+    ),
+    "reads of 3,000 at three dates": (
+        lambda: sequenced(3, 60, generations=np.repeat([0, 50, 200], 1000)),
+        {"Ne": 10_000},
+    ),
     "ancient, small": (lambda: ancient(1, 2000, size=2000), {"Ne": 2000}),
     "ancient, large": (lambda: ancient(1, 1200, 0.003, size=10**6), {"Ne": 1e6}),
     "ancient, 5,000 people": (lambda: ancient(1, 1200, people=5000), {"Ne": 10_000}),
@@ -40,7 +49,7 @@ DESIGNS = {
 @pytest.mark.parametrize(
     ("design", "loci"),
     [
-        *((name, 30) for name in list(DESIGNS)[:7]),
+        *((name, 30) for name in list(DESIGNS)[:9]),
         *(pytest.param(name, 400, marks=pytest.mark.slow) for name in DESIGNS),
     ],
 )

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pymc as pm
-import xarray as xr
 
 from pymc_wf.analysis.ancestry.locus import MixedLocus
 from pymc_wf.analysis.fit import Fit
@@ -44,13 +43,8 @@ class MixedFit(Fit):
             make_result({"posterior": posterior}), model=self.model, extend_inferencedata=False,
             progressbar=False, compile_kwargs={"mode": INTERPRETED},
         )[COUNTS]  # fmt: skip
-        dates = self.locus.observed.dates
-        coords = {"observation": range(len(dates)), "observation_date": ("observation", dates)}
         # Thousands of people make these two nearly all of a saved result, so they keep seven digits.
-        self.groups["log_likelihood"] = xr.Dataset(
-            {COUNTS: (("chain", "draw", "observation"), found.values.astype(np.float32))},
-            {**posterior[["chain", "draw"]].coords, **coords},
-        )
+        self._keep_pointwise(found.values.astype(np.float32), np.ones((1, found.shape[-1]), bool))
         posterior[FREQUENCY] = posterior[FREQUENCY].astype(np.float32)
 
     def _add_check(self, _: Tracker) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pymc_wf.augmented import density
 from pymc_wf.chain.driver import Chain, care
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, to_angles
 
 _NOISE = 3.0  # Σφ′²δ³ over a path, at most
 _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is small but soon would not be
@@ -25,7 +25,7 @@ _CLEAR = 2.0  # standard deviations between a pivot and a boundary
 def _precisions(chain: Chain) -> Floats:
     """How sharply each anchor's terms fix its angle, about where it is now."""
     step, x = 1e-3, chain.inputs[: chain.anchors]
-    angles = np.clip(2 * np.arcsin(np.sqrt(x)), 2 * step, np.pi - 2 * step)
+    angles = np.clip(to_angles(x), 2 * step, np.pi - 2 * step)
     with np.errstate(all="ignore"):
         low, middle, high = (
             chain.model.own_terms(chain.inputs, np.sin((angles + k * step) / 2) ** 2) for k in (-1, 0, 1)
