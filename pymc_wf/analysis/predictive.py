@@ -42,11 +42,11 @@ def compare_counts(
 
     # In this angle a binomial's variance is about 1/n; a share of that keeps near-certain counts finite.
     sizes = np.maximum(by_group(n), 1)
-    real, predicted = (to_angles(by_group(values) / sizes) for values in (real, predicted))
-    centre, spread = predicted.mean(axis=(0, 1)), predicted.var(axis=(0, 1)) + 0.25 / sizes
-    real, predicted = ((angles - centre) ** 2 / spread for angles in (real, predicted))
-    worst = groups[np.argmax(real.sum(axis=(0, 1)))]
-    further = predicted.sum(axis=(2, 3)) >= real.sum(axis=(1, 2))[:, None]
+    seen, redrawn = (to_angles(by_group(values) / sizes) for values in (real, predicted))
+    centre, spread = redrawn.mean(axis=(0, 1)), redrawn.var(axis=(0, 1)) + 0.25 / sizes
+    seen, redrawn = ((angles - centre) ** 2 / spread for angles in (seen, redrawn))
+    worst = groups[np.argmax(seen.sum(axis=(0, 1)))]
+    further = redrawn.sum(axis=(2, 3)) >= seen.sum(axis=(1, 2))[:, None]
     return {"predictive_p": further.mean(), "worst_date": np.median(dates[worst])}
 
 

@@ -62,9 +62,9 @@ def calls_of(people: People, knots: int, n: Ints, found: Floats, reads: np.ndarr
             slots[count], count = i, count + (terms[3, count] > 0)
     slots, width = slots[:count], people.shares.shape[1]
     lowest, shares = people.errors[0][slots], np.empty((width, count))
-    for term, i in enumerate(slots):
+    for term, slot in enumerate(slots):
         for k in range(width):
-            shares[k, term] = people.shares[i, k] * (1.0 - people.errors[0, i] - people.errors[1, i])
+            shares[k, term] = people.shares[slot, k] * (1.0 - lowest[term] - people.errors[1, slot])
     return Calls(
         np.searchsorted(people.before[slots], np.arange(knots)),
         people.onward[slots],

@@ -17,6 +17,7 @@ from pytensor.graph.basic import equal_computations
 from scipy import special, stats
 
 import pymc_wf as wf
+from pymc_wf.chain.driver import Chain
 from tests.cases import POSTERIORS, REFERENCE, assert_moments, path_model
 from tests.path.sampling import sample, stock_steps
 
@@ -184,13 +185,16 @@ def test_parameters_left_out_of_the_step_get_a_stock_one():
     assert_moments(idata.posterior["sigma"], **THESIS["posterior"]["sigma"])
 
 
-def test_first_frequency_is_x0_and_initvals_are_used():
+def test_first_frequency_is_x0_and_initvals_are_used(monkeypatch):
     with pm.Model():
         x0 = pm.Beta("x0", 1, 1)
         wf.WrightFisherPath("x", sigma=0, theta=(0, 0), x0=x0, times=[1e-4, 0, 2e-4])
-        posterior = sample(2, tune=0, chains=1, initvals={"x0": 0.9, "x": np.full(3, 0.9)}).posterior
+        options = {"tune": 0, "chains": 1, "initvals": {"x0": 0.9, "x": np.full(3, 0.9)}}
+        posterior = sample(20, **options).posterior
+        monkeypatch.setattr(Chain, "advance", lambda *_, **__: None)  # one sweep can forget the start
+        unmoved = sample(1, **options).posterior
     np.testing.assert_array_equal(posterior["x"][..., 1], posterior["x0"])
-    assert (posterior["x"][0, 0] > 0.5).all()
+    np.testing.assert_allclose(unmoved["x"], 0.9)
 
 
 def test_ctrl_c_keeps_the_draws_so_far():
