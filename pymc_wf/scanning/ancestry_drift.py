@@ -32,7 +32,7 @@ def fit_admixed_drift(panel: Panel, model: Model, counts: Counts, periods: Ints,
 class _Admixed(DriftLikelihood):
     first_loci = 16_000
     noisiness = math.sqrt(1 + 1 / SIMULATIONS)
-    last_step = 3.0  # as each round simulates afresh, and so moves by chance
+    last_step = 0.2  # as each round simulates afresh, and so moves by chance
 
     def scores(self, counts: Counts, point: Floats) -> Floats:
         model, differences = self.model_at(point), self.differences(point)

@@ -105,7 +105,7 @@ class DriftLikelihood:
 
     first_loci = 4000
     noisiness = 1.0  # the factor on the error that the scores' scatter implies
-    last_step = 1.0  # the most, in errors, that the search may end on
+    last_step = 0.05  # the search ends on a step below this, or below the error
 
     def __init__(
         self, panel: Panel, model: Model, counts: Counts, periods: Ints, diverging: bool, overdispersion: bool
@@ -134,7 +134,7 @@ class DriftLikelihood:
             information = scores.T @ scores
             step = np.clip(bounded_step(point, scores.sum(axis=0), information) - point, -0.7, 0.7)
             point, errors = np.maximum(point + step, 0.0), self.noisiness * _errors(scores, information)
-            if (np.abs(step) < np.maximum(self.last_step * errors, 0.05)).all():
+            if (np.abs(step) < np.maximum(errors, self.last_step)).all():
                 excess = np.max(errors[: self.count] / (PRECISION * -np.expm1(-point[: self.count]) + 1e-9))
                 if excess <= 1 or used >= len(self.counts):
                     break
