@@ -27,7 +27,7 @@ from tests.scanning.studies import admixed, ancient, pooled, sequenced, six_date
 SHARED = Path("../shared/data")
 BATCH, DISTINCT_BATCHES = 10_000, 10
 LOCI = {
-    "ancient500": 300_000, "ancient5000": 60_000, "low500": 200_000, "admixed500": 50_000, "pools": 400_000,
+    "ancient500": 300_000, "ancient5000": 60_000, "low500": 300_000, "admixed500": 50_000, "pools": 400_000,
     "six": 1_000_000,
 }  # fmt: skip
 

@@ -8,6 +8,7 @@
 | `selection`, `contrast`, `profile` | the tests at each locus, and their search over s |
 | `calibration`, `simulation` | p-values from simulating the design |
 | `model`, `first_pass`, `stages`, `matrices`, `grid`, `emissions` | the quick likelihood of many loci |
+| `quick_math` | its logarithm and exponential |
 | `full`, `maximum` | the full-accuracy likelihood of one, and the loci that get it |
 | `reads`, `read_sums` | genotype likelihoods, and their part in the quick likelihood |
 | `ancestry`, `ancestry_drift` | the test and the size in admixed people |

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf._numba import jit, jit_leaf
+from pymc_wf._numba import jit, jit_leaf, jit_vector
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.emissions import Emissions
 from pymc_wf.scanning.grid import NEGLIGIBLE
 from pymc_wf.scanning.matrices import Matrices
 from pymc_wf.scanning.model import Model, Spectrum
 from pymc_wf.scanning.panel import Counts, Panel
+from pymc_wf.scanning.quick_math import quick_exp
 from pymc_wf.scanning.reads import WORTH
 from pymc_wf.scanning.stages import Stages, choose_stages
 
@@ -163,8 +164,8 @@ class FirstPass:
             scales += table_scales[cells].sum(axis=1)
         for stage in range(len(self.stages.times) - 1, -1, -1):
             if self.stages.merged:
-                _lower_to_zero(logs := next(stage_logs), scales)
-                _observe(h, np.exp(logs, out=logs), np.arange(len(h)), scales, factors, worst)
+                _exponentiate(chances := next(stage_logs), scales)
+                _observe(h, chances, np.arange(len(h)), scales, factors, worst)
             else:
                 _observe(h, table, cells[:, stage].copy(), scales, factors, worst)
             if starts.record(self.slots[stage], h, scales, factors):
@@ -242,9 +243,9 @@ def _log(mass: np.ndarray) -> Floats:
 # among those integers, because the compiler may then use vector instructions.
 
 
-@jit_leaf
-def _lower_to_zero(logs: np.ndarray, scales: Floats) -> None:
-    """Move each row's maximum, which is not positive, to its scale."""
+@jit_vector
+def _exponentiate(logs: np.ndarray, scales: Floats) -> None:
+    """In place, once each row's maximum, which is not positive, has been moved to its scale."""
     floor = np.float32(math.log(NEGLIGIBLE))
     for i in range(len(logs)):
         row, least = logs[i], np.int32(0x7FFFFFFF)
@@ -253,7 +254,7 @@ def _lower_to_zero(logs: np.ndarray, scales: Floats) -> None:
         lift = np.int32(least).view(np.float32)
         scales[i] -= lift
         for j in range(len(row)):
-            row[j] = max(row[j] + lift, floor)
+            row[j] = quick_exp(max(row[j] + lift, floor))
 
 
 @jit_leaf

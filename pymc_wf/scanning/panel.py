@@ -146,8 +146,7 @@ class Panel:
             sample = np.zeros(self.pools.size, np.int64)  # a cell that has none also has n = 0
             sample[self.cells[self.cells >= 0]] = np.flatnonzero(self.cells >= 0)
             given = np.full((*n.shape, 3), np.nan) if likelihoods is None else likelihoods
-            reads = as_reads(arranged[0], given.astype(np.float32, copy=False).take(sample, axis=1))
-            reads = reads.reshape(*shape, 4)
+            reads = as_reads(arranged[0], np.ascontiguousarray(given, np.float32), sample).reshape(*shape, 4)
         elif likelihoods is not None:
             raise ValueError("Only some blocks have genotype likelihoods; give the others NaN for them.")
         return Counts.of(arranged[0].reshape(shape), arranged[1].reshape(shape), reads)

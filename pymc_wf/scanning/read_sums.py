@@ -16,18 +16,13 @@ from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.grid import Grid, flushed
 from pymc_wf.scanning.model import Model
 from pymc_wf.scanning.panel import Panel
+from pymc_wf.scanning.quick_math import LOG_UNIT, quick_log
 from pymc_wf.scanning.reads import FLOOR, WORTH
 from pymc_wf.scanning.stages import Stages
 
 DEGREE = 7
 SPACING = 0.8  # of the points at a log odds of 0, for 500 people; each adds an error of about 1e-5
 WIDENING = 6.0  # the log odds beyond which the spacing grows in proportion
-
-# A float's bits, as an integer, are 127 + its exponent + m, in units of _ONE. Its log₂ has log₂(1 + m) in
-# place of m. This polynomial is the difference, to 3e-5, and is 0 at both ends.
-_ONE, _M = 2**23, np.linspace(0, 1, 101)[1:-1]
-_CUBIC = np.polyfit(_M, (np.log2(1 + _M) - _M) / (_M - _M**2), 3, w=np.sqrt(_M - _M**2))
-_BULGE = tuple((np.polymul(_CUBIC, [-1, 1]) / float(_ONE) ** np.arange(4, -1, -1)).astype(np.float32))
 
 
 class ReadSums:
@@ -83,26 +78,17 @@ def add_logs(
 
     `genotypes` (slots, 3, points) has q², 2pq and p², and `terms` (3, series) is to work in.
     """
-    a, b, c, unit = terms[0], terms[1], terms[2], np.float32(math.log(2.0) / _ONE)
+    a, b, c = terms[0], terms[1], terms[2]
     for k in range(len(onward)):
         for i in range(len(series)):
             own = reads[series[i], first + k]
             lift = FLOOR + np.float32(own[WORTH] == 0)  # no reads have the chance 1
             a[i], b[i], c[i] = own[0] + lift, own[1] + lift, own[2] + lift
-        share = onward[k] * unit
+        share = onward[k] * LOG_UNIT
         for j in range(len(kept)):
             none, one, two = genotypes[k, 0, j], genotypes[k, 1, j], genotypes[k, 2, j]
             ours, theirs = kept[j], passed[j]
             for i in range(len(series)):
-                log = _scaled_log(a[i] * none + b[i] * one + c[i] * two)
-                ours[i] += (unit - share) * log
+                log = quick_log(a[i] * none + b[i] * one + c[i] * two)
+                ours[i] += (LOG_UNIT - share) * log
                 theirs[i] += share * log
-
-
-@jit_vector
-def _scaled_log(value: np.float32) -> np.float32:
-    """log₂ in units of `_ONE`. It is read from the bits, which can be vectorised."""
-    bits = np.float32(value).view(np.int32)
-    m = np.float32(np.int32(bits & (_ONE - 1)))
-    bulge = ((((_BULGE[0] * m + _BULGE[1]) * m + _BULGE[2]) * m + _BULGE[3]) * m + _BULGE[4]) * m
-    return np.float32(np.int32(bits - 127 * _ONE)) + bulge

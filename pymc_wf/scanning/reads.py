@@ -20,8 +20,8 @@ FLOOR = np.float32(NEGLIGIBLE)
 
 
 @jit
-def as_reads(n: Ints, likelihoods: np.ndarray) -> np.ndarray:
-    """From `n` (loci, cells) and likelihoods (loci, cells, 3) as the readers give them.
+def as_reads(n: Ints, likelihoods: np.ndarray, samples: Ints) -> np.ndarray:
+    """From `n` (loci, cells), the readers' likelihoods (loci, samples, 3), and each cell's sample.
 
     d reads of a heterozygote all show one given allele with the chance r = 2⁻ᵈ. At a frequency of ½ they have
     the information of 2/(1 + 2r) calls.
@@ -29,8 +29,8 @@ def as_reads(n: Ints, likelihoods: np.ndarray) -> np.ndarray:
     reads = np.zeros((*n.shape, 4), np.float32)
     power = -math.log(2) / math.log(4 * READ_ERROR * (1 - READ_ERROR))
     for i in range(len(n)):
-        for j in range(n.shape[1]):
-            a, b, c = likelihoods[i, j, 0], likelihoods[i, j, 1], likelihoods[i, j, 2]
+        for j, own in enumerate(samples):
+            a, b, c = likelihoods[i, own, 0], likelihoods[i, own, 1], likelihoods[i, own, 2]
             if n[i, j] <= 0 or a != a:
                 continue
             if n[i, j] == 1:

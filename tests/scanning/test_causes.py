@@ -87,7 +87,7 @@ def test_an_admixed_scan_needs_no_size():
     estimate = estimate_ne(block)
     assert abs(np.log(estimate.Ne / 500)) < 0.75 * np.log(estimate.high / estimate.low) < 1
     assert_rate(scan(block, calibrate=False).p_value, 0.05)
-    assert "Only 30 loci" in repr(estimate_ne(block.take(np.arange(30))))
+    assert estimate_ne(block.take(np.arange(30))).high == np.inf
 
 
 def test_ancestry_with_replicates_is_refused():

@@ -8,6 +8,7 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main
+from pymc_wf.scanning.quick_math import quick_exp
 from pymc_wf.scanning.read_sums import add_logs
 from pymc_wf.scanning.reads import WORTH, as_reads, draw_reads
 from tests.scanning.studies import (
@@ -72,6 +73,11 @@ def test_a_vcf_a_table_and_a_block_give_one_result(tmp_path):
         assert found.log_likelihood_ratio.to_numpy() == pytest.approx(expected, abs=0.01)
 
 
+def test_the_quick_exponential():
+    logs = np.linspace(-80, 80, 20_001, dtype=np.float32)
+    assert [quick_exp(log) for log in logs] == pytest.approx(np.exp(logs.astype(float)), rel=1e-5, abs=0)
+
+
 def test_the_quick_logarithm():
     rng = np.random.default_rng(0)
     reads = (10 ** -rng.uniform(0, 12, (50, 1, 4))).astype(np.float32)
@@ -85,7 +91,10 @@ def test_the_quick_logarithm():
 
 def test_simulated_reads_have_true_likelihoods_and_the_real_ones_information():
     block, rng = sequenced(4, 400, least=0.3), np.random.default_rng(0)
-    like, copies = as_reads(block.n.astype(np.int64), block.likelihoods), rng.binomial(block.n, 0.3)
+    like, copies = (
+        as_reads(block.n.astype(np.int64), block.likelihoods, np.arange(500)),
+        rng.binomial(block.n, 0.3),
+    )
     a, b, c, worth = draw_reads(rng, like, block.n, copies)[like[..., WORTH] > 0].T
     scores = 2 * (0.7 * (b - a) + 0.3 * (c - b)) / (0.49 * a + 0.42 * b + 0.09 * c)
     assert abs(scores.mean()) < 3 * scores.std() / np.sqrt(len(scores))
