@@ -84,7 +84,7 @@ class FirstPass:
     def prepare(self, counts: Counts) -> Loci:
         """The result holds until the next call."""
         precision, first = self._precision(counts.worth()), counts.first_slots()
-        reads, counts = counts.reads, counts.calls()
+        reads, counts = None if counts.reads is None else np.ascontiguousarray(counts.reads), counts.calls()
         thinned = (precision > MAX_PRECISION) | (counts.n.max(axis=(1, 2)) > 50 * MAX_PRECISION)
         if thinned.any():
             counts = _thin(

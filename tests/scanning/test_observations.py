@@ -63,6 +63,15 @@ def test_sure_likelihoods_are_calls_and_may_be_mixed_with_them(study):
     assert mixed.mean_frequency.to_numpy() == pytest.approx(calls.mean_frequency)
 
 
+@pytest.mark.parametrize("options", [{}, {"by": "site"}])
+def test_sure_likelihoods_are_calls_in_replicates_and_groups_too(options):
+    block = ancient(3, 30, 0.01, people=120, least=0.1)
+    block.samples["replicate"], block.samples["site"] = np.arange(120) % 4, np.arange(120) % 2
+    likelihoods = np.where(block.count[..., None], [0, 1, np.nan], [1, 0, np.nan])
+    calls, reads = (scan(replace(block, likelihoods=own), **QUICK, **options) for own in (None, likelihoods))
+    assert reads.log_likelihood_ratio.to_numpy() == pytest.approx(calls.log_likelihood_ratio, abs=0.01)
+
+
 def test_a_vcf_a_table_and_a_block_give_one_result(tmp_path):
     block, path, out = sequenced(3, 30, people=60, least=0.1), tmp_path / "in.vcf", tmp_path / "out.csv"
     write_vcf(block, path)
