@@ -51,12 +51,12 @@ class Matrices:
 
     def _steps(self, stages: Stages) -> list[np.ndarray | None]:
         """For each gap between stages the matrix M for which h @ M steps back over it; None for no gap."""
-        model = self.model
+        model, sigma, grid = self.model, self.sigma, self.grid  # so that `passage` does not keep all of self
 
         @functools.cache
         def generator(epoch: int) -> Floats:
-            selection = self.sigma * model.strength[epoch] * model.eta
-            return self.grid.generator(model.rho[epoch], model.theta[epoch], selection).T
+            selection = sigma * model.strength[epoch] * model.eta
+            return grid.generator(model.rho[epoch], model.theta[epoch], selection).T
 
         @functools.cache
         def passage(epoch: int, pitches: float) -> Floats:

@@ -1,5 +1,8 @@
 """The first pass against the full likelihood, and the loci that are redone."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +73,24 @@ def test_ratios_are_within_the_stated_bound(design, loci):
         errors.append(abs(top - null - row.log_likelihood_ratio))
         assert errors[-1] < (1e-3 if row.p_value < 1e-4 else 0.05)
     print(f"| {design} | {len(errors)} | {np.median(errors):.4f} | {max(errors):.3f} |")
+
+
+@pytest.mark.parametrize("study", [ancient, sequenced])
+def test_dropped_matrices_are_freed_without_the_garbage_collector(study):
+    """The command seldom runs it, and a long scan drops gigabytes of them."""
+    block, options = study(1, 30, people=100), {"time_unit": "generation", "Ne": 10_000, "calibrate": False}
+    _, plan = prepare([block], None, options)
+    first_pass, counts = (
+        plan.tests[False].recipe.first_pass(),
+        plan.panel.arrange(block.n, block.count, block.likelihoods),
+    )
+    gc.disable()
+    try:
+        first_pass.likelihoods(first_pass.prepare(counts), 100.0)
+        dropped = weakref.ref(first_pass.kept.popitem()[1])
+        assert dropped() is None
+    finally:
+        gc.enable()
 
 
 def test_redone_loci_equal_a_fresh_search():
