@@ -16,6 +16,7 @@ _ENOUGH = 24  # draws, to learn anything but the sites from
 _LAST_RESTART, _LAST_RETUNE = 800, 100  # later reviews keep the sites, and let the step sizes settle
 _RECENT, _GROWTH = 2, 1.5  # draws, and the growth of their skeletons that calls for new sites
 _LONG = 190  # draws, in which every parameter should move
+_FEW_MOVES = 4  # of a parameter between two reviews
 _JOINT_VARIANCE = 1.4  # of standardised parameters along a direction, to give it a step of its own
 _LONGEST_STEP = 3.0  # of a parameter, in standard deviations
 _SHORT = 12  # mixing times: a shorter stretch shows only part of the posterior, so its spread is doubled
@@ -113,6 +114,9 @@ class Warmup:
     def _fit_parameters(self, draws: Floats, widening: float) -> None:
         arrays, single = self.chain.arrays, len(self._parameters)
         items, members, rounds = arrays["items"], arrays["members"], arrays["rounds"]
+        # A parameter that has hardly moved has shown no spread, and a tiny one would hold it still for good.
+        idle = np.count_nonzero(np.diff(draws, axis=0), axis=0) < _FEW_MOVES
+        draws, arrays["reaches"]["log_scale"][np.flatnonzero(idle)] = np.where(idle, 0.0, draws), 0.0
         items["centre"][:single], items["spread"][:single] = draws.mean(axis=0), widening * draws.std(axis=0)
         if len(self._joint) > 1 and 2 * _ENOUGH < self._seen <= _LAST_RESTART:
             joint = draws[:, np.argsort(self._parameters)[self._joint]]
