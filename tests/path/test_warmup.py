@@ -16,7 +16,7 @@ def test_a_parameter_that_sat_out_a_review_still_moves(jump):
     for _ in range(20):
         point, _ = step.step(point)
     chain, warmup, draws = step._chain, step._warmup, []
-    still = np.full((48, len(warmup._parameters)), -2.5353)
+    still = np.tile(chain.inputs[warmup._parameters], (48, 1))
     still[40:] += jump
     warmup._fit_parameters(still, 1.0)
     for _ in range(100):
