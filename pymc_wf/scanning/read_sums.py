@@ -23,6 +23,7 @@ from pymc_wf.scanning.stages import Stages
 DEGREE = 7
 SPACING = 0.8  # of the points at a log odds of 0, for 500 people; each adds an error of about 1e-5
 WIDENING = 6.0  # the log odds beyond which the spacing grows in proportion
+MAX_STRETCH = 16.0  # at which the points are closer than the grid's nodes
 
 
 class ReadSums:
@@ -33,7 +34,9 @@ class ReadSums:
         back = sigma * model.spans(stages.times, np.r_[stages.times[0], stages.times[:-1]]) @ model.strength
         shared = np.bincount(stages.before + 1, stages.onward, len(back) + 1)[:-1] > 0
         earlier, _ = model.flow(grid.log_odds, (back * shared)[:, None])
-        points = _points(np.abs(earlier).max(), len(panel.times))
+        # Under dominance, selection stretches the log odds on their way from a stage to a person's date.
+        _, stretch = model.flow(grid.log_odds, -(back * shared)[:, None])
+        points = _points(np.abs(earlier).max(), len(panel.times), np.clip(stretch.max(), 1.0, MAX_STRETCH))
         spline = interpolate.make_interp_spline(points, np.eye(len(points)), DEGREE)
         # For each stage, from its own people's sums and the earlier stage's; x = 0 and 1 are at the ends.
         weights = np.zeros((len(back), 2, len(points) + 2, grid.count))
@@ -57,10 +60,10 @@ class ReadSums:
             sums, spare = spare, sums
 
 
-def _points(reach: float, people: int) -> Floats:
+def _points(reach: float, people: int, stretch: float) -> Floats:
     """Log odds from −`reach` to `reach`."""
     end, spacing = math.asinh(reach / WIDENING), SPACING * (500 / max(people, 500)) ** (1 / (DEGREE + 1))
-    return WIDENING * np.sinh(np.linspace(-end, end, 1 + math.ceil(2 * end * WIDENING / spacing)))
+    return WIDENING * np.sinh(np.linspace(-end, end, 1 + math.ceil(2 * end * WIDENING * stretch / spacing)))
 
 
 @jit_vector

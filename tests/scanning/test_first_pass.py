@@ -39,6 +39,10 @@ DESIGNS = {
         lambda: sequenced(3, 60, generations=np.repeat([0, 50, 200], 1000)),
         {"Ne": 10_000},
     ),
+    "reads, overdominant": (
+        lambda: sequenced(4, 200, people=200),
+        {"Ne": 10_000, "h": 1.5, "error_rate": 0.01},
+    ),
     "ancient, small": (lambda: ancient(1, 2000, size=2000), {"Ne": 2000}),
     "ancient, large": (lambda: ancient(1, 1200, 0.003, size=10**6), {"Ne": 1e6}),
     "ancient, 5,000 people": (lambda: ancient(1, 1200, people=5000), {"Ne": 10_000}),
