@@ -92,7 +92,7 @@ def test_stock_metropolis_moves_a_birth_across_changes_of_size():
 
 @pytest.mark.parametrize(
     ("name", "kind", "draws"),
-    [("thesis", pm.Metropolis, 10_000), pytest.param("thesis", pm.Slice, 5000, marks=pytest.mark.slow)],
+    [("thesis", pm.Metropolis, 10_000), pytest.param("thesis", pm.Slice, 20_000, marks=pytest.mark.slow)],
 )
 def test_stock_steps_briefly(name, kind, draws):
     with path_model(POSTERIORS[name]) as model:

@@ -8,6 +8,7 @@ from scipy import stats
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, assert_moments, grid_moments
+from tests.path.models import named_model
 from tests.path.sampling import sample, stock_steps
 
 THESIS = {name: POSTERIORS["thesis"][name] for name in ("times", "n", "counts")}
@@ -55,14 +56,30 @@ def migration(z, xp):
     ],
 )
 def test_posterior(family, stock):
+    own_draws = 10_000 if family is migration else 2500  # whose draws are worth about a tenth as many
     with pm.Model() as model:
         process, data = family(pm.Normal("z"), pm.math)
         wf.WrightFisherPath("x", **process, **data)
-        draws = (sample(15_000, step=stock_steps(model)) if stock else sample(2500)).posterior["z"].values
+        draws = (
+            (sample(15_000, step=stock_steps(model)) if stock else sample(own_draws)).posterior["z"].values
+        )
     grid = np.linspace(-4.5, 4.5, 91)
     fits = [wf.Diffusion(**process).log_likelihood(**data) for process, data in (family(z, np) for z in grid)]
     assert az.ess(draws) > 500
     assert_moments(draws, *grid_moments(grid, fits + stats.norm.logpdf(grid)))
+
+
+def test_a_leap_to_a_vast_mutation_rate_is_rejected():
+    with named_model("thesis_theta") as model:
+        step, point = wf.BridgeGibbs(), model.initial_point()
+    step.rng = np.random.default_rng(0)
+    for _ in range(20):
+        point, _ = step.step(point)
+    chain = step._chain
+    chain.set_tuning(False)
+    chain.arrays["steps"]["log_scale"][1:], chain.arrays["items"]["spread"] = np.log(10.0), 0.0
+    chain.advance(20_000)
+    assert np.isfinite(chain.terms).all() and chain.tally[-1, 1] > 0
 
 
 def test_a_size_far_too_large_for_the_present_knots_is_rejected():
