@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pymc_wf as wf
 from pymc_wf.scanning.full import full_log_likelihood
 from pymc_wf.scanning.grid import Grid
 from pymc_wf.scanning.model import Spectrum
+from pymc_wf.scanning.profile import Search
 from pymc_wf.scanning.scan import prepare
 from tests.scanning.studies import ancient, as_block, damaged, pooled, scan, sequenced, six_dates
 
@@ -136,7 +138,9 @@ def test_samples_too_large_for_the_first_pass_go_to_the_full_likelihood():
     assert row.status == "ok" and row.log_likelihood_ratio == pytest.approx(logs[0] - logs[1], abs=1e-3)
 
 
-def test_which_allele_is_counted_changes_only_the_sign():
+def test_which_allele_is_counted_changes_only_the_sign(monkeypatch):
+    # Rounding can decide whether the search takes one more point, which at its usual tolerance is worth 0.01.
+    monkeypatch.setattr("pymc_wf.scanning.plan.Search", partial(Search, tolerance=3e-4))
     block = ancient(5, 300, 0.005, people=150)
     flipped = as_block(block.samples, block.n, block.n - block.count)
     ours, theirs = (scan(own, Ne=10_000, calibrate=False, learn=False) for own in (block, flipped))
@@ -144,7 +148,7 @@ def test_which_allele_is_counted_changes_only_the_sign():
         theirs.log_likelihood_ratio, abs=5e-3, nan_ok=True
     )
     common = abs(ours.mean_frequency - 0.5) < 0.45
-    # The search finds the maximum's height to 0.003, and so its place to 2% of the interval.
+    # A height that is right to 0.003 gives the place to 2% of the interval.
     assert (abs(ours.s + theirs.s) < 0.02 * (ours.s_high - ours.s_low))[common].all()
 
 
