@@ -42,6 +42,10 @@ def classify(block: Block, options: Options) -> tuple[np.ndarray, np.ndarray]:
     return np.isin(kinds, SEX_LINKED), status
 
 
+def _gives_size(options: Options) -> bool:
+    return options.Ne is not None or options.history is not None
+
+
 def _extent(blocks: list[Block]) -> float:
     if not blocks or not {"chrom", "pos"} <= set(blocks[0].loci):
         return np.inf
@@ -71,7 +75,7 @@ class Survey:
         faults: list[ValueError] = []
         empty, cells = np.zeros((0, len(parts.samples))), panel.pools.size * (1 + panel.has_reads)
         pieces, chroms, linked = [panel.arrange(empty, empty)], [np.empty(0, object)], [np.empty(0, bool)]
-        large = panel.ancestry is not None and not panel.has_reads and options.Ne is options.history is None
+        large = panel.ancestry is not None and not panel.has_reads and not _gives_size(options)
         loci = int(np.clip(SAMPLE_CELLS // cells, *SAMPLE_LOCI)) * (ADMIXED_SAMPLE if large else 1)
         blocks = parts.sample(loci, faults)
         for block in blocks:
@@ -114,4 +118,4 @@ class Survey:
 
     @property
     def size_is_known(self) -> bool:
-        return self.design.options.Ne is not None or self.design.options.history is not None
+        return _gives_size(self.design.options)

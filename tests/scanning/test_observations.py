@@ -95,7 +95,7 @@ def test_the_quick_logarithm():
     kept, passed, terms = (np.zeros((rows, 50), np.float32) for rows in (64, 64, 3))
     add_logs(reads, np.arange(50), 0, genotypes, shares, terms, kept, passed)
     logs = np.log(a * (1 - p) ** 2 + 2 * b * p * (1 - p) + c * p**2)[0].T
-    assert np.array([kept, passed]) == pytest.approx(np.array([0.75 * logs, 0.25 * logs]), abs=3e-5)
+    assert np.array([kept / 0.75, passed / 0.25]) == pytest.approx(np.array([logs, logs]), abs=3e-5)
 
 
 def test_simulated_reads_have_true_likelihoods_and_the_real_ones_information():
