@@ -6,7 +6,7 @@ import time
 
 import pymc_wf as wf
 from benchmarks.sampler import header
-from pymc_wf.analysis.results import interval_text
+from pymc_wf.reporting.results import interval_text
 
 OPTIONS = {"Ne": 20_000, "generation_time": 28, "time_unit": "years_bp", "start": "standing"}
 

@@ -86,8 +86,8 @@ def test_ctrl_c_while_sampling_says_what_it_kept(monkeypatch, capsys, at, kept):
     [
         ("pymc_wf.analysis.fit.predictive_check", "incomplete.nc"),
         ("pymc_wf.analysis.likelihood.posterior_paths", "incomplete.nc"),
-        ("pymc_wf.analysis.report.summarize", "posterior.nc"),
-        ("pymc_wf.analysis.plots.trajectory.plot_trajectory", "posterior.nc"),
+        ("pymc_wf.reporting.report.summarize", "posterior.nc"),
+        ("pymc_wf.reporting.plots.trajectory.plot_trajectory", "posterior.nc"),
     ],
 )
 def test_no_failure_after_sampling_loses_the_draws(monkeypatch, capsys, broken, file):

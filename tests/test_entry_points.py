@@ -10,7 +10,7 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main
-from pymc_wf.cli.parser import flag_of
+from pymc_wf.cli.arguments import flag_of
 from pymc_wf.dists.arguments import INTERPRETED
 
 TABLE = pd.DataFrame(

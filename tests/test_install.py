@@ -98,6 +98,7 @@ LAYERS = [
     "neutral",
     "exact",
     "marginal",
+    "lineages",
     "integration",
     "theory",
     "augmented",
@@ -105,8 +106,8 @@ LAYERS = [
     "dists",
     "steps",
 ]
-LAYERS += ["data", "readers", "study", "scanning", "analysis", "cli"]
-WITH_PYMC = {"dists", "steps", "analysis"}
+LAYERS += ["data", "readers", "study", "scanning", "reporting", "analysis", "cli"]
+WITH_PYMC = {"dists", "steps", "study", "reporting", "analysis"}
 
 
 def source_files():

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import optimize
 
 from pymc_wf.analysis.likelihood import Likelihood
-from pymc_wf.analysis.progress import Tracker
 from pymc_wf.model.process import Floats
+from pymc_wf.study.progress import Tracker
 
 AS_GOOD = 1.92  # log units below the best fit, within which a 95% likelihood interval lies
 # With the best fit at an infinite s, the likelihood ratio is the probability of so extreme a result, so a

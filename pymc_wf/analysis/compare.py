@@ -10,9 +10,9 @@ from scipy import special
 from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.progress import Tracker, tracking
 from pymc_wf.integration import Integral, IntegrationError, integrate
 from pymc_wf.study.options import Options
+from pymc_wf.study.progress import Tracker, tracking
 
 DRAWS = 800  # for an error of about 0.03 in each log evidence
 STRETCH = 4.0  # of the prior on s, each way

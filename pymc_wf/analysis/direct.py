@@ -5,9 +5,9 @@ import heapq
 import numpy as np
 
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
-from pymc_wf.analysis.progress import Tracker
 from pymc_wf.integration import IntegrationError, Target
 from pymc_wf.model.process import Floats
+from pymc_wf.study.progress import Tracker
 
 MAX_PARAMETERS = 16  # not counting the dates of samples
 _SWEEPS = 4.0  # times `Locus.unit_s`: the first look reaches about two in the log odds either side

@@ -11,19 +11,19 @@ import xarray as xr
 
 from pymc_wf.analysis.ancestry.locus import locus_of
 from pymc_wf.analysis.bounds import one_sided_bounds
-from pymc_wf.analysis.diagnostics import diagnose
 from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
 from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.predictive import predictive_check
-from pymc_wf.analysis.progress import Tracker, tracking
-from pymc_wf.analysis.results import COUNTS, FREQUENCY, GRID, TRAJECTORY, make_result
 from pymc_wf.analysis.sensitivity import answer_with_errors
 from pymc_wf.integration import IntegrationError, integrate
 from pymc_wf.integration.strata import copies, strata
 from pymc_wf.marginal.batch import Batch
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.reporting.diagnostics import diagnose
+from pymc_wf.reporting.results import COUNTS, FREQUENCY, GRID, TRAJECTORY, make_result
 from pymc_wf.study.options import Options, Sampling, describe_options, take
+from pymc_wf.study.progress import Tracker, tracking
 
 log = logging.getLogger("pymc_wf")
 

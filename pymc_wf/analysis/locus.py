@@ -10,8 +10,7 @@ import pandas as pd
 from scipy import special
 
 import pymc_wf
-from pymc_wf.analysis.observed import DATE_SDS, add_note, called_rows, group_dates, lay_out
-from pymc_wf.analysis.priors import Prior, as_prior
+from pymc_wf.analysis.observed import DATE_SDS, add_note, called_rows, lay_out
 from pymc_wf.model import checks
 from pymc_wf.model.dates import direction
 from pymc_wf.model.epochs import Piecewise
@@ -21,6 +20,8 @@ from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.study.chromosomes import STRENGTH, check_inheritance
 from pymc_wf.study.design import MIGRATION_DATES, Design, tidy
 from pymc_wf.study.options import Options, is_prior
+from pymc_wf.study.periods import group_dates
+from pymc_wf.study.priors import Prior, as_prior
 
 BIRTH_RANGE = 4  # the default prior on the birth reaches this many Ne generations before the first sample
 GRID_POINTS, EARLY_GRID_POINTS, FORECAST_POINTS = 61, 25, 20

@@ -13,9 +13,9 @@ import xarray as xr
 
 from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.pymc_model import initial_values
-from pymc_wf.analysis.summary import MAX_R_HAT, MIN_ESS, PARAMETERS, mixing
 from pymc_wf.dists.path_op import is_path
 from pymc_wf.dists.pymc_internals import SharedTrace, group_dataset
+from pymc_wf.reporting.summary import MAX_R_HAT, MIN_ESS, PARAMETERS, mixing
 from pymc_wf.study.options import Sampling
 
 log = logging.getLogger("pymc_wf")

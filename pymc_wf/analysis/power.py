@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.analysis.progress import tracking
 from pymc_wf.analysis.simulate import Plan
 from pymc_wf.model import checks
 from pymc_wf.scanning.scan import scan
 from pymc_wf.study.options import Options
+from pymc_wf.study.progress import tracking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

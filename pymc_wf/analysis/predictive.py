@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
-from pymc_wf.analysis.observed import group_dates
-from pymc_wf.analysis.progress import Tracker
-from pymc_wf.analysis.results import FREQUENCY
 from pymc_wf.marginal.paths import predicted_paths
 from pymc_wf.model.process import Ints, to_angles
+from pymc_wf.reporting.results import FREQUENCY
+from pymc_wf.study.periods import group_dates
+from pymc_wf.study.progress import Tracker
 
 DRAWS, REPEATS = 100, 4  # posterior draws, and the series predicted from each
 

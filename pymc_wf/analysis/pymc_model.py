@@ -12,9 +12,9 @@ from pymc_wf.analysis import pymc_priors
 from pymc_wf.analysis.ancestry.locus import MixedLocus, locus_of
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.results import ANCESTRY, COUNTS, FREQUENCY, GRID, PATH_DATE
 from pymc_wf.dists.emission import counts_distribution
 from pymc_wf.model.start import BetaStart
+from pymc_wf.reporting.results import ANCESTRY, COUNTS, FREQUENCY, GRID, PATH_DATE
 from pymc_wf.study.design import MIGRATION_DATES
 from pymc_wf.study.options import Options
 

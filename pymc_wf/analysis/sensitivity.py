@@ -12,10 +12,10 @@ import numpy as np
 from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.progress import Tracker
 from pymc_wf.integration import IntegrationError, integrate
 from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.study.options import is_prior
+from pymc_wf.study.progress import Tracker
 
 PLAUSIBLE_ERROR_RATE = 0.005  # about that of filtered ancient-DNA calls
 DRAWS = 400

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pymc_wf.analysis.priors import as_prior
 from pymc_wf.model import checks
 from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.observation import Observation, called_frequency
@@ -22,6 +21,7 @@ from pymc_wf.readers.samples import read_design
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance
 from pymc_wf.study.design import Design
 from pymc_wf.study.options import NOT_SIMULATED, Options, is_prior
+from pymc_wf.study.priors import as_prior
 
 MAX_GENERATIONS = 1_000_000
 DEPTH, READ_ERROR = "mean_depth", 0.01  # a column of the design, and the chance that one read is wrong

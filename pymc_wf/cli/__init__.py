@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from pymc_wf.cli.parser import flag_of, make_parser
+from pymc_wf.cli.arguments import flag_of
+from pymc_wf.cli.parser import make_parser
 
 INTERRUPTED = 130
 

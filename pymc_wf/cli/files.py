@@ -13,6 +13,9 @@ import pandas as pd
 from pymc_wf.readers.sizes import read_sizes, read_sr_sizes
 from pymc_wf.study.options import Options
 
+# The options that name a file to be read, which no result may replace.
+INPUTS = ("file", "samples", "history", "environment", "background", "features", "effects", "genes")
+
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
     """The command's options that describe the model, as the library takes them."""
@@ -41,9 +44,7 @@ def _history(arguments: Namespace) -> pd.DataFrame | None:
 
 def check_free(paths: Sequence[Path], arguments: Namespace) -> None:
     """Find, before the work, whether its results can be written without losing anything."""
-    inputs = [
-        Path(name) for name in (arguments.file, vars(arguments).get("samples"), arguments.history) if name
-    ]
+    inputs = [Path(name) for name in map(vars(arguments).get, INPUTS) if name]
     for path in filter(Path.exists, paths):
         if path.is_dir() or any(source.exists() and path.samefile(source) for source in inputs):
             raise ValueError(f"{path} is a folder or an input; choose another `out`.")

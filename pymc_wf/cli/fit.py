@@ -35,8 +35,8 @@ def run(arguments: Namespace) -> None:
     # These take seconds to import, which a mistake in the file or the options should not wait for.
     from pymc_wf.analysis.ancestry.locus import locus_of
     from pymc_wf.analysis.fit import run_fit
-    from pymc_wf.analysis.report import report
-    from pymc_wf.analysis.summary import summarize
+    from pymc_wf.reporting.report import report
+    from pymc_wf.reporting.summary import summarize
 
     locus = locus_of(table, replace(options, locus=None))
     idata = run_fit(locus, sampling, not arguments.no_progress)
@@ -69,8 +69,8 @@ def _save(idata: Any, path: Path) -> None:
 
 
 def _draw(idata: Any, figures: dict[str, list[Path]]) -> None:
-    from pymc_wf.analysis.plots import parameters, trajectory
-    from pymc_wf.analysis.summary import parameter_draws
+    from pymc_wf.reporting.plots import parameters, trajectory
+    from pymc_wf.reporting.summary import parameter_draws
 
     last_s = [name for name in parameter_draws(idata) if name.partition("[")[0] == "s"][-1:]
     plots = {

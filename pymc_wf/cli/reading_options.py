@@ -1,6 +1,6 @@
 """The command's options for reading a file. Each has the name of the reader's argument that it sets."""
 
-from typing import Any
+from pymc_wf.cli.arguments import Command, Group
 
 FORMATS = ("table", "vcf", "sync", "eigenstrat", "plink", "sr", "diplolocus")
 COLUMNS = {
@@ -23,7 +23,7 @@ COLUMNS = {
 }
 
 
-def add_reading_options(group: Any) -> None:
+def add_reading_options(group: Group) -> None:
     add = group.add_argument
     add("--format", choices=FORMATS, help="default: by the file's ending, else table")
     add("--samples", metavar="TABLE", help="dates of a genome file's samples: a table, .anno or .janno")
@@ -45,3 +45,6 @@ def add_reading_options(group: Any) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', where the numbers leave it open")
     add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
     add("--encoding", metavar="NAME", help="of a table that is not UTF-8")
+
+
+COMMANDS: tuple[Command, ...] = ()

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pymc_wf.cli.parser import flag_of
+from pymc_wf.cli.arguments import flag_of
 from pymc_wf.scanning.parts import Part, read_part
 from pymc_wf.scanning.workers import Scanned, digest
 

@@ -1,9 +1,16 @@
 """The options of pymc-wf scan that are not the model's. The parser reads these: import nothing heavy."""
 
-from typing import Any
+from argparse import ArgumentParser
+
+from pymc_wf.cli.arguments import GENOTYPES, Command, add_model_options
+from pymc_wf.cli.reading_options import add_reading_options
+from pymc_wf.study.options import NOT_SCANNED
 
 
-def add_scan_options(group: Any) -> None:
+def _add_scan(parser: ArgumentParser) -> None:
+    add_model_options(parser, SCAN.required, NOT_SCANNED, priors=False)
+    add_reading_options(parser.add_argument_group("reading the file"))
+    group = parser.add_argument_group("scan")
     group.add_argument(
         "--out",
         metavar="CSV",
@@ -15,3 +22,13 @@ def add_scan_options(group: Any) -> None:
     add = group.add_mutually_exclusive_group().add_argument
     add("--cores", metavar="N", type=int, default=1, help="processes to use (default 1)")
     add("--scheduler", metavar="ADDRESS", help="of a running Dask scheduler")
+
+
+SCAN = Command(
+    "scan",
+    "The maximum-likelihood s and a p-value at every locus, from standing variation.",
+    GENOTYPES,
+    "--time-unit UNIT --out CSV",
+    _add_scan,
+)
+COMMANDS = (SCAN,)

@@ -8,10 +8,10 @@ import pymc_wf as wf
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
 from pymc_wf.analysis.predictive import predictive_check
-from pymc_wf.analysis.progress import tracking
-from pymc_wf.analysis.results import make_result
 from pymc_wf.dists.pymc_internals import group_dataset
+from pymc_wf.reporting.results import make_result
 from pymc_wf.study.options import Options
+from pymc_wf.study.progress import tracking
 from tests.cases import POSTERIORS
 
 HORSES = wf.load_example("horses")

@@ -9,9 +9,9 @@ from scipy import stats
 import pymc_wf as wf
 from pymc_wf.analysis.likelihood import TOLERANCE, Likelihood
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.observed import group_dates
 from pymc_wf.dists.arguments import INTERPRETED
 from pymc_wf.study.options import Options
+from pymc_wf.study.periods import group_dates
 
 # At Ne = 500 and 4 years a generation, a diploid's unit of time is 4,000 years.
 DATA = pd.DataFrame({"time": [2000, 1200, 800, 0], "n": [10, 12, 20, 30], "count": [0, 2, 9, 21]})

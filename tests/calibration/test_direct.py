@@ -13,9 +13,9 @@ import pymc_wf as wf
 from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.progress import tracking
 from pymc_wf.integration import integrate
 from pymc_wf.study.options import Options
+from pymc_wf.study.progress import tracking
 from tests import discrete
 
 pytestmark = pytest.mark.calibration

@@ -9,12 +9,12 @@ from pymc_wf.analysis.ancestry.locus import MixedLocus
 from pymc_wf.analysis.fit import Fit
 from pymc_wf.analysis.likelihood import each
 from pymc_wf.analysis.markov import run_chains
-from pymc_wf.analysis.observed import group_dates
 from pymc_wf.analysis.predictive import DRAWS, REPEATS, compare_counts
-from pymc_wf.analysis.progress import Tracker
 from pymc_wf.analysis.pymc_model import mixture_model
-from pymc_wf.analysis.results import ANCESTRY, COUNTS, FREQUENCY, SHARES, make_result
 from pymc_wf.dists.arguments import INTERPRETED
+from pymc_wf.reporting.results import ANCESTRY, COUNTS, FREQUENCY, SHARES, make_result
+from pymc_wf.study.periods import group_dates
+from pymc_wf.study.progress import Tracker
 
 
 class MixedFit(Fit):

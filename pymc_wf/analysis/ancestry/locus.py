@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.analysis.locus import Locus, MixedAncestryError
-from pymc_wf.analysis.results import ANCESTRY, PATH_DATE
+from pymc_wf.reporting.results import ANCESTRY, PATH_DATE
 from pymc_wf.study.options import Options
 
 

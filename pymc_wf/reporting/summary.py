@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.analysis.results import AXES, made_by_fit
+from pymc_wf.reporting.results import AXES, made_by_fit
 from pymc_wf.study.design import MIGRATION_DATES
 
 # What a result of wf.fit reports, if it has them.

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from pymc_wf.analysis.results import AXES, assumptions
-from pymc_wf.analysis.summary import parameter_draws, unit_of
 from pymc_wf.model.dates import direction
+from pymc_wf.reporting.results import AXES, assumptions
+from pymc_wf.reporting.summary import parameter_draws, unit_of
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 

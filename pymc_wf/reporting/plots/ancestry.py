@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from pymc_wf.analysis.ancestry.turnover import mixed_frequencies, shares_through_time
-from pymc_wf.analysis.plots.paths import Paths
+from pymc_wf.reporting.plots.paths import Paths
+from pymc_wf.reporting.turnover import mixed_frequencies, shares_through_time
 from pymc_wf.study.figures import BLUE, ORANGE
 
 COLOURS = (BLUE, ORANGE, "#2c8a5a", "#9a5fb0", "#c2a000", "#b03060", "#17a5b5", "#7a5230")

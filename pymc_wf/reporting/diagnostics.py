@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pymc_wf.analysis.results import date_text, interval_text, made_by_fit
-from pymc_wf.analysis.summary import MAX_R_HAT, MIN_ESS, mixing, one_sided, parameter_draws, unit_of
+from pymc_wf.reporting.results import date_text, interval_text, made_by_fit
+from pymc_wf.reporting.summary import MAX_R_HAT, MIN_ESS, mixing, one_sided, parameter_draws, unit_of
 
 MIN_PREDICTIVE_P = 0.01
 MAX_WIDTH_OF_PRIOR = 0.5  # knowing only the sign of s leaves 0.62 of a normal prior's quartile range

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pymc_wf.analysis.results import ANCESTRY, GRID, SHARES, TRAJECTORY, date_text
+from pymc_wf.reporting.results import ANCESTRY, GRID, SHARES, TRAJECTORY, date_text
 
 WIDTH = 1 / 30  # of the normal window in which proportions are averaged, as a share of the series
 

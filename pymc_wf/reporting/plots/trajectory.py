@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from pymc_wf.analysis.ancestry.turnover import is_mixed
-from pymc_wf.analysis.observed import group_dates
-from pymc_wf.analysis.plots.ancestry import draw_ancestries
-from pymc_wf.analysis.plots.paths import Paths, paths_of_fit, paths_of_model
-from pymc_wf.analysis.results import AXES, made_by_fit, rounded
+from pymc_wf.reporting.plots.ancestry import draw_ancestries
+from pymc_wf.reporting.plots.paths import Paths, paths_of_fit, paths_of_model
+from pymc_wf.reporting.results import AXES, made_by_fit, rounded
+from pymc_wf.reporting.turnover import is_mixed
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
+from pymc_wf.study.periods import group_dates
 
 GREEN = "#2c8a5a"
 SMALL_SAMPLE = 10  # chromosomes: a sample of fewer is drawn faintly, and does not set the axis

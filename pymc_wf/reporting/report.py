@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.analysis.ancestry.turnover import describe_ancestries, is_mixed, last_frequencies
-from pymc_wf.analysis.diagnostics import diagnose
-from pymc_wf.analysis.results import COUNTS, GRID, TRAJECTORY, assumptions, date_text, interval_text, rounded
-from pymc_wf.analysis.summary import FITNESS, one_sided, summarize
+from pymc_wf.reporting.diagnostics import diagnose
+from pymc_wf.reporting.results import COUNTS, GRID, TRAJECTORY, assumptions, date_text, interval_text, rounded
+from pymc_wf.reporting.summary import FITNESS, one_sided, summarize
+from pymc_wf.reporting.turnover import describe_ancestries, is_mixed, last_frequencies
 from pymc_wf.study.design import FITNESSES, NUMBERS
 
 FOUNDERS = {

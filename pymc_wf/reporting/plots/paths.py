@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.analysis.results import COUNTS, GRID, TRAJECTORY
-from pymc_wf.analysis.summary import path_names
+from pymc_wf.reporting.results import COUNTS, GRID, TRAJECTORY
+from pymc_wf.reporting.summary import path_names
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def as_prior(option: str, given: Any, low: float = -np.inf, high: float = np.inf
     if isinstance(given, str):
         prior = TextPrior(option, given)
     elif hasattr(given, "owner"):
-        from pymc_wf.analysis.pymc_priors import TensorPrior
+        from pymc_wf.dists.tensor_prior import TensorPrior
 
         prior = TensorPrior(option, given)
     else:
