@@ -38,8 +38,8 @@ def write_repeated(path: Path, header: bytes, rows: np.ndarray, total: int) -> N
 
 def write_panels(folder: Path, rng: np.random.Generator) -> None:
     """Pseudo-haploid people with half their calls missing,."""
-    from pymc_wf.readers.eigenstrat import names_hash
-    from pymc_wf.readers.lines import Span, byte_chunks
+    from pymc_wf.readers.genomes.eigenstrat import names_hash
+    from pymc_wf.readers.sheets.lines import LineSpan, byte_chunks
 
     people, names = [f"I{i}.AG" for i in range(PEOPLE)], [f"rs{7 * i + 100}" for i in range(SNPS)]
     sites = [(name, 1 + 22 * i // SNPS, 2000 * i) for i, name in enumerate(names)]
@@ -49,7 +49,9 @@ def write_panels(folder: Path, rng: np.random.Generator) -> None:
     (folder / "a.bim").write_text("".join(f"{c}\t{n}\t0\t{p}\tG\tA\n" for n, c, p in sites))
     chosen = {"id": rng.choice(people, CHOSEN, replace=False), "time": rng.integers(100, 9000, CHOSEN)}
     pd.DataFrame(chosen).to_csv(folder / "chosen.csv", index=False)
-    hashes = " ".join(f"{names_hash(byte_chunks(folder / name, Span())):x}" for name in ("a.ind", "a.snp"))
+    hashes = " ".join(
+        f"{names_hash(byte_chunks(folder / name, LineSpan())):x}" for name in ("a.ind", "a.snp")
+    )
     (folder / "header").write_text(f"GENO {PEOPLE:7} {SNPS:7} {hashes}")
 
 
@@ -91,8 +93,12 @@ def write_vcf(path: Path, rng: np.random.Generator, depths: bool) -> None:
     )
 
 
+def folder_of(module: str) -> str:
+    return "tables" if module == "table" else "genomes"
+
+
 def measure(folder: Path, label: str, module: str, code: str) -> None:
-    command = [sys.executable, "-c", MEASURE.format(module=module, code=code)]
+    command = [sys.executable, "-c", MEASURE.format(module=f"{folder_of(module)}.{module}", code=code)]
     done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
     seconds, megabytes = map(float, done.stdout.split())
     print(f"| {label} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
@@ -108,7 +114,7 @@ def drain(items: Iterable[object]) -> float:
 def compare_vcf(folder: Path, rng: np.random.Generator) -> None:
     from cyvcf2 import VCF
 
-    from pymc_wf.readers.vcf import vcf_blocks
+    from pymc_wf.readers.genomes.vcf import vcf_blocks
 
     def ours(path: Path) -> Iterable[object]:
         yield from vcf_blocks(path, folder / "chosen.csv")

@@ -8,19 +8,19 @@ from typing import Any
 import pandas as pd
 
 from pymc_wf.cli.reading_options import COLUMNS
-from pymc_wf.readers.source import Source
+from pymc_wf.readers.genomes.source import Source
 
 _TABLE = ("decimal", "sheet", "encoding", "select", "ignore", *(f"{role}_column" for role in COLUMNS))
 _CALLS = (*_TABLE, "allele", "pseudo_haploid", "diploid_calls")
 # Each format's module and reader, the option that it cannot do without, and the others that it takes.
 READERS: dict[str, tuple[str, str, str | None, tuple[str, ...]]] = {
-    "table": ("table", "read_table", None, (*_CALLS, "calls_only")),
-    "vcf": ("vcf", "vcf_blocks", "samples", (*_CALLS, "imputed", "calls_only")),
-    "eigenstrat": ("eigenstrat", "eigenstrat_blocks", "samples", _CALLS),
-    "plink": ("plink", "plink_blocks", "samples", _CALLS),
-    "sync": ("sync", "sync_blocks", "samples", (*_TABLE, "allele")),
-    "sr": ("programs", "read_sr_samples", None, ()),
-    "diplolocus": ("programs", "diplolocus_blocks", "times", ()),
+    "table": ("tables.table", "read_table", None, (*_CALLS, "calls_only")),
+    "vcf": ("genomes.vcf", "vcf_blocks", "samples", (*_CALLS, "imputed", "calls_only")),
+    "eigenstrat": ("genomes.eigenstrat", "eigenstrat_blocks", "samples", _CALLS),
+    "plink": ("genomes.plink", "plink_blocks", "samples", _CALLS),
+    "sync": ("genomes.sync", "sync_blocks", "samples", (*_TABLE, "allele")),
+    "sr": ("genomes.programs", "read_sr_samples", None, ()),
+    "diplolocus": ("genomes.programs", "diplolocus_blocks", "times", ()),
 }
 ENDINGS = {
     **dict.fromkeys((".vcf", ".bcf"), "vcf"),

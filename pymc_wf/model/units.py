@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pymc_wf.model.dates import LATEST_YEAR, PRESENT_YEAR, TIME_UNITS, direction, duration_unit
+from pymc_wf.model.dates import (
+    LATEST_YEAR,
+    PRESENT_YEAR,
+    TIME_UNITS,
+    direction,
+    duration_unit,
+    generation_length,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +40,8 @@ class Population:
     ----------
     Ne : float or tensor
         Effective size in individuals. Under a size history it is only the reference that sets the scale.
-    generation_time : float or tensor
-        Years a generation.
+    generation_time : float, str or tensor
+        Years a generation, or text with its unit, such as "4.2 days", which is kept as years.
     ploidy : 1 or 2
         Of the population, whatever the calls made on the samples.
     mutation_rate : float or pair
@@ -58,6 +65,8 @@ class Population:
             raise ValueError(f"`ploidy` is {self.ploidy!r}; only haploids (1) and diploids (2) are modelled.")
         if not _is_tensor(self.Ne) and not np.all(np.isfinite(self.Ne) & (np.asarray(self.Ne) >= 1)):
             raise ValueError(f"`Ne` is {self.Ne}; give the effective size in individuals, 1 or more.")
+        if isinstance(self.generation_time, str):
+            object.__setattr__(self, "generation_time", generation_length(self.generation_time))
         years = self.generation_time
         if not _is_tensor(years) and not np.all(np.isfinite(years) & (np.asarray(years) > 0)):
             raise ValueError(f"`generation_time` is {years}; give a positive number of years.")

@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.headings import key
-from pymc_wf.readers.sheet import Sheet, some
+from pymc_wf.readers.sheets.headings import key
+from pymc_wf.readers.sheets.sheet import Sheet, some
 
 POSEIDON_MODERN = "2000"
 ROLES = ("id", "time", "time_oldest", "time_youngest", "time_sd", "sex", "replicate", "pool_size")

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.headings import key
 from pymc_wf.readers.likelihoods import COLUMNS
-from pymc_wf.readers.lines import FilePath
-from pymc_wf.readers.loci import IDENTIFIERS
-from pymc_wf.readers.sheet import log, some
+from pymc_wf.readers.sheets.headings import IDENTIFIERS, key
+from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.sheets.sheet import log, some
 
 MAX_ROWS = 50_000_000
 

@@ -8,8 +8,8 @@ import re
 
 import numpy as np
 
-from pymc_wf.readers.headings import key
-from pymc_wf.readers.sheet import MISSING, Sheet, number
+from pymc_wf.readers.sheets.headings import key
+from pymc_wf.readers.sheets.sheet import MISSING, Sheet, number
 
 COLUMNS = ("likelihood_0", "likelihood_1", "likelihood_2")
 _HEADING = re.compile(r"(likelihood|pl|gl)(?:_?([012]))?")

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.lines import FilePath
 from pymc_wf.readers.series import date_strata
-from pymc_wf.readers.sheet import log, some
+from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.sheets.sheet import log, some
 
 PseudoHaploid = bool | str | Collection[str]
 

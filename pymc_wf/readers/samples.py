@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.archives import from_archive, one_for_each_person
-from pymc_wf.readers.dates import DATE_ROLES, ENDS, read_dates
-from pymc_wf.readers.headings import column_names
-from pymc_wf.readers.layout import Header, read_sheet
-from pymc_wf.readers.lines import FilePath
-from pymc_wf.readers.sheet import MISSING, Sheet, log, some
+from pymc_wf.readers.sheets.dates import DATE_ROLES, ENDS, read_dates
+from pymc_wf.readers.sheets.headings import column_names
+from pymc_wf.readers.sheets.layout import Header, read_sheet
+from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.sheets.sheet import MISSING, Sheet, log, some
 
 ERROR_ROLES = ("error_rate", "error_towards", "error_away")
 SAMPLE_ROLES = (*DATE_ROLES, "replicate", "pool_size", "sex", *ERROR_ROLES)

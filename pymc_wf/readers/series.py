@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.headings import key
-from pymc_wf.readers.sheet import some
+from pymc_wf.readers.sheets.headings import key
+from pymc_wf.readers.sheets.sheet import some
 
 STRATUM_CHROMOSOMES = 40  # neighbouring dates are compared together until they hold this many
 SMALLEST_GROUP = 5  # chromosomes, in a stratum, for the χ² to hold

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pymc_wf.model.dates import TIME_UNITS, direction, duration_unit
 from pymc_wf.model.units import Population, history_unit
-from pymc_wf.readers.layout import Header, read_numbers, read_sheet
-from pymc_wf.readers.lines import FilePath
+from pymc_wf.readers.sheets.layout import Header, read_numbers, read_sheet
+from pymc_wf.readers.sheets.lines import FilePath
 
 log = logging.getLogger("pymc_wf")
 

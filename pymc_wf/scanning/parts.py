@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import Block, joined
+from pymc_wf.readers.genomes.source import Source
 from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.readers.samples import ERROR_ROLES
-from pymc_wf.readers.source import Source
 from pymc_wf.study.design import tidy
 from pymc_wf.study.options import Options
 

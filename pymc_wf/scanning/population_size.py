@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pymc_wf.model import checks
-from pymc_wf.readers.sheet import log
+from pymc_wf.readers.sheets.sheet import log
 from pymc_wf.scanning.ancestry_drift import fit_admixed_drift
 from pymc_wf.scanning.drift import COMMON, MIN_LOCI, Drift, fit_drift
 from pymc_wf.scanning.panel import OK

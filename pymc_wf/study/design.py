@@ -12,9 +12,9 @@ from pymc_wf.model.dates import direction, duration_unit
 from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.units import Population, history_unit
-from pymc_wf.readers.dates import check_dates
 from pymc_wf.readers.samples import ERROR_ROLES
-from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.readers.sheets.dates import check_dates
+from pymc_wf.readers.tables.tidy import as_tidy
 from pymc_wf.study import chromosomes
 from pymc_wf.study.options import Options, is_prior
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.readers.tables.tidy import as_tidy
 
 
 def dated(dates, heading="time", **columns):

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers import source, sync
+from pymc_wf.readers.genomes import source, sync
 
 SAMPLES = pd.DataFrame({"id": ["c", "a", "b"], "time": [10, 300, 200]})
 POOLS = pd.DataFrame({"time": [0, 0, 10], "replicate": [1, 2, 1]})

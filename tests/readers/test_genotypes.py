@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.readers.tables.tidy import as_tidy
 
 
 def read(calls, allele=None, options=None, **columns):

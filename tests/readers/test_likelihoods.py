@@ -6,7 +6,7 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.readers.samples import read_design
-from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.readers.tables.tidy import as_tidy
 from tests.readers.panels import write
 from tests.readers.test_vcf_fields import FIELDS, SAMPLES, text
 

@@ -8,13 +8,13 @@ import pgenlib
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers import lines
 from pymc_wf.readers.blocks import gather
-from pymc_wf.readers.eigenstrat import eigenstrat_blocks, names_hash
-from pymc_wf.readers.plink import plink_blocks
-from pymc_wf.readers.programs import diplolocus_blocks
-from pymc_wf.readers.sync import sync_blocks
-from pymc_wf.readers.vcf import vcf_blocks
+from pymc_wf.readers.genomes.eigenstrat import eigenstrat_blocks, names_hash
+from pymc_wf.readers.genomes.plink import plink_blocks
+from pymc_wf.readers.genomes.programs import diplolocus_blocks
+from pymc_wf.readers.genomes.sync import sync_blocks
+from pymc_wf.readers.genomes.vcf import vcf_blocks
+from pymc_wf.readers.sheets import lines
 from tests.readers.panels import LAYOUTS, write
 
 COPIES = np.random.default_rng(4).integers(-1, 3, (23, 203))

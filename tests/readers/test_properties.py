@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import pymc_wf as wf
-from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.readers.tables.tidy import as_tidy
 
 SEEDED = settings(
     max_examples=150, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

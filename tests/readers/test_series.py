@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers.sync import sync_blocks
-from pymc_wf.readers.tidy import as_tidy
+from pymc_wf.readers.genomes.sync import sync_blocks
+from pymc_wf.readers.tables.tidy import as_tidy
 
 CROSSING = pd.DataFrame({"time": [0, 50, 0, 50], "n": 80, "count": [8, 70, 70, 8]})
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
-from pymc_wf.readers.vcf_file import BGZF_END
+from pymc_wf.readers.genomes.vcf_file import BGZF_END
 
 SAMPLES = pd.DataFrame({"id": list("abc"), "time": [0, 10, 20]})
 FIELDS = {

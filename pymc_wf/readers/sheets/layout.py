@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.model.dates import TIME_UNITS
-from pymc_wf.readers.date_text import era_named
-from pymc_wf.readers.headings import Roles, find_roles, key, name_columns
-from pymc_wf.readers.lines import FilePath, line_error, text_lines
-from pymc_wf.readers.sheet import Sheet, cell_text, some
-from pymc_wf.readers.workbook import worksheets
+from pymc_wf.readers.sheets.date_text import era_named
+from pymc_wf.readers.sheets.headings import Roles, find_roles, key, name_columns
+from pymc_wf.readers.sheets.lines import FilePath, line_error, text_lines
+from pymc_wf.readers.sheets.sheet import Sheet, cell_text, some
+from pymc_wf.readers.sheets.workbook import worksheets
 
 Rows = list[list[str]]
 

@@ -6,15 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.headings import key
 from pymc_wf.readers.ploidy import chromosome_kinds
-from pymc_wf.readers.sheet import Sheet, some
-
-# Of two that are equally fine, the earlier names the locus.
-IDENTIFIERS = (
-    *("locus", "locus_id", "locus_name", "snp", "snp_id", "snpid", "snp_name", "rsid", "rs_id", "rs"),
-    *("marker", "marker_id", "variant", "variant_id", "mutation", "gene", "gene_name", "gene_id"),
-)
+from pymc_wf.readers.sheets.headings import IDENTIFIERS, key
+from pymc_wf.readers.sheets.sheet import Sheet, some
 
 
 def places(table: Sheet, sex_chromosome: str | None = None) -> dict[str, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf.readers.sheet import MISSING, number, plain
+from pymc_wf.readers.sheets.sheet import MISSING, number, plain
 
 
 class Era(NamedTuple):

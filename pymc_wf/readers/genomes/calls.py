@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.genomes.source import Record, Source
 from pymc_wf.readers.likelihoods import for_chromosomes
-from pymc_wf.readers.lines import line_error
 from pymc_wf.readers.ploidy import (
     Declaration,
     Heterozygotes,
@@ -18,7 +18,7 @@ from pymc_wf.readers.ploidy import (
     count_once,
     count_sex_linked,
 )
-from pymc_wf.readers.source import Record, Source
+from pymc_wf.readers.sheets.lines import line_error
 
 # Heterozygotes are looked for in blocks of the first size, until every sample has one or a limit is reached.
 PROBE_LOCI = 128

@@ -7,7 +7,7 @@ type beside Z; letter case is the allele in Aa, but not in a/g.
 import re
 from collections.abc import Collection
 
-from pymc_wf.readers.sheet import MISSING
+from pymc_wf.readers.sheets.sheet import MISSING
 
 BASES = frozenset("ACGT")
 IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}

@@ -11,10 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.date_text import parse_date
-from pymc_wf.readers.headings import key
-from pymc_wf.readers.loci import IDENTIFIERS
-from pymc_wf.readers.sheet import Sheet
+from pymc_wf.readers.sheets.date_text import parse_date
+from pymc_wf.readers.sheets.headings import IDENTIFIERS, key
+from pymc_wf.readers.sheets.sheet import Sheet
 
 _WORD = "n|count|other|freq|frequency"
 _PAIRED = re.compile(rf"(?i)({_WORD})[\s_.:]+(.+)|(.+?)[\s_.:]+({_WORD})")

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.headings import find_roles
 from pymc_wf.readers.likelihoods import with_calls
 from pymc_wf.readers.ploidy import (
     Declaration,
@@ -16,8 +15,9 @@ from pymc_wf.readers.ploidy import (
     count_sex_linked,
 )
 from pymc_wf.readers.series import OUTCOMES
-from pymc_wf.readers.sheet import Sheet, log, some
-from pymc_wf.readers.spelling import (
+from pymc_wf.readers.sheets.headings import find_roles
+from pymc_wf.readers.sheets.sheet import Sheet, log, some
+from pymc_wf.readers.tables.spelling import (
     IUPAC,
     NO_CALL,
     Calls,
@@ -26,7 +26,7 @@ from pymc_wf.readers.spelling import (
     spell_out,
     usually_no_call,
 )
-from pymc_wf.readers.tallies import TALLIES
+from pymc_wf.readers.tables.tallies import TALLIES
 
 REPEATED_ROWS = 0.2
 _CODES = {None: "1", "ALT": "1", "1": "1", "REF": "0", "0": "0"}

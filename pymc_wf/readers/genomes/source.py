@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import Block, answers_to, asked_for
-from pymc_wf.readers.lines import FilePath, LineError, Span, is_gzipped, numbered_lines
 from pymc_wf.readers.series import check_series
+from pymc_wf.readers.sheets.lines import FilePath, LineError, LineSpan, is_gzipped, numbered_lines
 
 Record = tuple[int, Any]  # a line's number, and its bytes or what a library made of them
 Site = tuple[str | None, Any, Any]  # a record's ID, chromosome and position
@@ -57,7 +57,7 @@ class Source:
 
     path: FilePath
     samples: pd.DataFrame = field(repr=False)
-    span: Span
+    span: LineSpan
     wanted: frozenset[str] | None = None  # only these loci
     records: int | None = None  # how many there are, if that is known
     earlier: Mapping[str, int] = field(default_factory=dict, repr=False)  # of its names, before `span`
@@ -110,7 +110,7 @@ class Source:
             names = _names(filter(None, sites))
             at_first = dict(zip(names[::-1], repeats.before(names)[::-1].tolist(), strict=True))
             earlier = {name: times for name, times in at_first.items() if times}
-            span = Span(start, start := start + sum(lengths), numbers[0])
+            span = LineSpan(start, start := start + sum(lengths), numbers[0])
             parts.append(replace(self, span=span, records=len(names), earlier=earlier))
         return parts or [self]
 

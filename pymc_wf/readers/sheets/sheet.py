@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.lines import FilePath, line_error
+from pymc_wf.readers.sheets.lines import FilePath, line_error
 
 log = logging.getLogger("pymc_wf")
 

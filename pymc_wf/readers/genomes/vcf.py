@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers import vcf_file
 from pymc_wf.readers.blocks import Block, gather, wanted_names
-from pymc_wf.readers.calls import CallSource
-from pymc_wf.readers.likelihoods import from_logs, with_calls
-from pymc_wf.readers.lines import FilePath, LineError, line_error
-from pymc_wf.readers.ploidy import PseudoHaploid, chromosome_kinds
-from pymc_wf.readers.samples import match_samples, read_samples
-from pymc_wf.readers.sheet import log
-from pymc_wf.readers.source import Record, Site, Source
-from pymc_wf.readers.vcf_fields import (
+from pymc_wf.readers.genomes import vcf_file
+from pymc_wf.readers.genomes.calls import CallSource
+from pymc_wf.readers.genomes.source import Record, Site, Source
+from pymc_wf.readers.genomes.vcf_fields import (
     NOT_ALLELES,
     counted_alleles,
     genotypes,
@@ -26,6 +21,11 @@ from pymc_wf.readers.vcf_fields import (
     per_sample,
     pool_reads,
 )
+from pymc_wf.readers.likelihoods import from_logs, with_calls
+from pymc_wf.readers.ploidy import PseudoHaploid, chromosome_kinds
+from pymc_wf.readers.samples import match_samples, read_samples
+from pymc_wf.readers.sheets.lines import FilePath, LineError, line_error
+from pymc_wf.readers.sheets.sheet import log
 
 MAX_INDIVIDUAL_PLOIDY = 8  # a genotype with more alleles is that of a pool
 CACHE_CELLS = 50_000  # calls are counted so many at a time, which fit in the processor's cache

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import Block, choose_allele, wanted_names
-from pymc_wf.readers.calls import PROBE_LOCI, CallSource
-from pymc_wf.readers.lines import FilePath, Span, byte_chunks, is_gzipped, line_error
+from pymc_wf.readers.genomes.calls import PROBE_LOCI, CallSource
+from pymc_wf.readers.genomes.source import Record, Site
 from pymc_wf.readers.ploidy import PseudoHaploid
 from pymc_wf.readers.samples import SEXES, match_samples, read_samples
-from pymc_wf.readers.sheet import log
-from pymc_wf.readers.source import Record, Site
+from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, is_gzipped, line_error
+from pymc_wf.readers.sheets.sheet import log
 
 BLOCK_SNPS = 2048
 PROBE_PLACES = 32  # spread over the genome, so that no run of homozygosity covers them
@@ -39,11 +39,11 @@ def companion(path: FilePath, *endings: str) -> Path:
     raise ValueError(f"{path} needs {Path(path).with_suffix(endings[0]).name} beside it; {remedy}.")
 
 
-def count_snps(path: Path, span: Span) -> tuple[int, list[Span]]:
+def count_snps(path: Path, span: LineSpan) -> tuple[int, list[LineSpan]]:
     """The number of lines in `span`, without blank ones at the end, and some places to start from."""
     places, start, lines, total = [], span.start, 0, 0
     for chunk in byte_chunks(path, span):
-        places.append(Span(start, None, span.line + lines))
+        places.append(LineSpan(start, None, span.line + lines))
         ends, filled = chunk.count(b"\n"), len(chunk.rstrip())
         if filled:
             total = lines + ends - chunk.count(b"\n", filled) + 1
@@ -64,7 +64,7 @@ class PanelSource(CallSource):
     snps: int
     first_line: int  # of the first SNP
     columns: tuple[int, ...]  # of ID, chromosome, position, reference allele and other allele
-    places: Sequence[Span] = field(repr=False)
+    places: Sequence[LineSpan] = field(repr=False)
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -4,8 +4,8 @@ import warnings
 import zipfile
 from typing import Any
 
-from pymc_wf.readers.lines import FilePath
-from pymc_wf.readers.sheet import cell_text
+from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.sheets.sheet import cell_text
 
 
 def worksheets(path: FilePath, sheet: str | None, decimal: str) -> dict[str, list[list[str]]]:

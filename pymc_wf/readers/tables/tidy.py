@@ -8,11 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.model.dates import TIME_UNITS
-from pymc_wf.readers.counts import allele_counts, has_counts
-from pymc_wf.readers.dates import check_dates
-from pymc_wf.readers.genotypes import genotype_counts
-from pymc_wf.readers.headings import Roles, column_names, key
-from pymc_wf.readers.layout import Header, read_sheet
 from pymc_wf.readers.likelihoods import (
     COLUMNS,
     check_against_calls,
@@ -21,14 +16,19 @@ from pymc_wf.readers.likelihoods import (
     table_likelihoods,
     with_calls,
 )
-from pymc_wf.readers.lines import FilePath
-from pymc_wf.readers.loci import IDENTIFIERS, name_loci, places, rows_of
 from pymc_wf.readers.ploidy import KINDS
 from pymc_wf.readers.samples import SAMPLE_ROLES, SHEET_OPTIONS, describe_rows, has_dates, other_columns
 from pymc_wf.readers.series import check_series
-from pymc_wf.readers.sheet import Sheet, log
-from pymc_wf.readers.tallies import TALLIES, tally_column, totals_genotypes
-from pymc_wf.readers.wide import is_wide, lengthen
+from pymc_wf.readers.sheets.dates import check_dates
+from pymc_wf.readers.sheets.headings import IDENTIFIERS, Roles, column_names, key
+from pymc_wf.readers.sheets.layout import Header, read_sheet
+from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.sheets.sheet import Sheet, log
+from pymc_wf.readers.tables.counts import allele_counts, has_counts
+from pymc_wf.readers.tables.genotypes import genotype_counts
+from pymc_wf.readers.tables.loci import name_loci, places, rows_of
+from pymc_wf.readers.tables.tallies import TALLIES, tally_column, totals_genotypes
+from pymc_wf.readers.tables.wide import is_wide, lengthen
 
 TABLE_ROLES = (
     "locus",
@@ -58,11 +58,13 @@ def as_tidy(
     locus: str | None = None,
     used: Collection[str] = (),
     keep_invalid: bool = False,
+    planned: bool = False,
 ) -> pd.DataFrame:
     """A DataFrame read as a file would be, and checked to hold one series for each locus and replicate.
 
     `used` are further columns that the model takes. With `keep_invalid` a bad count is left for a scan to
-    mark. ``attrs["notes"]`` says what was left out, converted or pooled.
+    mark. A `planned` study may be dated in the future. ``attrs["notes"]`` says what was left out, converted
+    or pooled.
     """
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(
@@ -71,7 +73,7 @@ def as_tidy(
     # A table that was read in one unit is not converted again: the user's other dates may be in either.
     if "time_unit" in frame and len(units := frame["time_unit"].unique()) == 1 and units[0] in TIME_UNITS:
         check_dates(frame[["time_unit"]].iloc[:1].assign(time=np.nan), time_unit)
-    table = tidy_table(frame, locus, time_unit, {}, used, keep_invalid)
+    table = tidy_table(frame, locus, time_unit, {}, used, keep_invalid, planned)
     notes = [note for note in table.attrs.pop("notes") if not note.startswith("Pooled")]
     table.attrs["notes"] = notes + check_series(table, used)
     return table
@@ -84,6 +86,7 @@ def tidy_table(
     options: dict[str, Any],
     used: Collection[str] = (),
     keep_invalid: bool = False,
+    planned: bool = False,
 ) -> pd.DataFrame:
     """What `read_table` returns. Nothing is pooled yet, so it may still hold several populations."""
     reading = {name: options.pop(name) for name in SHEET_OPTIONS if name in options}
@@ -92,7 +95,7 @@ def tidy_table(
     roles = column_names(options, TABLE_ROLES)
     table = _long_sheet(source, roles, likelihoods, reading)
     table, loci, spent = _chosen_loci(table, locus, named=bool(roles["locus"]))
-    dated, described = describe_rows(table, time_unit)
+    dated, described = describe_rows(table, time_unit, planned)
     table = table if dated.all() else table.rows(dated)
     columns = {"locus": loci[dated]} | described | places(table, sex_chromosome)
     observed, read = _observations(table, columns, roles, calls, likelihoods, keep_invalid)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import Block, gather, wanted_names
-from pymc_wf.readers.counts import allele_counts
-from pymc_wf.readers.layout import read_numbers, refuse_totals
-from pymc_wf.readers.lines import FilePath, decoded, line_error, top_lines
-from pymc_wf.readers.sheet import Sheet
-from pymc_wf.readers.source import Record, Site, Source
+from pymc_wf.readers.genomes.source import Record, Site, Source
+from pymc_wf.readers.sheets.layout import read_numbers, refuse_totals
+from pymc_wf.readers.sheets.lines import FilePath, decoded, line_error, top_lines
+from pymc_wf.readers.sheets.sheet import Sheet
+from pymc_wf.readers.tables.counts import allele_counts
 
 DIFFUSION_TIMES = 20  # sr also takes dates in 2·N0 generations: fractions, and all below this
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.model.dates import PRESENT_YEAR, direction
-from pymc_wf.readers.date_text import (
+from pymc_wf.readers.sheets.date_text import (
     CALENDAR,
     ERAS,
     MODERN,
@@ -17,8 +17,8 @@ from pymc_wf.readers.date_text import (
     era_of_heading,
     parse_date,
 )
-from pymc_wf.readers.headings import key
-from pymc_wf.readers.sheet import Sheet
+from pymc_wf.readers.sheets.headings import key
+from pymc_wf.readers.sheets.sheet import Sheet
 
 ENDS = ("time_oldest", "time_youngest")
 DATE_ROLES = ("time", *ENDS, "time_sd", "time_unit")

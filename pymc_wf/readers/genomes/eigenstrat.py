@@ -20,11 +20,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import gather
-from pymc_wf.readers.layout import read_fields
-from pymc_wf.readers.lines import FilePath, Span, byte_chunks, line_error
-from pymc_wf.readers.panel import PanelSource, companion, count_snps
-from pymc_wf.readers.sheet import log
-from pymc_wf.readers.source import Source
+from pymc_wf.readers.genomes.panel import PanelSource, companion, count_snps
+from pymc_wf.readers.genomes.source import Source
+from pymc_wf.readers.sheets.layout import read_fields
+from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, line_error
+from pymc_wf.readers.sheets.sheet import log
 
 HEADER_BYTES = 48
 _HEADER = re.compile(rb"(T?GENO) +(\d+) +(\d+)(?: +([0-9a-f]+) +([0-9a-f]+))?")
@@ -52,7 +52,7 @@ def eigenstrat_blocks(geno: FilePath, samples: FilePath | pd.DataFrame, **option
     snp_file, ind_file = companion(geno, ".snp"), companion(geno, ".ind")
     people = read_fields(ind_file, ["id", "sex", "group"])
     ids = list(people.text("id"))
-    snps, places = count_snps(snp_file, Span())
+    snps, places = count_snps(snp_file, LineSpan())
     layout, offset, row_bytes = _layout(geno, snp_file, ind_file, ids, snps)
     # convertf removes the people whose group is Ignore.
     names = [
@@ -60,7 +60,7 @@ def eigenstrat_blocks(geno: FilePath, samples: FilePath | pd.DataFrame, **option
         for name, group in zip(ids, people.text("group"), strict=True)
     ]
     files = {"path": geno, "snp_file": snp_file, "people_file": ind_file}
-    listing = {"span": Span(), "snps": snps, "places": places, "columns": (0, 1, 3, 4, 5)}
+    listing = {"span": LineSpan(), "snps": snps, "places": places, "columns": (0, 1, 3, 4, 5)}
     matrix = {"layout": layout, "offset": offset, "row_bytes": row_bytes}
     return EigenstratSource.opened(
         {**files, **listing, **matrix}, names, list(people.text("sex")), samples, **options
@@ -115,7 +115,7 @@ def _check_order(
         return
     same = (
         names_hash(["\n".join(ids).encode()]) == of_people,
-        names_hash(byte_chunks(snp_file, Span())) == of_snps,
+        names_hash(byte_chunks(snp_file, LineSpan())) == of_snps,
     )
     if not any(same):  # then the program that wrote the file has hashes of its own
         log.warning(

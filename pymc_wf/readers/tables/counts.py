@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from pymc_wf.readers.sheet import Sheet
+from pymc_wf.readers.sheets.sheet import Sheet
 
 ROUNDING = 0.005  # a frequency may always be this far from a whole count, as two decimals leave it
 

@@ -11,11 +11,11 @@ import pandas as pd
 
 from pymc_wf._numba import jit_leaf
 from pymc_wf.readers.blocks import Block, choose_allele, gather, wanted_names
-from pymc_wf.readers.lines import FilePath, line_error, top_lines
+from pymc_wf.readers.genomes.source import Record, Site, Source
 from pymc_wf.readers.ploidy import chromosome_kinds
 from pymc_wf.readers.samples import describe_samples, match_samples, read_samples
-from pymc_wf.readers.sheet import Sheet, log
-from pymc_wf.readers.source import Record, Site, Source
+from pymc_wf.readers.sheets.lines import FilePath, line_error, top_lines
+from pymc_wf.readers.sheets.sheet import Sheet, log
 
 BASES = np.array(list("ATCG"), object)
 _CELL = re.compile(r"[0-9]{1,9}(?::[0-9]{1,9}){5}|\.(?::\.){5}|[.-]")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_wf.readers.lines import FilePath, Span, byte_chunks, numbered_lines
+from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, numbered_lines
 
 FIRST_RECORDS = 100
 # The empty block with which bgzip ends a file (SAM specification, section 4.1.2). Every block starts as it
@@ -78,26 +78,26 @@ def _check_complete(path: FilePath) -> None:
             raise ValueError(f"{path} is cut short: it lacks bgzip's end-of-file block. Copy it again.")
 
 
-def body(path: FilePath) -> Span:
+def body(path: FilePath) -> LineSpan:
     """Where the records begin. A BCF has no lines, so its records are numbered from 1."""
     start, number = 0, 1
     if Path(path).suffix.lower() != ".bcf":
-        for _, line in numbered_lines(path, Span()):
+        for _, line in numbered_lines(path, LineSpan()):
             if not line.startswith(b"#"):
                 break
             start, number = start + len(line), number + 1
-    return Span(start, None, number)
+    return LineSpan(start, None, number)
 
 
 @contextmanager
-def opened(path: FilePath, span: Span | None = None) -> Iterator[Any]:
+def opened(path: FilePath, span: LineSpan | None = None) -> Iterator[Any]:
     """htslib cannot seek in plain text, so it is given a `span` as a temporary file, below the header."""
     if span is None or span.stop is None:
         with closing(_open(path)) as vcf:
             yield vcf
         return
     with tempfile.TemporaryFile() as part:
-        for piece in (Span(0, body(path).start), span):
+        for piece in (LineSpan(0, body(path).start), span):
             part.writelines(byte_chunks(path, piece))
         part.seek(0)
         with closing(_open(path, part.fileno())) as vcf:

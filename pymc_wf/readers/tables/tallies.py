@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.headings import find_roles
-from pymc_wf.readers.sheet import Sheet
+from pymc_wf.readers.sheets.headings import find_roles
+from pymc_wf.readers.sheets.sheet import Sheet
 
 TALLIES = ("tally", "count", "n", "frequency")
 

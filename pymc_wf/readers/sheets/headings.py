@@ -27,6 +27,11 @@ ALIASES = {
     "sex": ("molecular_sex.*|genetic_sex|mol_sex|gender",),
     "id": ("poseidon_id|genetic_id.*|version_id", "column", "sample|sample_id|sample_name", "individual|iid"),
 }
+# Headings that name loci. Of two that are equally fine, the earlier names the locus.
+IDENTIFIERS = (
+    *("locus", "locus_id", "locus_name", "snp", "snp_id", "snpid", "snp_name", "rsid", "rs_id", "rs"),
+    *("marker", "marker_id", "variant", "variant_id", "mutation", "gene", "gene_name", "gene_id"),
+)
 
 
 def key(heading: object) -> str:

@@ -27,7 +27,7 @@ def line_error(path: FilePath, line: Any, problem: str, place: str = "line") -> 
     return error
 
 
-class Span(NamedTuple):
+class LineSpan(NamedTuple):
     """Whole lines of a file, from the byte `start` to the byte `stop`, or to the end."""
 
     start: int = 0
@@ -63,7 +63,7 @@ def text_lines(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[str]:
         raise ValueError(f"`encoding` is {encoding!r}; give a name such as cp1252 or utf-16.") from error
 
 
-def byte_chunks(path: FilePath, span: Span) -> Iterator[bytes]:
+def byte_chunks(path: FilePath, span: LineSpan) -> Iterator[bytes]:
     """The bytes of `span`, in pieces that end where a line does."""
     with _opened(path, "rb") as file:
         file.seek(span.start)
@@ -77,7 +77,7 @@ def byte_chunks(path: FilePath, span: Span) -> Iterator[bytes]:
 
 
 def numbered_lines(
-    path: FilePath, span: Span, holding: Collection[bytes] = ()
+    path: FilePath, span: LineSpan, holding: Collection[bytes] = ()
 ) -> Iterator[tuple[int, bytes]]:
     """Each line with its number and its line end. Given words, only the lines `holding` one of them."""
     number = span.line
@@ -93,13 +93,13 @@ def numbered_lines(
         number += len(lines)
 
 
-def top_lines(path: FilePath) -> Iterator[tuple[str, Span, Span]]:
+def top_lines(path: FilePath) -> Iterator[tuple[str, LineSpan, LineSpan]]:
     """For finding a header: each line as text, with the rest of the file from it on, and after it."""
     start = 0
-    for number, line in numbered_lines(path, Span()):
+    for number, line in numbered_lines(path, LineSpan()):
         mark = len(codecs.BOM_UTF8) if line.startswith(codecs.BOM_UTF8) else 0
-        here, start = Span(start + mark, None, number), start + len(line)
-        yield decoded(path, number, line[mark:]).rstrip("\r\n"), here, Span(start, None, number + 1)
+        here, start = LineSpan(start + mark, None, number), start + len(line)
+        yield decoded(path, number, line[mark:]).rstrip("\r\n"), here, LineSpan(start, None, number + 1)
 
 
 def decoded(path: FilePath, number: int, line: bytes) -> str:

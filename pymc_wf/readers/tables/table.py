@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_wf.readers.lines import FilePath
-from pymc_wf.readers.tidy import tidy_table
+from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.tables.tidy import tidy_table
 
 
 def read_table(

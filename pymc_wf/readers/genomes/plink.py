@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import gather
-from pymc_wf.readers.lines import FilePath, Span, line_error, top_lines
-from pymc_wf.readers.panel import PanelSource, companion, count_snps
-from pymc_wf.readers.source import Source
+from pymc_wf.readers.genomes.panel import PanelSource, companion, count_snps
+from pymc_wf.readers.genomes.source import Source
+from pymc_wf.readers.sheets.lines import FilePath, LineSpan, line_error, top_lines
 
 # The columns of the files that have no header. PLINK 2 takes a .bim file's last allele as the reference.
 BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
@@ -74,7 +74,7 @@ def _people(path: Path) -> tuple[list[str], list[str]]:
     return names, [row.get("SEX", "") for row in rows]
 
 
-def _snp_columns(path: Path) -> tuple[Span, tuple[int, ...]]:
+def _snp_columns(path: Path) -> tuple[LineSpan, tuple[int, ...]]:
     for line, here, after in top_lines(path):
         if line.startswith("#CHROM"):
             span, header = after, line[1:].split()

@@ -1,0 +1,1 @@
+"""Files of many loci. Each format is a `source` of blocks, dated by a table of samples."""

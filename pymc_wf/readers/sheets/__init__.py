@@ -1,0 +1,1 @@
+"""Any table as it was typed: its lines, header, cells and dates. Nothing here knows of alleles."""
