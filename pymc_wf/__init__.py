@@ -25,7 +25,7 @@ _EXPORTS = {
     "compute_log_likelihood": "pymc_wf.dists.leave_one_out",
     "diagnose": "pymc_wf.reporting.diagnostics",
     "eigenstrat_blocks": "pymc_wf.readers.genomes.eigenstrat",
-    "estimate_ne": "pymc_wf.scanning.population_size",
+    "estimate_ne": "pymc_wf.scanning.learning.population_size",
     "evidence": "pymc_wf.analysis.evidence",
     "fit": "pymc_wf.analysis.fit",
     "fit_lineages": "pymc_wf.analysis.lineages.fit",

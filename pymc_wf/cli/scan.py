@@ -18,8 +18,8 @@ from pymc_wf.cli.reading import read_data
 from pymc_wf.cli.scan_journal import Journal, fingerprints
 from pymc_wf.cli.scan_results import as_csv, beside, publish
 from pymc_wf.cli.scan_workers import workers
+from pymc_wf.scanning.running.workers import scan_parts, with_progress
 from pymc_wf.scanning.scan import prepare
-from pymc_wf.scanning.workers import scan_parts, with_progress
 
 log = logging.getLogger("pymc_wf")
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from pymc_wf.cli.arguments import flag_of
-from pymc_wf.scanning.parts import Part, read_part
-from pymc_wf.scanning.workers import Scanned, digest
+from pymc_wf.scanning.inputs.parts import Part, read_part
+from pymc_wf.scanning.running.workers import Scanned, digest
 
 AFRESH = "start afresh with `overwrite` in place of `resume`"
 

@@ -12,7 +12,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 from pymc_wf import __version__
-from pymc_wf.scanning.workers import require_version
+from pymc_wf.scanning.running.workers import require_version
 
 MAX_CORES = 1024
 DEAD_WORKER = "A worker process died; it may have been killed, or have run out of memory."

@@ -12,19 +12,19 @@ from scipy import special
 from pymc_wf import __version__
 from pymc_wf.model import checks
 from pymc_wf.readers.blocks import Block
-from pymc_wf.scanning.ancestry import AncestryTest
-from pymc_wf.scanning.contrast import ContrastTest
-from pymc_wf.scanning.drift import MIN_LOCI
-from pymc_wf.scanning.maximum import FREEDOM
-from pymc_wf.scanning.model import NEUTRAL, Model, Spectrum
-from pymc_wf.scanning.panel import OK, Counts, Panel
-from pymc_wf.scanning.parts import LOCUS_COLUMNS
-from pymc_wf.scanning.population_size import SizeEstimate, estimate_of, measure_drift
-from pymc_wf.scanning.profile import Search
-from pymc_wf.scanning.selection import Recipe, SelectionTest, keep_only
-from pymc_wf.scanning.simulation import Null
-from pymc_wf.scanning.spectrum import fit_spectrum
-from pymc_wf.scanning.survey import Survey, classify
+from pymc_wf.scanning.first_pass.simulation import Null
+from pymc_wf.scanning.hypotheses.contrast import ContrastTest
+from pymc_wf.scanning.hypotheses.maximum import FREEDOM
+from pymc_wf.scanning.hypotheses.profile import Search
+from pymc_wf.scanning.hypotheses.selection import Recipe, SelectionTest, keep_only
+from pymc_wf.scanning.hypotheses.structured import StructuredTest
+from pymc_wf.scanning.inputs.locus_model import NEUTRAL, LocusModel, Spectrum
+from pymc_wf.scanning.inputs.panel import OK, CellCounts, Panel
+from pymc_wf.scanning.inputs.parts import LOCUS_COLUMNS
+from pymc_wf.scanning.learning.drift import MIN_LOCI
+from pymc_wf.scanning.learning.population_size import SizeEstimate, estimate_of, measure_drift
+from pymc_wf.scanning.learning.spectrum import fit_spectrum
+from pymc_wf.scanning.learning.survey import Survey, classify
 from pymc_wf.study.options import Options
 
 log = logging.getLogger("pymc_wf")
@@ -36,11 +36,11 @@ LOCI_FOR_SPECTRUM = 1000
 SIMULATED_LOCI = 6_000, 30_000  # as many as were sampled, within these
 CONTRADICTION = 1.1  # the factor by which a given Ne must lie outside the estimate's interval
 
-Test = SelectionTest | ContrastTest | AncestryTest
+Test = SelectionTest | ContrastTest | StructuredTest
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScanSettings:
     """The options of a scan that are not the model's; :func:`scan` describes them."""
 
     level: float = 0.95
@@ -59,7 +59,7 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ScanPlan:
     """All that a worker needs. `record` is what is saved beside the table."""
 
     panel: Panel
@@ -91,7 +91,7 @@ class Plan:
         return table
 
 
-def make_plan(survey: Survey, settings: Settings) -> Plan:
+def make_plan(survey: Survey, settings: ScanSettings) -> ScanPlan:
     design, teachers = survey.design, survey.of_one_kind()
     fitted, spectrum, learned = _learn(teachers, settings.learn)
     size, tests = fitted.rho[0] / teachers.model().rho[0], {}
@@ -113,10 +113,10 @@ def make_plan(survey: Survey, settings: Settings) -> Plan:
     record |= vars(settings) | learned | _described(survey, fitted, tests[False])
     few = len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI
     redo_below = 1.0 if few and settings.redo_below else settings.redo_below
-    return Plan(survey.panel, tests, design.options, design.population.to_s(1.0), redo_below, record)
+    return ScanPlan(survey.panel, tests, design.options, design.population.to_s(1.0), redo_below, record)
 
 
-def _described(survey: Survey, model: Model, test: Test) -> dict[str, Any]:
+def _described(survey: Survey, model: LocusModel, test: Test) -> dict[str, Any]:
     admixed = survey.panel.ancestry is not None
     if admixed:
         log.info("Each ancestry has its own frequency, and the likelihood is approximate; a fit is exact.")
@@ -135,7 +135,7 @@ def _described(survey: Survey, model: Model, test: Test) -> dict[str, Any]:
     }
 
 
-def _test(survey: Survey, model: Model, typical: Counts, settings: Settings) -> Test:
+def _test(survey: Survey, model: LocusModel, typical: CellCounts, settings: ScanSettings) -> Test:
     panel, to_sigma = survey.panel, survey.design.population.to_sigma
     ends = panel.times[[0, -1]]
     sweep = MAX_SWEEP * max(1.0, float(model.drift(*ends)) / 2) / (model.spans(*ends) @ model.strength)
@@ -143,13 +143,13 @@ def _test(survey: Survey, model: Model, typical: Counts, settings: Settings) -> 
     scale = min(2 * model.standard_error(panel.times, typical.n), limit / 2)
     search = Search(scale, limit, *0.5 * special.chdtri(FREEDOM, 1 - settings.level))
     if panel.ancestry is not None:
-        return AncestryTest(panel, model, search)
+        return StructuredTest(panel, model, search)
     if survey.design.options.by is not None:
         return ContrastTest.of(panel, model, typical, search)
     return SelectionTest(Recipe.of(panel, model, typical), search)
 
 
-def _learn(survey: Survey, learn: bool) -> tuple[Model, Spectrum, dict[str, Any]]:
+def _learn(survey: Survey, learn: bool) -> tuple[LocusModel, Spectrum, dict[str, Any]]:
     """The model to scan with, the spectrum to simulate from, and what is to be recorded of the size."""
     model, loci = survey.model(), len(survey.counts)
     unknown = (

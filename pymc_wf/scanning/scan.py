@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from pymc_wf.model import checks
 from pymc_wf.model.units import Population
-from pymc_wf.scanning.parts import Data, Parts
-from pymc_wf.scanning.plan import Plan, Settings, make_plan
+from pymc_wf.scanning.inputs.parts import Data, Parts
+from pymc_wf.scanning.learning.survey import Survey, scan_options
+from pymc_wf.scanning.plan import ScanPlan, ScanSettings, make_plan
 from pymc_wf.scanning.results import Tally
-from pymc_wf.scanning.survey import Survey, scan_options
-from pymc_wf.scanning.workers import scan_parts, with_progress
+from pymc_wf.scanning.running.workers import scan_parts, with_progress
 from pymc_wf.study.options import take
 
 CHUNK_SIZE = 20_000
@@ -99,9 +99,9 @@ def scan_chunks(
 
 def prepare(
     data: Data, population: Population | None, options: dict[str, Any], chunk_size: int = CHUNK_SIZE
-) -> tuple[Parts, Plan]:
+) -> tuple[Parts, ScanPlan]:
     model = dict(options)
-    settings = take(Settings, model)
+    settings = take(ScanSettings, model)
     with threadpool_limits(1):
         survey = Survey.of(data, scan_options(population, model), chunk_size)
         return survey.parts, make_plan(survey, settings)

@@ -12,7 +12,7 @@ SPACING = 5000  # base pairs between the loci of a file
 VCF_HEADER = """##fileformat=VCFv4.2
 ##contig=<ID=1>
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
-##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Likelihoods">
+##FORMAT=<ID=PL,Number=G,Type=Integer,Description="StartLikelihoods">
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"""
 
 

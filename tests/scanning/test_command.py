@@ -21,7 +21,8 @@ import pytest
 import pymc_wf as wf
 from pymc_wf.cli import main, scan_results
 from pymc_wf.cli.scan_workers import workers
-from pymc_wf.scanning import parts, plan
+from pymc_wf.scanning import plan
+from pymc_wf.scanning.inputs import parts
 from tests.readers.test_genomes import SYNC, vcf
 from tests.scanning.studies import SPACING, pooled, write_sync
 

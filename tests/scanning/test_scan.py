@@ -10,8 +10,8 @@ from scipy import optimize, stats
 
 import pymc_wf as wf
 from pymc_wf.readers.blocks import Block
-from pymc_wf.scanning import workers
-from pymc_wf.scanning.profile import Search, profile
+from pymc_wf.scanning.hypotheses.profile import Search, profile
+from pymc_wf.scanning.running import workers
 
 POPULATION = wf.Population(500)
 DATES = np.array([0, 8, 20, 31, 45, 60])

@@ -1,0 +1,119 @@
+"""What a scan assumes at every locus: the process, how samples are read, and how a series starts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pymc_wf.model.description import ARRAYS
+from pymc_wf.model.process import Floats, Ints, to_angles
+from pymc_wf.study.design import Design
+
+BANDS = np.linspace(0.0, np.pi / 2, 14)  # their centres, in the angle of the minor allele
+BAND_WIDTH = 0.08
+FLOW_STEPS = 8
+FIRST_OVERDISPERSION = 0.01  # where its estimation begins
+
+
+def in_bands(frequency: Floats) -> Floats:
+    """The share (..., bands) of each frequency in each of the overlapping bands."""
+    angles = to_angles(np.minimum(frequency, 1 - frequency))
+    return special.softmax(-0.5 * ((angles[..., None] - BANDS) / BAND_WIDTH) ** 2, axis=-1)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A law of the starting frequency: Beta(shape, shape), times a height in each of `BANDS` if given.
+
+    It is the same for both alleles, so no result depends on which of them was counted.
+    """
+
+    shape: float = 1.0
+    heights: tuple[float, ...] = ()
+
+    def weights(self, log_odds: Floats, spacing: Floats) -> Floats:
+        """Quadrature weights for a grid from 0 to 1, from its inner nodes' log odds and their spacing."""
+        x, a = special.expit(log_odds), self.shape
+        inner = spacing * np.exp(a * (2 * special.log_expit(log_odds) - log_odds) - special.betaln(a, a))
+        # The trapezoid rule's leading errors at an end where the density is a power (Navot 1961).
+        inner[[0, -1]] *= 1 - special.zeta(-2 * a - 1)
+        upper = 0.5 - inner @ x
+        weights = np.concatenate([[1 - inner.sum() - upper], inner, [upper]])
+        if not self.heights:
+            return weights
+        return weights * (in_bands(np.concatenate([[0.0], x, [1.0]])) @ self.heights)
+
+
+NEUTRAL = Spectrum(0.2)  # close to the 1/x of a population of constant size
+BY_BAND = tuple(Spectrum(NEUTRAL.shape, tuple(heights)) for heights in np.eye(len(BANDS)).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class LocusModel:
+    """The diffusion at σ = 1 over E epochs, in the units of the design's reference size."""
+
+    changes: Floats  # (E − 1,)
+    rho: Floats  # (E,)
+    theta: Floats  # (E, 2)
+    strength: Floats  # (E,): the factor on σ
+    eta: Floats  # its coefficients
+    overdispersion: float = 0.0
+    shape: float = 1.0  # of the symmetric Beta law of the starting frequency
+    shared: float = 0.0  # the prior probability that a locus's replicates had one founder
+    divergence: float = 0.0  # the drift, in units of time at ρ = 1, from that founder to each first sample
+
+    @staticmethod
+    def of(design: Design, replicates: int, sex_linked: bool = False) -> "LocusModel":
+        population, options = design.population, design.options
+        given = ARRAYS.coefficients(
+            **design.process({"s": population.to_s(1.0), "Ne": population.Ne}, sex_linked)
+        )
+        changes, rho, theta, selection = given.process((1,))
+        strength = selection[0] @ given.eta / (given.eta @ given.eta)
+        shared = {"auto": 0.5, "shared": 1.0, "separate": 0.0}[options.founder] if replicates > 1 else 0.0
+        spread = FIRST_OVERDISPERSION if options.estimates_overdispersion else float(options.overdispersion)
+        return LocusModel(changes, rho[0], theta[0], strength, given.eta, spread, shared=shared)
+
+    def alike(self, replicates: int) -> bool:
+        """Whether one starting frequency describes nearly every locus. If not, less is assumed."""
+        return replicates == 1 or (self.shared >= 0.9 and self.divergence < 0.2)
+
+    def split(self, times: Floats) -> "LocusModel":
+        """The same model, with further changes at which nothing changes yet."""
+        changes = np.union1d(self.changes, times)
+        own = np.searchsorted(self.changes, [*changes, np.inf])
+        return replace(
+            self, changes=changes, rho=self.rho[own], theta=self.theta[own], strength=self.strength[own]
+        )
+
+    def spans(self, begin: Floats | float, end: Floats | float) -> Floats:
+        """The time (..., E) that passes in each epoch, negative if `end` comes first."""
+        low, high = np.append(-np.inf, self.changes), np.append(self.changes, np.inf)
+        return np.clip(np.asarray(end)[..., None], low, high) - np.clip(
+            np.asarray(begin)[..., None], low, high
+        )
+
+    def drift(self, begin: Floats | float, end: Floats | float) -> Floats:
+        """The variance that drift adds to the angle."""
+        return self.spans(begin, end) @ (1 / self.rho)
+
+    def standard_error(self, times: Floats, n: Ints) -> float:
+        """Roughly that of σ at a frequency of ½, for the sample sizes `n` (loci, replicates, times)."""
+        noise = 6.0 / np.median(n.sum(axis=(1, 2))) + self.drift(times[0], times[-1]) / n.shape[1]
+        return float(4.0 * np.sqrt(noise) / (self.spans(times[0], times[-1]) @ self.strength))
+
+    def flow(self, log_odds: Floats, push: Floats | float) -> tuple[Floats, Floats]:
+        """Where selection alone takes these log odds, and that map's slope. `push` is σ × strength × time."""
+        if len(self.eta) == 1:
+            moved = log_odds + 0.5 * self.eta[0] * push
+            return moved, np.ones_like(moved)
+
+        def speed(state: Floats) -> Floats:
+            x = special.expit(state[0])
+            return 0.5 * push * np.stack([self.eta[0] + self.eta[1] * x, self.eta[1] * x * (1 - x)])
+
+        state = np.stack(np.broadcast_arrays(log_odds, 0.0 * push))
+        steps = FLOW_STEPS + int(np.abs(push).max() * abs(self.eta[1]) / 4)
+        for _ in range(steps):  # the midpoint rule
+            state = state + speed(state + speed(state) / (2 * steps)) / steps
+        return state[0], np.exp(state[1])

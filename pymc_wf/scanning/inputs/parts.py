@@ -1,0 +1,199 @@
+"""A table, a file or a stream of loci, cut into parts to scan one by one, and sampled to learn from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pymc_wf.readers.blocks import Block, joined
+from pymc_wf.readers.genomes.source import Source
+from pymc_wf.readers.likelihoods import COLUMNS
+from pymc_wf.readers.samples import ERROR_ROLES
+from pymc_wf.study.design import tidy
+from pymc_wf.study.options import Options
+
+Data: TypeAlias = pd.DataFrame | Iterable[Block]
+Part = Iterable[Block]  # a range of a file, or blocks in memory; either can be sent to a worker
+
+LOCUS_COLUMNS = ("locus", "chrom", "pos", "allele", "other_allele", "filter")
+PART_CELLS = 3_000_000  # loci × samples
+MIN_RANGES = 8
+MAX_PLACES = 200  # in a file, from which loci are sampled
+
+
+class Parts:
+    """Iterating it gives the parts in order, each of about `size` loci. They all have the same `samples`."""
+
+    def __init__(self, data: Data, options: Options, size: int) -> None:
+        if isinstance(data, list | tuple) and _samples_differ(data):
+            data = pd.concat([block.tidy() for block in data], ignore_index=True)
+        self.total: int | None = None
+        if isinstance(data, pd.DataFrame):
+            data = _TidyBlocks.of(tidy(data, options, keep_invalid=True), options)
+            self.samples, self.total, self.has_likelihoods = (
+                data.samples,
+                len(data.loci),
+                len(data.values) > 2,
+            )
+        elif isinstance(data, Source):
+            data.check_series([name for name in (options.by, options.pool_size) if isinstance(name, str)])
+            self.samples, self.has_likelihoods = data.samples, getattr(data, "likelihoods", False)
+        else:
+            first = next(blocks := iter(data), None) if isinstance(data, Iterable) else None
+            if not isinstance(first, Block):
+                raise ValueError(
+                    f"data is {data!r:.80}, with no loci; give a table, or a stream not yet used up."
+                )
+            self.samples, data = first.samples, chain([first], blocks) if blocks is data else data
+            self.has_likelihoods = first.likelihoods is not None
+        self.blocks: Iterable[Block] = data
+        self.size = min(size, max(PART_CELLS // len(self.samples), 1))
+        self.ranges = data.ranges(self.size) if isinstance(data, Source) else []
+        if (
+            self.ranges and self.ranges[0].records is None
+        ):  # a compressed file can only be read from its start
+            self.ranges = []
+        if self.ranges:
+            self.total = sum(part.records or 0 for part in self.ranges)
+
+    def __iter__(self) -> Iterator[Part]:
+        return iter(self.ranges) if self.ranges else self._grouped()
+
+    def _grouped(self) -> Iterator[Part]:
+        """If reading fails, the loci before the fault still come first."""
+        part: list[Block] = []
+        held = 0
+        try:
+            for block in self._checked(self.blocks):
+                for low in range(0, len(block.n), self.size):
+                    piece = block.take(slice(low, low + self.size))
+                    if held + len(piece.n) > self.size:
+                        yield part
+                        part, held = [], 0
+                    part, held = [*part, piece], held + len(piece.n)
+        except ValueError as fault:
+            yield _Faulty(part, fault)
+        else:
+            yield from [part] if part else []
+
+    def _checked(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        for block in blocks:
+            if block.samples is not self.samples and not block.samples.equals(self.samples):
+                raise ValueError("The blocks of this stream have different samples; give them as a list.")
+            yield block
+
+    def sample(self, loci: int, faults: list[ValueError]) -> list[Block]:
+        """Up to so many loci from all along the data; of a stream that can be read only once, the first.
+
+        What cannot be read is left out, and its error is added to `faults`.
+        """
+        if self.ranges:
+            every = -(-len(self.ranges) // MAX_PLACES)
+            # The last range is left out, so that mending a truncated file does not change what is learned.
+            places = self.ranges[: -1 if len(self.ranges) > MIN_RANGES else None : every]
+            each = -(-loci // len(places))
+            return [block for part in places for block in _head(part.blocks(min(each, 2000)), each, faults)]
+        if isinstance(self.blocks, Iterator):
+            known, head = len(faults), _head(self._checked(self.blocks), loci, faults)
+            self.blocks = chain(head, _Faulty([], faults[-1]) if len(faults) > known else self.blocks)
+            return head
+        kept: list[Block] = []
+        every, seen = 1, 0
+        for block in _until_fault(self._checked(self.blocks), faults):
+            kept.append(block.take(np.arange(-seen % every, len(block.n), every)))
+            seen += len(block.n)
+            while seen > 1.5 * loci * every:
+                kept, every = [joined(kept).take(slice(None, None, 2))], 2 * every
+        return kept
+
+
+def read_part(part: Part) -> tuple[Block | None, ValueError | None]:
+    """Its loci up to any fault, and that fault."""
+    faults: list[ValueError] = []
+    blocks = list(_until_fault(part, faults))
+    return joined(blocks) if blocks else None, faults[0] if faults else None
+
+
+def _until_fault(blocks: Iterable[Block], faults: list[ValueError]) -> Iterator[Block]:
+    try:
+        yield from blocks
+    except ValueError as fault:
+        faults.append(fault)
+
+
+def _head(blocks: Iterable[Block], loci: int, faults: list[ValueError]) -> list[Block]:
+    head = []
+    for block in _until_fault(blocks, faults):
+        head.append(block)
+        if (loci := loci - len(block.n)) <= 0:
+            break
+    return head
+
+
+def _samples_differ(blocks: list | tuple) -> bool:
+    return all(isinstance(block, Block) for block in blocks) and not all(
+        block.samples.equals(blocks[0].samples) for block in islice(blocks, 1, None)
+    )
+
+
+@dataclass(frozen=True)
+class _Faulty:
+    """Blocks, and then the error that stopped the reading."""
+
+    blocks: list[Block]
+    fault: ValueError
+
+    def __iter__(self) -> Iterator[Block]:
+        yield from self.blocks
+        raise self.fault
+
+
+@dataclass(frozen=True)
+class _TidyBlocks:
+    """A tidy table as blocks. A sample is a kind of row that any locus has; the others lack its calls."""
+
+    loci: pd.DataFrame
+    samples: pd.DataFrame
+    locus: np.ndarray  # for each row, in increasing order
+    sample: np.ndarray
+    values: np.ndarray  # (·, rows): n, count and any likelihoods
+
+    @staticmethod
+    def of(table: pd.DataFrame, options: Options) -> "_TidyBlocks":
+        wanted = (
+            "time",
+            "time_unit",
+            "replicate",
+            "pool_size",
+            "reads",
+            "sex",
+            *ERROR_ROLES,
+            options.by,
+            options.pool_size,
+        )
+        described = table[[name for name in table if name in wanted or name.startswith("ancestry_")]]
+        locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]
+        kind = described.groupby(list(described), dropna=False, sort=False).ngroup().to_numpy()
+        repeat = pd.Series(kind).groupby(locus * (kind.max() + 1) + kind).cumcount().to_numpy()
+        sample, order = pd.factorize(repeat * (kind.max() + 1) + kind)[0], np.argsort(locus, kind="stable")
+        loci = table[[name for name in (*LOCUS_COLUMNS, "inheritance") if name in table]][
+            ~pd.Index(locus).duplicated()
+        ]
+        samples = described[~pd.Index(sample).duplicated()].reset_index(drop=True)
+        values = table[["n", "count", *(name for name in COLUMNS if name in table)]].to_numpy(float)
+        return _TidyBlocks(loci, samples, locus[order], sample[order], values[order].T)
+
+    def __iter__(self) -> Iterator[Block]:
+        size = max(PART_CELLS // len(self.samples), 1)
+        for low in range(0, len(self.loci), size):
+            rows, loci = (
+                slice(*np.searchsorted(self.locus, [low, low + size])),
+                self.loci.iloc[low : low + size],
+            )
+            cells = np.zeros((len(self.values), len(loci), len(self.samples)))
+            cells[:, self.locus[rows] - low, self.sample[rows]] = self.values[:, rows]
+            likelihoods = np.moveaxis(cells[2:], 0, 2) if len(cells) > 2 else None
+            yield Block(loci, self.samples, cells[0], cells[1], likelihoods)

@@ -1,0 +1,1 @@
+"""What a scan learns from a sample of its loci before it tests any."""

@@ -1,0 +1,169 @@
+"""The effective population size, from the drift of many loci."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from pymc_wf.model import checks
+from pymc_wf.readers.sheets.sheet import log
+from pymc_wf.scanning.inputs.panel import OK
+from pymc_wf.scanning.inputs.parts import Data
+from pymc_wf.scanning.learning.drift import COMMON, MIN_LOCI, Drift, fit_drift
+from pymc_wf.scanning.learning.structured_drift import fit_admixed_drift
+from pymc_wf.scanning.learning.survey import Survey, scan_options
+
+MAX_PERIODS = 20
+PER = ("replicate", "chromosome")
+
+
+@dataclass(frozen=True, eq=False)
+class SizeEstimate:
+    """An effective size in individuals, and its interval. An end that the data do not set is infinite.
+
+    Attributes
+    ----------
+    Ne, low, high : float, or Series by period, replicate or chromosome
+    loci : int or Series
+        How many were used.
+    history : DataFrame or None
+        The sizes as the option `history` takes them, with `low` for an infinite one. None if they are by
+        replicate or by chromosome.
+    overdispersion : float or Series
+        As given, or as estimated with the size.
+    """
+
+    Ne: Any
+    low: Any
+    high: Any
+    loci: Any
+    history: pd.DataFrame | None = None
+    overdispersion: Any = 0.0
+
+    def __repr__(self) -> str:
+        if np.ndim(self.Ne):
+            columns = {"Ne": self.Ne, "low": self.low, "high": self.high, "loci": self.loci}
+            return pd.DataFrame(columns).to_string(float_format="{:,.0f}".format)
+        if self.loci < MIN_LOCI:
+            return (
+                f"Ne is at least {self.low:,.0f}. Only {self.loci} loci have a minor frequency of "
+                f"{COMMON:.0%} or more, and it takes {MIN_LOCI} to tell drift from selection."
+            )
+        if self.high == math.inf:
+            return f"Ne is at least {self.low:,.0f}: {self.loci:,} loci show too little drift to measure."
+        extra = f", with overdispersion {self.overdispersion:.3g}" if self.overdispersion else ""
+        return f"Ne = {self.Ne:,.0f} ({self.low:,.0f} to {self.high:,.0f}){extra}, from {self.loci:,} loci."
+
+
+def estimate_ne(
+    data: Data, *, periods: Sequence[float] = (), per: str | None = None, level: float = 0.95, **options: Any
+) -> SizeEstimate:
+    """Estimate the effective population size from the drift of many loci, most of them neutral.
+
+    It uses loci with a minor frequency of 5% or more, from all along the data, until the standard
+    error is 1% or some tens of thousands are used. The interval allows for linkage if the loci are in order.
+
+    Parameters
+    ----------
+    data
+        As for :func:`scan`.
+    periods : sequence of dates
+        Dates at which the size changes; each period then has its own.
+    per : "replicate" or "chromosome"
+        Estimate a size for each.
+    level : float
+        Of the interval.
+    **options
+        Those of :func:`scan` that describe the study, without `Ne` and `history`; `time_unit` is required.
+
+    Returns
+    -------
+    SizeEstimate, with `Ne`, `low`, `high` and `history`.
+    """
+    if given := {name for name in ("Ne", "history") if options.get(name) is not None}:
+        raise ValueError(f"`{min(given)}` is given, but the size is what is estimated; leave it out.")
+    if per not in (None, *PER) or (per and len(periods)):
+        raise ValueError(f"`per` is {per!r}; give {' or '.join(PER)}, and then no `periods`.")
+    checks.require("level", level, 0 < level < 1, "give a probability such as 0.95.")
+    with threadpool_limits(1):
+        survey = Survey.of(data, scan_options(None, options))
+        for fault in survey.faults:
+            raise fault
+        if warning := survey.one_region():
+            log.warning(warning)
+        if per is None:
+            return _by_period(survey.of_one_kind(), periods, level)
+        found = {
+            name: _by_period(own.of_one_kind(), (), level)
+            for name, own in _subsets(survey, per).items()
+            if len(own.counts)
+        }
+    if not found:
+        raise ValueError(f"No {per} has a locus that varies and is called at two dates; leave out `per`.")
+    table = pd.DataFrame([vars(own) for own in found.values()], pd.Index(found, name=per))
+    return SizeEstimate(
+        table["Ne"], table["low"], table["high"], table["loci"], None, table["overdispersion"]
+    )
+
+
+def measure_drift(survey: Survey, level: float = 0.95, changes: Sequence[float] = ()) -> Drift:
+    """The factor on the drift of the survey's model, in each period between these times."""
+    model, options = survey.model().split(np.asarray(changes, float)), survey.design.options
+    periods = np.searchsorted(changes, [*model.changes, np.inf])
+    founder = options.founder == "auto" and len(survey.panel.pools) > 1
+    if survey.panel.ancestry is not None:
+        return fit_admixed_drift(survey.panel, model, survey.counts, periods, level)
+    return fit_drift(
+        survey.panel,
+        model,
+        survey.counts,
+        periods,
+        level,
+        founder=founder,
+        overdispersion=options.estimates_overdispersion,
+    )
+
+
+def estimate_of(survey: Survey, drift: Drift, changes: Sequence[float] = ()) -> SizeEstimate:
+    """The sizes that give this drift. Under a `history` they are harmonic means."""
+    design, (first, last) = survey.design, survey.panel.times[[0, -1]]
+    assumed = design.population.Ne * (last - first) / survey.model(False).drift(first, last)
+    with np.errstate(divide="ignore"):
+        sizes = assumed / np.array([drift.factor, drift.high, drift.low])
+    starts = pd.Index(
+        design.population.to_date(np.r_[first, changes], design.unit).round(6), name=design.unit
+    )
+    history = pd.DataFrame({design.unit: starts, "size": np.where(np.isfinite(sizes[0]), *sizes[:2]).clip(1)})
+    values = [pd.Series(row, starts) for row in sizes] if len(changes) else sizes[:, 0].tolist()
+    return SizeEstimate(values[0], values[1], values[2], drift.loci, history, drift.model.overdispersion)
+
+
+def _by_period(survey: Survey, periods: Sequence[float], level: float) -> SizeEstimate:
+    design, (first, last) = survey.design, survey.panel.times[[0, -1]]
+    if not len(survey.counts):
+        raise ValueError("No locus varies and is called at two dates, so the data say nothing of Ne.")
+    changes = np.unique(design.to_time(checks.finite("periods", periods)))
+    if len(changes) >= MAX_PERIODS or ((changes <= first) | (changes >= last)).any():
+        raise ValueError(
+            f"`periods` is {periods!r:.80}; give fewer than {MAX_PERIODS} dates between "
+            f"{design.dates[0]:g} and {design.dates[-1]:g}."
+        )
+    return estimate_of(survey, measure_drift(survey, level, changes.tolist()), changes.tolist())
+
+
+def _subsets(survey: Survey, per: str) -> dict[Any, Survey]:
+    if per == "chromosome":
+        if (survey.chrom == "").all():
+            raise ValueError("`per` is chromosome, but the loci have no `chrom`; add that column.")
+        return {name: survey.only(survey.chrom == name) for name in pd.unique(survey.chrom)}
+    subsets = {}
+    for row, (name, group) in enumerate(survey.panel.replicates.itertuples(index=False)):
+        own = replace(survey, panel=survey.panel.only(np.array([row])), counts=survey.counts[:, [row]])
+        subsets[f"{group} {name}" if survey.design.options.by else name] = own.only(
+            own.panel.screen(own.counts, False) == OK
+        )
+    return subsets

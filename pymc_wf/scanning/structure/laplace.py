@@ -1,0 +1,238 @@
+"""The most probable frequency paths of several ancestries at one locus, and the likelihood near them.
+
+From knot to knot selection moves each ancestry's log odds, and drift adds a Gaussian step of variance
+Δ/(x(1−x)), with x from the paths fitted under free selection. The unknowns are the log odds, knot by knot,
+and then σ.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_wf._numba import jit, jit_leaf
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.structure.calls import CallTerms, Parabola, People, calls_of, expand
+
+# Standard deviations of the normal prior on the log odds at the middle knot: of a part that the ancestries
+# share, and of each one's own. Where an ancestry is seen only early or late, a narrow prior says something of
+# σ. That steadies the estimate, but it would make p-values cautious, so the test takes a wide one.
+SHARED_SD, OWN_SD, OWN_SD_IN_TEST = 10.0, 3.0, 10.0
+MAX_STEP = 3.0  # in any log odds
+MAX_ITERATIONS = 60
+TOLERANCE = 1e-3  # on the gain that a further step promises; most of that gain is then allowed for
+END_TOLERANCE, ROUGH_TOLERANCE = 0.02, 0.3
+REWEIGHINGS = 3
+FIXED = 1e-7  # a prior this much narrower than the limit holds σ fixed
+
+
+class KnotLayout(NamedTuple):
+    people: People
+    drifts: Floats  # (knots − 1,): Δ
+    pushes: Floats  # (knots − 1,): half the time under selection
+    eta: Floats  # (2,)
+    limit: float  # on |σ|
+
+
+class AdmixedLocus(NamedTuple):
+    calls: CallTerms
+    precision: Floats  # (knots − 1, ancestries): of each step
+    speed: Floats  # (knots − 1, ancestries): each step's mean at σ = 1
+    own_sd: float
+
+
+class Summit(NamedTuple):
+    state: Floats
+    height: float
+    factor: Floats  # Cholesky's, of the information there
+
+
+@jit
+def _weigh(layout: KnotLayout, locus: AdmixedLocus, state: Floats) -> None:
+    """Set the steps' law from the paths. A rare allele's variance is capped, at 4 over the whole series."""
+    width, least = locus.speed.shape[1], min(layout.drifts.sum() / 4, 0.1)
+    for j in range(len(layout.drifts)):
+        for k in range(width):
+            x = 1.0 / (1.0 + math.exp(-0.5 * (state[j * width + k] + state[(j + 1) * width + k])))
+            locus.precision[j, k] = max(x * (1.0 - x), least, 1e-4) / layout.drifts[j]
+            locus.speed[j, k] = layout.pushes[j] * (layout.eta[0] + layout.eta[1] * x)
+
+
+@jit_leaf
+def _prior(
+    locus: AdmixedLocus, state: Floats, mean: float, sd: float, gradient: Floats, information: Floats
+) -> float:
+    """The log density of the paths and of σ ~ Normal(mean, sd), but for constants; adds to its parabola."""
+    (steps, width), last = locus.speed.shape, len(state) - 1
+    gradient[last], information[last, last] = (mean - state[last]) / sd**2, 1.0 / sd**2
+    total = -0.5 * ((state[last] - mean) / sd) ** 2
+    middle, pooling = steps // 2 * width, SHARED_SD**2 / (locus.own_sd**2 + width * SHARED_SD**2)
+    for k in range(width):
+        for m in range(width):
+            precision = ((k == m) - pooling) / locus.own_sd**2
+            total -= 0.5 * precision * state[middle + k] * state[middle + m]
+            gradient[middle + k] -= precision * state[middle + m]
+            information[middle + k, middle + m] += precision
+        for j in range(steps):
+            a, b = j * width + k, (j + 1) * width + k
+            precision, speed = locus.precision[j, k], locus.speed[j, k]
+            miss = state[b] - state[a] - speed * state[last]
+            total -= 0.5 * precision * miss**2
+            gradient[a] += precision * miss
+            gradient[b] -= precision * miss
+            gradient[last] += precision * miss * speed
+            information[a, a] += precision
+            information[b, b] += precision
+            information[b, a] -= precision
+            information[last, a] += precision * speed
+            information[last, b] -= precision * speed
+            information[last, last] += precision * speed**2
+    return total
+
+
+@jit_leaf
+def _solve(matrix: Floats, vector: Floats, band: int) -> None:
+    """Solve in place; the matrix, banded but for its last row, becomes its Cholesky factor."""
+    size = len(vector)
+    for i in range(size):
+        first = max(i - band, 0) if i < size - 1 else 0
+        for j in range(first, i + 1):
+            value = matrix[i, j]
+            for k in range(first if j == size - 1 else max(first, j - band), j):
+                value -= matrix[i, k] * matrix[j, k]
+            matrix[i, j] = value / matrix[j, j] if j < i else math.sqrt(max(value, 1e-14 * matrix[i, i]))
+        for j in range(first, i):
+            vector[i] -= matrix[i, j] * vector[j]
+        vector[i] /= matrix[i, i]
+    for i in range(size - 1, -1, -1):
+        vector[i] /= matrix[i, i]
+        for j in range(max(i - band, 0) if i < size - 1 else 0, i):
+            vector[j] -= matrix[i, j] * vector[i]
+
+
+@jit
+def _climb(locus: AdmixedLocus, near: Parabola, mean: float, sd: float, tolerance: float) -> Summit:
+    """Fisher scoring from `near`, which it moves. The last step is only taken on the parabola."""
+    state, best, promised = near.at, -math.inf, 0.0
+    step, gradient, factor = np.zeros_like(state), near.gradient, near.information
+    for iteration in range(MAX_ITERATIONS):
+        if iteration:
+            state += step
+            expand(locus.calls, near)
+        gradient, factor = near.gradient.copy(), near.information.copy()
+        value = near.value[0] + _prior(locus, state, mean, sd, gradient, factor)
+        if not value >= best - 1e-9 and iteration < MAX_ITERATIONS - 1:
+            state -= step
+            step *= 0.5
+            continue
+        best, step = value, gradient.copy()
+        _solve(factor, step, 2 * locus.speed.shape[1] - 1)
+        promised = 0.5 * (step * gradient).sum()
+        step *= min(1.0, MAX_STEP / (np.abs(step[:-1]).max() + 1e-300))
+        if promised < tolerance:
+            break
+    return Summit(state + step, best + promised, factor)
+
+
+@jit
+def _log_marginal(locus: AdmixedLocus, summit: Summit, sd: float) -> float:
+    volume = 0.5 * np.log(locus.precision).sum() - math.log(sd) - np.log(np.diag(summit.factor)).sum()
+    return summit.height + volume
+
+
+@jit
+def _free_fit(
+    layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray
+) -> tuple[AdmixedLocus, Parabola, Summit]:
+    """The locus with its steps' law, and the best paths and σ."""
+    steps, width = len(layout.drifts), layout.people.shares.shape[1]
+    calls, size = calls_of(layout.people, steps + 1, n, found, reads), (steps + 1) * width + 1
+    locus = AdmixedLocus(calls, np.empty((steps, width)), np.empty((steps, width)), OWN_SD)
+    state = np.full(size, math.log((found.sum() + 0.5) / ((n - found).sum() + 0.5)))
+    state[-1] = 0.0
+    near = Parabola(state, np.empty(1), np.empty(size), np.empty((size, size)))
+    expand(calls, near)
+    for _ in range(REWEIGHINGS - 1):
+        _weigh(layout, locus, state)
+        state = _climb(locus, near, 0.0, layout.limit, ROUGH_TOLERANCE).state
+    _weigh(layout, locus, state)
+    return locus, near, _climb(locus, near, 0.0, layout.limit, TOLERANCE)
+
+
+@jit
+def _held(layout: KnotLayout, locus: AdmixedLocus, near: Parabola, sigma: float, tolerance: float) -> Summit:
+    """The maximum with σ held, under the same weak prior on σ as the free fit's."""
+    near.at[-1] = sigma
+    state, height, factor = _climb(locus, near, sigma, FIXED * layout.limit, tolerance)
+    state[-1] = sigma
+    return Summit(state, height - 0.5 * (sigma / layout.limit) ** 2, factor)
+
+
+@jit
+def _end(
+    layout: KnotLayout, locus: AdmixedLocus, near: Parabola, best: Summit, reach: float, drop: float
+) -> float:
+    """Where the height has fallen by `drop`; it is thought to be `reach` from the best σ."""
+    own = Parabola(near.at.copy(), near.value.copy(), near.gradient.copy(), near.information.copy())
+    for _ in range(8):
+        sigma = min(max(best.state[-1] + reach, -layout.limit), layout.limit)
+        fall = best.height - _held(layout, locus, own, sigma, END_TOLERANCE).height
+        ratio = math.sqrt(drop / max(fall, 1e-6))
+        if ratio > 1.0 and abs(sigma) == layout.limit:
+            return math.copysign(math.inf, reach)
+        reach = (sigma - best.state[-1]) * ratio
+        if abs(ratio - 1.0) < 0.05:
+            break
+    return best.state[-1] + reach
+
+
+@jit
+def _within_limit(layout: KnotLayout, locus: AdmixedLocus, near: Parabola, best: Summit) -> Summit:
+    if abs(best.state[-1]) <= layout.limit:
+        return best
+    return _held(layout, locus, near, math.copysign(layout.limit, best.state[-1]), TOLERANCE)
+
+
+@jit
+def fit_loci(
+    layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray, drop: float
+) -> tuple[Floats, Floats]:
+    """The fields of `Profiles` (5, loci), and the neutral first log odds. A `drop` of 0 skips the ends."""
+    results, starts = np.zeros((5, len(n))), np.empty((len(n), layout.people.shares.shape[1]))
+    for i in range(len(n)):
+        locus, near, free = _free_fit(layout, n[i], found[i], reads[i])
+        best, reach = _within_limit(layout, locus, near, free), math.sqrt(2 * drop) / free.factor[-1, -1]
+        for side in range(2 * (drop > 0)):
+            results[1 + side, i] = _end(layout, locus, near, best, (2 * side - 1) * reach, drop)
+        locus = AdmixedLocus(locus.calls, locus.precision, locus.speed, OWN_SD_IN_TEST)
+        # Drift as the selected paths have it makes the ratio's tail too light, and as the neutral ones have
+        # it too heavy. So the two heights are compared under the paths midway.
+        _weigh(layout, locus, 0.5 * (best.state + _held(layout, locus, near, 0.0, END_TOLERANCE).state))
+        neutral = _held(layout, locus, near, 0.0, TOLERANCE)
+        top = _within_limit(layout, locus, near, _climb(locus, near, 0.0, layout.limit, TOLERANCE)).height
+        results[0, i], results[3, i], results[4, i] = best.state[-1], top, neutral.height
+        starts[i] = neutral.state[: starts.shape[1]]
+    return results, starts
+
+
+@jit
+def marginal_likelihoods(
+    layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray, sds: Floats, drifts: Floats
+) -> tuple[Floats, Floats]:
+    """The logs (loci, cases): σ ~ Normal(0, sd) for each of `sds`, then σ = 0 for each row of `drifts`.
+
+    Those rows are close to the layout's own, and all use the calls' parabola at its neutral paths.
+    The first log odds of those paths are returned too.
+    """
+    logs, held = np.empty((len(n), len(sds) + len(drifts))), FIXED * layout.limit
+    starts = np.empty((len(n), layout.people.shares.shape[1]))
+    for i in range(len(n)):
+        locus, near, _ = _free_fit(layout, n[i], found[i], reads[i])
+        for case, sd in enumerate(sds):
+            logs[i, case] = _log_marginal(locus, _climb(locus, near, 0.0, sd, END_TOLERANCE), sd)
+        starts[i] = _held(layout, locus, near, 0.0, TOLERANCE).state[: starts.shape[1]]
+        weights = locus.precision * layout.drifts.reshape(-1, 1)
+        for case in range(len(drifts)):
+            locus.precision[:] = weights / drifts[case].reshape(-1, 1)
+            logs[i, len(sds) + case] = _log_marginal(locus, _climb(locus, near, 0.0, held, math.inf), held)
+    return logs, starts

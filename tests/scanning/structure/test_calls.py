@@ -1,0 +1,51 @@
+"""The kernels of the admixed scan, against plain NumPy and SciPy."""
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+from pymc_wf.scanning.inputs.panel import CellCounts
+from pymc_wf.scanning.structure.calls import Parabola, People, calls_of, expand
+
+SLOTS, KNOTS = 60, 6
+
+
+@pytest.mark.parametrize("ancestries", [2, 5])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_parabola_has_the_calls_probability_gradient_and_information(seed, ancestries):
+    """Slots have no call, one, many, or reads; the last interval between knots has nobody."""
+    rng = np.random.default_rng(seed)
+    places, shares = np.sort(rng.uniform(0, KNOTS - 2, SLOTS)), rng.dirichlet(np.ones(ancestries), SLOTS)
+    errors, n = rng.uniform(0, 0.05, (2, SLOTS)), rng.choice([0, 1, 2, 30], SLOTS)
+    found, read = rng.binomial(n, 0.4), (n == 2) & (rng.random(SLOTS) < 0.7)
+    reads = (rng.uniform(0.01, 1, (SLOTS, 4)) * read[:, None]).astype(np.float32)
+
+    def frequency(state):
+        paths = [np.interp(places, range(KNOTS), own) for own in state[:-1].reshape(KNOTS, -1).T]
+        x = (shares.T * special.expit(paths)).sum(axis=0)
+        return x * (1 - errors[1]) + (1 - x) * errors[0]
+
+    def log_chance(state):
+        p = frequency(state)
+        of_reads = (stats.binom.pmf([0, 1, 2], 2, p[:, None]) * reads[:, :3]).sum(axis=1)
+        return np.log(np.where(read, of_reads, p**found * (1 - p) ** (n - found))).sum()
+
+    state, people = (
+        rng.normal(0, 3, KNOTS * ancestries + 1),
+        People(places.astype(int), places % 1, shares, errors),
+    )
+    parabola = Parabola(state, np.empty(1), np.empty(len(state)), np.empty((len(state), len(state))))
+    expand(calls_of(people, KNOTS, n, found.astype(float), reads), parabola)
+    p, slopes = frequency(state), optimize.approx_fprime(state, frequency)
+    information = slopes.T * np.where(read, reads[:, 3], n) / (p * (1 - p)) @ slopes
+    assert parabola.value[0] == pytest.approx(log_chance(state), abs=1e-5)
+    assert parabola.gradient == pytest.approx(optimize.approx_fprime(state, log_chance, 1e-7), abs=1e-4)
+    assert np.tril(parabola.information) == pytest.approx(np.tril(information), abs=1e-4)
+
+
+@pytest.mark.parametrize("most", [1, 127, 128, 40_000, 2**40])
+def test_packing_counts_loses_nothing(most):
+    counts = CellCounts(np.array([[[most, most, 0]]]), np.array([[[most, 1, 0]]]))
+    packed = counts.packed()
+    assert (packed.n.tolist(), packed.found.tolist()) == (counts.n.tolist(), counts.found.tolist())
+    assert packed.minor_frequency() == counts.minor_frequency()
