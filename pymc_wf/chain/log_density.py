@@ -56,7 +56,7 @@ class PathLayout:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class FreeVariable:
     """A variable for the chain to update, on an unconstrained scale."""
 
     at: slice  # of the input
@@ -72,7 +72,7 @@ class LogDensity:
     paths: list[PathLayout]
     term_spans: Ints  # (terms, 2), over the anchors
     place_spans: Ints  # (terms, 2), over the places; the same unless terms join loci
-    parameters: list[Parameter]  # any that a prior depends on come before it
+    parameters: list[FreeVariable]  # any that a prior depends on come before it
 
     @cached_property
     def groups(self) -> tuple[Ints, Ints]:

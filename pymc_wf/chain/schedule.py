@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_wf.chain import state
 from pymc_wf.chain.adapt.step_sizes import new_steps
-from pymc_wf.chain.log_density import LogDensity, Parameter, reach
+from pymc_wf.chain.log_density import FreeVariable, LogDensity, reach
 from pymc_wf.chain.moves.block_acceptance import assign_rounds
 from pymc_wf.chain.state import records
 from pymc_wf.model.process import Ints
@@ -23,7 +23,7 @@ def _widest(spans: Ints) -> Ints:
     return np.stack([spans[..., 0].min(axis=-1), spans[..., 1].max(axis=-1)], axis=-1)
 
 
-def _conflicts(model: LogDensity, parameter: Parameter, last_anchors: Ints) -> Ints:
+def _conflicts(model: LogDensity, parameter: FreeVariable, last_anchors: Ints) -> Ints:
     """The elements that change each term, directly or through a locus's frequencies, and then each locus."""
     by_locus = np.concatenate([_widest(parameter.spans[np.hstack(path.at)]) for path in model.paths])
     [on_path] = np.nonzero(model.term_spans[:, 1] >= 0)

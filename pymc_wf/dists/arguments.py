@@ -17,7 +17,7 @@ from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import constant_fold, rvs_in_graph
 from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, explicit_graph_inputs
 from pytensor.tensor import TensorVariable
 
 from pymc_wf.model.coefficients import Coefficients
@@ -36,6 +36,11 @@ def is_random(value: Any) -> bool:
     )
 
 
+def is_data(value: Variable) -> bool:
+    """Whether a tensor in a log density depends on nothing but constants and ``pm.Data``."""
+    return not is_random(value) and not list(explicit_graph_inputs([value]))
+
+
 def current(value: Any) -> Any:
     """The value that a number, array or tensor has now; a draw, if it is random."""
     if isinstance(value, pt.TensorConstant):
@@ -50,8 +55,8 @@ def shape_of(tensor: TensorVariable) -> tuple[int, ...]:
     return tuple(int(current(n)) for n in constant_fold(tuple(tensor.shape), raise_not_constant=False))
 
 
-def _holds_tensor(value: Any) -> bool:
-    return any(map(_holds_tensor, value)) if isinstance(value, list | tuple) else isinstance(value, Variable)
+def holds_tensor(value: Any) -> bool:
+    return any(map(holds_tensor, value)) if isinstance(value, list | tuple) else isinstance(value, Variable)
 
 
 def _check_support(x0: TensorVariable) -> None:
@@ -73,7 +78,7 @@ class TensorChecker(Checker):
     xp = pt
 
     def convert(self, value: Any, check: Check, dtype: str = "float64") -> TensorVariable:
-        if not _holds_tensor(value):
+        if not holds_tensor(value):
             return pt.constant(super().convert(value, check, dtype))
         tensor = pt.as_tensor_variable(value)
         if is_random(tensor):  # check a harmless stand-in of the same shape

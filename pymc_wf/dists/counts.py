@@ -11,12 +11,15 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BetaRV, UniformRV
 
 from pymc_wf.dists.arguments import TENSORS, current, describe, is_random, refuse_random, shape_of
-from pymc_wf.dists.counts_op import CountsInputs, CountsKind, CountsRV
+from pymc_wf.dists.counts_batch import CountsKind
+from pymc_wf.dists.counts_op import CountsInputs, CountsRV
+from pymc_wf.dists.natural_units import Arguments, DateAxis, explaining_units, to_diffusion_units
 from pymc_wf.marginal.batch import pack
 from pymc_wf.marginal.emission.tabulated import FREQUENCIES
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model import checks
 from pymc_wf.model.description import Description
+from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.start import BetaStart
 
 COUNTED = ("error_rate", "error_towards", "error_away", "overdispersion", "pool_size", "likelihoods")
@@ -36,7 +39,7 @@ class WrightFisherCounts(pm.Distribution):
 
     Parameters
     ----------
-    sigma, theta, times, t0, h, eta, rho
+    s, population, time_unit, mutation_rate, sigma, theta, times, t0, h, eta, rho
         As for :class:`WrightFisherPath`. Random `times` may change their order.
     error_rate, error_towards, error_away, overdispersion, pool_size, likelihoods
         As for :class:`WrightFisherPath`.
@@ -80,6 +83,7 @@ class WrightFisherCounts(pm.Distribution):
     ) -> TensorVariable:
         if "counts" in model:
             raise TypeError("WrightFisherCounts takes the counts as observed=, not as counts=.")
+        scaled, dates = to_diffusion_units(model)
         if emission is not None:
             if given := [*filter(model.__contains__, COUNTED), *["n"] * (n is not None)]:
                 raise ValueError(
@@ -87,14 +91,17 @@ class WrightFisherCounts(pm.Distribution):
                 )
             if observed is not None or segregating:
                 raise ValueError("emission holds the data itself; leave out observed and segregating.")
-            model["emission"] = table = _tabulate(emission, describe(**model))
+            with explaining_units(dates):
+                table = _tabulate(emission, describe(**scaled))
+            model["emission"] = scaled["emission"] = table
             n = observed = np.zeros(shape_of(table)[:-1], np.int64)
         elif n is None:
             raise TypeError(
                 "WrightFisherCounts needs n, the chromosomes sampled in each row, or an emission."
             )
         if observed is not None:
-            about = describe(n=n, counts=observed, **model)
+            with explaining_units(dates):
+                about = describe(n=n, counts=observed, **scaled)
             observed = _observed(about, segregating)
         return super().__new__(cls, name, n=n, observed=observed, segregating=segregating, dims=dims, **model)
 
@@ -104,21 +111,36 @@ class WrightFisherCounts(pm.Distribution):
     ) -> TensorVariable:
         """The counts outside a model, for ``pm.draw`` and ``pm.logp``. `size` gives the leading axes."""
         lengths = np.atleast_1d(size) if shape is None else shape[:-1]
-        about = describe(n=n, size=tuple(int(current(length)) for length in lengths), **model)
-        seen, start = about.observation, about.start
-        refuse_random("WrightFisherCounts", n=seen.n, pool_size=seen.pool_size)
+        scaled, dates = to_diffusion_units(model)
+        scaled |= {"n": n, "size": tuple(int(current(length)) for length in lengths)}
+        with explaining_units(dates):
+            about = describe(**scaled)
+            if not is_random(about.times):
+                check_span(current(about.times))
+        refuse_random("WrightFisherCounts", n=about.observation.n, pool_size=about.observation.pool_size)
         if shape is not None:
             full = (*about.batch, *shape_of(about.times))
             if tuple(int(current(length)) for length in shape) != full:
                 raise ValueError(f"The counts have shape {full}; give dims that name each axis, time last.")
-        if not is_random(about.times):
-            check_span(current(about.times))
-        if start.kind == "drawn":
-            about = replace(about, start=replace(start, x0=BetaStart(*beta_shapes(start.x0))))
-        layout, vectors = pack(about, TENSORS)
-        pool_size = pt.constant(np.int64(0)) if seen.pool_size is None else seen.pool_size
-        kind = CountsKind(about.batch, layout, start.born, bool(segregating))
-        return CountsRV.build(kind, CountsInputs(None, about.times, vectors, seen.n, pool_size))
+        return _build(about, scaled, bool(segregating), dates)
+
+
+def _build(
+    about: Description, arguments: Arguments, segregating: bool, dates: DateAxis | None
+) -> TensorVariable:
+    if about.start.kind == "drawn":
+        about = replace(about, start=replace(about.start, x0=BetaStart(*beta_shapes(about.start.x0))))
+    layout, vectors = pack(about, TENSORS)
+    sigma = pt.ones(about.batch, "float64")
+    unit_vectors = vectors
+    if not isinstance(arguments["sigma"], Piecewise):
+        sigma = TENSORS.spread(TENSORS.number("sigma", arguments["sigma"]), about.batch)
+        unit = describe(**arguments | {"sigma": 1.0, "size": about.batch})
+        _, unit_vectors = pack(replace(about, process=unit.process), TENSORS)
+    seen = about.observation
+    pool_size = pt.constant(np.int64(0)) if seen.pool_size is None else seen.pool_size
+    inputs = CountsInputs(None, about.times, vectors, seen.n, pool_size, sigma, unit_vectors)
+    return CountsRV.build(CountsKind(about.batch, layout, about.start.born, segregating), inputs, dates)
 
 
 def _tabulate(emission: Callable[[TensorVariable], Any], about: Description) -> TensorVariable:

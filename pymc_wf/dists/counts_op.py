@@ -16,7 +16,10 @@ from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.rewriting.basic import register_specialize
 
-from pymc_wf.dists.arguments import current
+from pymc_wf.dists.arguments import current, is_data, shape_of
+from pymc_wf.dists.counts_batch import GRADIENT_PATIENCE, CountsKind, to_batch
+from pymc_wf.dists.counts_table import CurveLogp, curve_logp
+from pymc_wf.dists.natural_units import DateAxis
 from pymc_wf.dists.pymc_internals import (
     draw_seed,
     register_logp,
@@ -24,12 +27,8 @@ from pymc_wf.dists.pymc_internals import (
     register_support_point,
 )
 from pymc_wf.dists.python_op import PythonOp
-from pymc_wf.marginal.batch import Batch, integers
 from pymc_wf.marginal.draws import sample_counts
-from pymc_wf.marginal.emission.calls import SETTINGS, WITH_LIKELIHOODS
-from pymc_wf.marginal.emission.tabulated import like_counts
 from pymc_wf.marginal.likelihood import evaluate, resolved
-from pymc_wf.marginal.series import Layout
 from pymc_wf.model.process import Floats, Ints
 
 
@@ -39,34 +38,8 @@ class CountsInputs(NamedTuple):
     vectors: Any  # (*batch, P)
     n: Any  # like the next, it broadcasts to (*batch, T)
     pool_size: Any  # 0 for no pool
-
-
-class CountsKind(NamedTuple):
-    batch: tuple[int, ...]
-    layout: Layout
-    born: bool  # whether the start is a t0
-    segregating: bool
-
-
-def to_batch(layout: Layout, vectors: Floats, n: Ints, pool_size: Ints, counts: Ints) -> Batch:
-    """Flatten the leading axes. `pm.set_data` may have changed any shape since the model was checked."""
-    shape = (*vectors.shape[:-1], layout.rows(vectors.shape[-1]))
-    try:
-        if counts.shape[-1:] != shape[-1:]:
-            raise ValueError
-        if counts.shape != shape:
-            shape = np.broadcast_shapes(shape, counts.shape)
-            vectors = np.broadcast_to(vectors, (*shape[:-1], vectors.shape[-1]))
-        data = [integers(value, shape).reshape(-1, shape[-1]) for value in (n, counts, pool_size)]
-    except ValueError:
-        raise ValueError(
-            f"The counts have shape {counts.shape} and n has {n.shape}, but the times and parameters make "
-            f"{shape}; change times, n and the counts together, and for other loci build a new model."
-        ) from None
-    batch = Batch(layout, np.array(vectors, np.float64, order="C").reshape(-1, vectors.shape[-1]), *data)
-    if layout.settings > WITH_LIKELIHOODS:
-        batch.n[:], batch.counts[:] = like_counts(batch.parameters().observation[..., SETTINGS:])
-    return batch
+    sigma: Any  # (*batch,); 1 if it is a Piecewise
+    unit_vectors: Any  # `vectors`, if that were 1
 
 
 def draw_counts(kind: CountsKind, seed: Any, vectors: Floats, n: Ints, pool_size: Ints) -> Ints:
@@ -83,7 +56,8 @@ def counts_logp(
     NUTS tries absurd points while it finds its step size. So with a gradient, a point that is out of reach is
     soon given up, and has the log density −inf, which after tuning shows as a divergence.
     """
-    batch, patience = to_batch(kind.layout, vectors, n, pool, counts), 0.05 if gradient else 1.0
+    batch = to_batch(kind.layout, vectors, n, pool, counts)
+    patience = GRADIENT_PATIENCE if gradient else 1.0
     values, gradients = evaluate(batch, segregating=kind.segregating, gradient=gradient, patience=patience)
     found = np.column_stack(
         [np.where(np.isnan(values), -np.inf, values) if gradient else resolved(batch, values), gradients]
@@ -96,18 +70,22 @@ class CountsRV(SymbolicRandomVariable):
     _print_name = ("WrightFisherCounts", "\\operatorname{WrightFisherCounts}")
     default_output = 1
     kind: CountsKind
+    dates: DateAxis | None  # None in diffusion units
 
     @classmethod
-    def build(cls, kind: CountsKind, inputs: CountsInputs) -> TensorVariable:
+    def build(cls, kind: CountsKind, inputs: CountsInputs, dates: DateAxis | None) -> TensorVariable:
         inputs = inputs._replace(rng=normalize_rng_param(inputs.rng))
         inner = CountsInputs(*(value.type() for value in inputs))
         next_rng, seed = draw_seed(inner.rng)
-        drawn = PythonOp(draw_counts, len(kind.batch) + 1, kind)(seed, *inner[2:]).astype("int64")
+        drawn = PythonOp(draw_counts, len(kind.batch) + 1, kind)(
+            seed, inner.vectors, inner.n, inner.pool_size
+        ).astype("int64")
         rows = inner.times.type.shape[0] or inner.times.shape[0]
         op = cls(
             inputs=list(inner), outputs=[next_rng, pt.specify_shape(drawn, (*kind.batch, rows))], ndim_supp=1
         )
         op.kind = kind
+        op.dates = dates
         return op(*inputs)
 
     def update(self, node: Apply) -> dict[Any, Any]:
@@ -115,6 +93,10 @@ class CountsRV(SymbolicRandomVariable):
 
     def dist_params(self, node: Apply) -> tuple[Any, ...]:
         return (CountsInputs(*node.inputs).vectors,)
+
+
+def is_counts(var: TensorVariable) -> bool:
+    return var.owner is not None and isinstance(var.owner.op, CountsRV)
 
 
 class CountsLogp(PythonOp):
@@ -146,7 +128,12 @@ def _share_with_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] | Non
 
 @register_logp(CountsRV)
 def _counts_logp(op: CountsRV, values: Any, *inputs: Any, **kwargs: Any) -> TensorVariable:
-    [counts], given = values, CountsInputs(*inputs)
+    [counts] = values
+    given = CountsInputs(*inputs)
+    data = (given.unit_vectors, given.n, given.pool_size, counts)
+    if all(map(is_data, data)) and shape_of(counts)[:-1] == op.kind.batch:
+        curve = CurveLogp(curve_logp, len(op.kind.batch) + 1, op.kind, "value")
+        return curve(given.sigma, *data)[0]
     density = CountsLogp(counts_logp, max(counts.ndim, given.vectors.ndim), op.kind, False)
     return density(given.vectors, given.n, given.pool_size, counts)[..., 0]
 
@@ -161,5 +148,11 @@ def _counts_support_point(op: CountsRV, rv: TensorVariable, *inputs: Any) -> Ten
 def _resize_counts(op: CountsRV, rv: TensorVariable, new_size: Any, expand: bool) -> TensorVariable:
     given = CountsInputs(*rv.owner.inputs)
     batch = tuple(int(current(size)) for size in new_size) + (op.kind.batch if expand else ())
-    vectors = pt.broadcast_to(given.vectors, (*batch, given.vectors.shape[-1]))
-    return CountsRV.build(op.kind._replace(batch=batch), given._replace(rng=None, vectors=vectors))
+    shape = (*batch, given.vectors.shape[-1])
+    resized = given._replace(
+        rng=None,
+        vectors=pt.broadcast_to(given.vectors, shape),
+        sigma=pt.broadcast_to(given.sigma, batch),
+        unit_vectors=pt.broadcast_to(given.unit_vectors, shape),
+    )
+    return CountsRV.build(op.kind._replace(batch=batch), resized, op.dates)

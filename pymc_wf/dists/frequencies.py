@@ -10,10 +10,12 @@ import xarray as xr
 from pymc_wf.chain.between import sample_between
 from pymc_wf.chain.log_density import Law
 from pymc_wf.dists.arguments import current, is_random, refuse_random
-from pymc_wf.dists.counts_op import CountsInputs, CountsRV, to_batch
+from pymc_wf.dists.counts_batch import to_batch
+from pymc_wf.dists.counts_op import CountsInputs, is_counts
 from pymc_wf.dists.fitted_dates import at_fitted_dates
+from pymc_wf.dists.natural_units import explaining_units
 from pymc_wf.dists.path_op import PathInputs, is_path
-from pymc_wf.dists.posterior import at_draws, posterior_of
+from pymc_wf.dists.posterior import at_draws, labelled, posterior_of
 from pymc_wf.dists.trajectory import is_trajectory
 from pymc_wf.exact.paths import sample_paths
 from pymc_wf.marginal.paths import sample_series
@@ -37,8 +39,8 @@ def sample_frequencies(
     counts
         An observed :class:`WrightFisherCounts` or a :class:`WrightFisherPath`, or its name.
     times : array or tensor of shape (G,), optional
-        In diffusion units; the sampling times by default. The frequency is 0 before `t0`. Without `t0`, no
-        time may precede the start.
+        In the variable's own units, which are dates if it has a `population`; the sampling times by default.
+        The frequency is 0 before `t0`. Without `t0`, no time may precede the start.
 
     Returns
     -------
@@ -46,22 +48,23 @@ def sample_frequencies(
     """
     model = pm.modelcontext(model)
     counts = model[counts] if isinstance(counts, str) else counts
-    if not (is_path(counts) or (counts in model.observed_RVs and isinstance(counts.owner.op, CountsRV))):
+    if not (is_path(counts) or (counts in model.observed_RVs and is_counts(counts))):
         raise ValueError(
             f"counts is {counts}; give an observed WrightFisherCounts or a WrightFisherPath of the model, "
             "or its name."
         )
-    inputs, sample = (PathInputs, _along_path) if is_path(counts) else (CountsInputs, _given_counts)
-    kind, times = counts.owner.op.kind, inputs(*counts.owner.inputs).times if times is None else times
-    coords: dict[str, Any] = {} if is_random(times) else {"time": checks.times(current(times))}
-    posterior, rng = posterior_of(idata), np.random.default_rng(random_seed)
-    drawn = sample(rng, model, posterior, counts, pt.as_tensor(coords.get("time", times)))
-    named = model.named_vars_to_dims.get(counts.name) or [None] * (len(kind.batch) + 1)
-    leading = [dim or f"{counts.name}_dim_{axis}" for axis, dim in enumerate(named[:-1])]
-    coords |= {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
-    coords |= {dim: list(model.coords[dim]) for dim in leading if model.coords.get(dim) is not None}
-    values = np.reshape(drawn, (posterior.sizes["chain"], posterior.sizes["draw"], *kind.batch, -1))
-    return xr.DataArray(values, dims=["chain", "draw", *leading, "time"], coords=coords, name="frequency")
+    dates = counts.owner.op.dates
+    if times is None:
+        inputs = PathInputs if is_path(counts) else CountsInputs
+        times = inputs(*counts.owner.inputs).times if dates is None else dates.sampled
+    coords = {} if is_random(times) else {"time": checks.times(current(times))}
+    times = coords.get("time", times)
+    times = pt.as_tensor(times if dates is None else dates.to_time("times", times))
+    posterior = posterior_of(idata)
+    sample = _along_path if is_path(counts) else _given_counts
+    with explaining_units(dates):
+        drawn = sample(np.random.default_rng(random_seed), model, posterior, counts, times)
+    return labelled(model, posterior, counts, drawn, "time").assign_coords(coords).rename("frequency")
 
 
 def _check_start(times: Floats, start: float) -> None:

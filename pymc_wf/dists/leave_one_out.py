@@ -1,101 +1,137 @@
-"""A pointwise log-likelihood of a path's counts that leave-one-out cross-validation can trust.
+"""A pointwise log-likelihood of the counts that leave-one-out cross-validation can trust.
 
 LOO reweights each draw by 1/p(count | the rest of the draw). A large sample all but fixes the frequency at
 its own date, so given that frequency the weights are too uneven to use. With the path integrated out,
 
     p(countᵢ | other counts, parameters) = p(all counts | parameters) / p(other counts | parameters),
 
-they estimate the same quantity and vary only with the parameters.
+they estimate the same quantity and vary only with the parameters. :mod:`pymc_wf.marginal.smoothing` gives
+that ratio for all the rows of a series at once.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
+from pytensor.tensor import TensorVariable
 
 from pymc_wf.dists.arguments import INTERPRETED, current
 from pymc_wf.dists.counts import beta_shapes
+from pymc_wf.dists.counts_batch import to_batch
+from pymc_wf.dists.counts_op import CountsInputs, is_counts
 from pymc_wf.dists.emission import observation_of
-from pymc_wf.dists.path_op import PathInputs, PathKind, is_path, other_terms
-from pymc_wf.dists.posterior import at_draws, posterior_of
+from pymc_wf.dists.path_op import PathInputs, is_path, other_terms
+from pymc_wf.dists.posterior import at_draws, labelled, posterior_of
 from pymc_wf.dists.pymc_internals import group_dataset, set_group
-from pymc_wf.marginal.likelihood import log_likelihood
+from pymc_wf.marginal.batch import Batch, make_batch
+from pymc_wf.marginal.smoothing import leave_one_out
 from pymc_wf.model.description import Description
 from pymc_wf.model.observation import Observation
-from pymc_wf.model.process import Floats, Ints, Process
+from pymc_wf.model.process import Floats, Process
 from pymc_wf.model.start import BetaStart, Start
 
 # Where log p(count | frequency) has a smaller standard deviation than this, the weights are even already.
 _EVEN = 0.3
 
 
-def compute_log_likelihood(idata: Any, path: Any, *, model: pm.Model | None = None) -> Any:
-    """Add the pointwise log-likelihood of a path's counts to `idata`, for ``az.loo`` and ``az.compare``.
+def compute_log_likelihood(idata: Any, path: str | TensorVariable, *, model: pm.Model | None = None) -> Any:
+    """Add the log-likelihood of each row's count to `idata`, for ``az.loo`` and ``az.compare``.
 
     What LOO leaves out is one row's count at one locus. Earlier and later counts stay in, so it scores how
-    well a missing sample is filled in, not a forecast. Each count that has much say in its own frequency
-    costs one marginal likelihood a draw: thin a long posterior first.
+    well a missing sample is filled in, not a forecast. A series costs about three likelihoods a draw: thin a
+    long posterior first.
 
     Parameters
     ----------
     idata
         The output of ``pm.sample``. It is changed, and returned.
     path
-        A :class:`WrightFisherPath` with counts and no other terms, or its name.
+        An observed :class:`WrightFisherCounts`, or a :class:`WrightFisherPath` with counts and no other
+        terms; or its name.
     """
     model = pm.modelcontext(model)
-    path = model[path] if isinstance(path, str) else path
-    if not is_path(path) or path.owner.op.kind.counts_name is None:
-        raise ValueError(f"path is {path}; give a WrightFisherPath that has counts, or its name.")
+    variable = model[path] if isinstance(path, str) else path
+    if is_counts(variable) and variable in model.observed_RVs:
+        found = _of_counts(model, posterior_of(idata), variable)
+    elif is_path(variable) and variable.owner.op.kind.counts_name is not None:
+        found = _of_path(model, idata, variable)
+    else:
+        raise ValueError(
+            f"path is {variable}; give a WrightFisherPath that has counts, an observed WrightFisherCounts, "
+            "or its name."
+        )
+    group = found.to_dataset()
+    if hasattr(idata, "log_likelihood"):
+        group = group_dataset(idata, "log_likelihood").assign(group)
+    set_group(idata, "log_likelihood", group)
+    return idata
+
+
+def _given_the_others(batch: Batch) -> Floats:
+    """log p(count | the other counts of its series), by series and row."""
+    return np.concatenate([leave_one_out(batch[i : i + 1]) for i in range(len(batch.n))])
+
+
+def _of_counts(model: pm.Model, posterior: xr.Dataset, counts: TensorVariable) -> xr.DataArray:
+    kind = counts.owner.op.kind
+    if kind.segregating:
+        raise NotImplementedError(
+            f"{counts.name} is conditioned on segregating, which is a property of all its rows together; "
+            "use pm.compute_log_likelihood, which leaves out whole series."
+        )
+    given = CountsInputs(*counts.owner.inputs)
+    data = [np.asarray(current(value)) for value in (given.n, given.pool_size, model.rvs_to_values[counts])]
+    values = []
+    for [vectors] in at_draws(model, posterior, [given.vectors]):
+        batch = to_batch(kind.layout, vectors, *data)
+        values.append(_given_the_others(batch))
+    found = labelled(model, posterior, counts, np.array(values)).rename(counts.name)
+    if batch.n.all():
+        return found
+    # An empty row is no observation, and ArviZ cannot weigh one, so list the others on one axis.
+    sampled = np.nonzero(batch.n.reshape(found.shape[2:]))
+    axis = f"{counts.name}_sample"
+    return found.isel(
+        {dim: xr.DataArray(at, dims=axis) for dim, at in zip(found.dims[2:], sampled, strict=True)}
+    )
+
+
+def _of_path(model: pm.Model, idata: Any, path: TensorVariable) -> xr.DataArray:
     if others := other_terms(model, path):
         raise NotImplementedError(
             f"{others[0].name} depends on {path.name}, which can be integrated out only under its own "
             "counts; use pm.compute_log_likelihood, and refit without each row whose Pareto k is high."
         )
-    kind, given = path.owner.op.kind, PathInputs(*path.owner.inputs)
+    kind = path.owner.op.kind
     [counts] = (rv for rv in model.observed_RVs if rv.name == kind.counts_name)
     found = pm.compute_log_likelihood(
         idata, var_names=[counts.name], model=model, extend_inferencedata=False, progressbar=False,
         compile_kwargs={"mode": INTERPRETED},
     )[counts.name]  # fmt: skip
-    values = found.to_numpy().reshape(-1, *found.shape[2:])
-    [rows] = np.nonzero((values.std(axis=0) > _EVEN).reshape(-1, values.shape[-1]).any(axis=0))
-    if len(rows):
-        x0 = pt.stack(pt.broadcast_arrays(*beta_shapes(given.x0))) if kind.start == "drawn" else given.x0
-        how, seen = observation_of(path, counts), current(model.rvs_to_values[counts])
-        settings = how.given()
-        wanted = [given.times, given.origin, x0, *given.process, *settings.values()]
-        for i, draw in enumerate(at_draws(model, posterior_of(idata), wanted)):
-            observation = Observation(**dict(zip(settings, draw[-len(settings) :], strict=True)))
-            values[i][..., rows] = _given_the_others(kind, rows, seen, observation, *draw[: -len(settings)])
-    found = found.copy(data=values.reshape(found.shape)).to_dataset()
-    if hasattr(idata, "log_likelihood"):
-        found = group_dataset(idata, "log_likelihood").assign(found)
-    set_group(idata, "log_likelihood", found)
-    return idata
+    values = found.to_numpy().reshape(found.shape[0] * found.shape[1], -1, found.shape[-1])
+    uneven = np.flatnonzero((values.std(axis=0) > _EVEN).any(axis=-1))
+    if len(uneven):
+        for i, batch in enumerate(_path_batches(model, posterior_of(idata), path, counts)):
+            values[i, uneven] = _given_the_others(batch[uneven])
+    return found.copy(data=values.reshape(found.shape))
 
 
-def _given_the_others(
-    kind: PathKind,
-    rows: Ints,
-    counts: Ints,
-    observation: Observation,
-    times: Floats,
-    origin: Floats,
-    x0: Floats,
-    *rest: Any,
-) -> Floats:
-    """log p(count | the other counts) at each of `rows`, for one draw of the parameters."""
-    changes, *coefficients = rest
-    batch = (len(rows) + 1, *kind.batch)  # all the rows, and then all but one
-    kept = (np.arange(len(times)) != np.append(-1, rows)[:, None]).reshape(
-        batch[0], *[1] * len(kind.batch), -1
-    )
-    process = Process(changes, *(np.broadcast_to(c, (batch[0], *c.shape)) for c in coefficients))
-    law = BetaStart(*x0) if kind.start == "drawn" else x0 if kind.start == "given" else None
-    start = Start(kind.start, law, np.broadcast_to(origin, batch) if kind.born else None)
-    seen = replace(observation, n=observation.n * kept)
-    logs = log_likelihood(Description(batch, times, process, start, seen, counts * kept)).reshape(batch)
-    return np.moveaxis(logs[0] - logs[1:], 0, -1)
+def _path_batches(
+    model: pm.Model, posterior: xr.Dataset, path: TensorVariable, counts: TensorVariable
+) -> Iterator[Batch]:
+    """The path's series at each draw, as the likelihood takes them."""
+    kind = path.owner.op.kind
+    given = PathInputs(*path.owner.inputs)
+    x0 = pt.stack(pt.broadcast_arrays(*beta_shapes(given.x0))) if kind.start == "drawn" else given.x0
+    settings = observation_of(path, counts).given()
+    seen = current(model.rvs_to_values[counts])
+    wanted = [given.times, given.origin, x0, *given.process, *settings.values()]
+    for times, origin, first, *rest in at_draws(model, posterior, wanted):
+        law = BetaStart(*first) if kind.start == "drawn" else first if kind.start == "given" else None
+        start = Start(kind.start, law, origin if kind.born else None)
+        process = Process(*rest[: len(given.process)])
+        observation = Observation(**dict(zip(settings, rest[len(given.process) :], strict=True)))
+        yield make_batch(Description(kind.batch, times, process, start, observation, seen))

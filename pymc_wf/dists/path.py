@@ -15,13 +15,18 @@ from pytensor.tensor import TensorVariable
 from pymc_wf.dists.arguments import current, describe, is_random, refuse_random
 from pymc_wf.dists.emission import counts_distribution, is_zero
 from pymc_wf.dists.fitted_dates import at_fitted_dates
+from pymc_wf.dists.natural_units import Arguments, DateAxis, explaining_units, to_diffusion_units
 from pymc_wf.dists.path_op import PathInputs, PathKind, PathRV
 from pymc_wf.dists.trajectory import TrajectoryRV
 from pymc_wf.model import checks
 from pymc_wf.model.description import Description
+from pymc_wf.model.units import Population
 
 # The models that hold a path, for choosing steps when pm.sample is given a model that is not in context.
 MODELS: weakref.WeakSet[pm.Model] = weakref.WeakSet()
+_OF_THE_DIFFUSION = {
+    "s", "population", "time_unit", "mutation_rate", "sigma", "theta", "times", "t0", "x0", "h", "eta", "rho",
+}  # fmt: skip
 
 
 class WrightFisherPath(pm.Distribution):
@@ -31,22 +36,32 @@ class WrightFisherPath(pm.Distribution):
 
         dX = ½ [ σ X(1−X) η(X) + θ₁(1−X) − θ₂X ] dt + √( X(1−X) / ρ ) dW
 
-    Time runs forward, in units of 2Nₑ generations for diploids; σ = 2Nₑs and θ = 4Nₑu. The variable has
-    one entry for each row of `times`. ``pm.sample()`` gives it, and the variables that it depends on, to
+    Give `s`, `population` and `time_unit`, and every time is a date. Or give `sigma` and `theta`, and time
+    runs forward in units of 2Nₑ generations for diploids; σ = 2Nₑs and θ = 4Nₑu. The variable has one entry
+    for each row of `times`. ``pm.sample()`` gives it, and the variables that it depends on, to
     :class:`BridgeGibbs`. Leading axes of the parameters and counts are independent loci or replicates.
 
     Parameters
     ----------
+    s : number, tensor or Piecewise
+        Selection coefficient: the fitnesses are 1, e^(hs) and e^s.
+    population : Population
+        The size, which may be random, the generation time and the ploidy.
+    time_unit : "years_bp", "year", "generations_ago" or "generation"
+        Of `times`, `t0`, `grid` and the changes of each Piecewise.
+    mutation_rate : number, tensor or Piecewise, or a pair of them, optional
+        A site and a generation, towards and away from the allele. By default the population's, which is 0.
     sigma : number, tensor or Piecewise
-        Scaled selection coefficient.
+        Scaled selection coefficient, in place of the four above.
     theta : pair of numbers, tensors or Piecewise
-        Scaled mutation rates towards and away from the allele. Either may be 0.
+        Scaled mutation rates towards and away from the allele, with `sigma`. Either may be 0.
     times : array of shape (T,)
         Sampling times, in any order, ties allowed.
     n, counts : arrays of shape (..., T), optional
         Chromosomes sampled and copies found. They add the observed variable ``{name}_counts``.
     t0 : number or tensor, optional
-        The allele's birth. Its frequency is 0 before then and `x0` (by default 0) at birth.
+        The allele's birth. Its frequency is 0 before then and `x0` at birth. That is by default 0; or one
+        copy, in a `population` with no mutation towards the allele.
     x0 : number, tensor, distribution or "stationary", optional
         Without `t0`, the frequency at the first sampling time.
     h, eta : tensor, optional
@@ -74,10 +89,10 @@ class WrightFisherPath(pm.Distribution):
     .. code-block:: python
 
         with pm.Model():
-            sigma = pm.Normal("sigma", 0, 10)
-            age = pm.Exponential("age", 3)
-            wf.WrightFisherPath("x", sigma=sigma, t0=0.5 - age, theta=(0.1, 0.1),
-                                times=[0.5, 0.7, 0.9], n=20, counts=[4, 12, 18])
+            s = pm.Normal("s", 0, 0.01)
+            born = pm.Uniform("born", 9000, 30000)
+            wf.WrightFisherPath("x", s=s, t0=born, population=wf.Population(3000, generation_time=8),
+                                time_unit="years_bp", times=[9000, 5000, 1000], n=20, counts=[4, 12, 18])
             idata = pm.sample()
     """
 
@@ -87,9 +102,13 @@ class WrightFisherPath(pm.Distribution):
         cls,
         name: str,
         *,
-        sigma: Any,
-        theta: Any,
         times: Any,
+        s: Any = None,
+        population: Population | None = None,
+        time_unit: str | None = None,
+        mutation_rate: Any = None,
+        sigma: Any = None,
+        theta: Any = None,
         n: Any = None,
         counts: Any = None,
         t0: Any = None,
@@ -109,12 +128,14 @@ class WrightFisherPath(pm.Distribution):
         model = pm.modelcontext(None)
         dims = convert_dims(dims)
         lengths = [int(current(model.dim_lengths[d])) if d in model.dim_lengths else None for d in dims or ()]
-        about = describe(
-            sigma=sigma, theta=theta, times=times, n=n, counts=counts, t0=t0, x0=x0, h=h, eta=eta, rho=rho,
+        arguments = dict(
+            s=s, population=population, time_unit=time_unit, mutation_rate=mutation_rate, sigma=sigma,
+            theta=theta, times=times, n=n, counts=counts, t0=t0, x0=x0, h=h, eta=eta, rho=rho, grid=grid,
             error_rate=error_rate, error_towards=error_towards, error_away=error_away,
             overdispersion=overdispersion, likelihoods=likelihoods, pool_size=pool_size,
             size=tuple(filter(None, lengths[:-1])) if all(lengths[:-1]) else (),
         )  # fmt: skip
+        about, path = _build(arguments, None if counts is None else model.name_for(f"{name}_counts"))
         _check_observation(about)
         shape = (*about.batch, len(current(about.times)))
         if dims and (
@@ -123,8 +144,7 @@ class WrightFisherPath(pm.Distribution):
             raise ValueError(
                 f"dims is {dims} but the path has shape {shape}; name each axis, with time last."
             )
-        counts_name = None if about.counts is None else model.name_for(f"{name}_counts")
-        path = _register(model, _build(about, grid, counts_name), name, dims)
+        path = _register(model, path, name, dims)
         if about.counts is not None:
             observed = about.counts
             if current(observed).shape != shape:
@@ -134,32 +154,21 @@ class WrightFisherPath(pm.Distribution):
             )
         if grid is not None:
             axis = f"{model.name_for(name)}_grid"
-            model.add_coord(axis, current(PathInputs(*path.owner.inputs).grid))
+            model.add_coord(axis, checks.times(current(grid), "grid"))
             leading = dims[:-1] if dims else [f"{path.name}_axis_{i}" for i in range(len(about.batch))]
             _register(model, TrajectoryRV.build(path), f"{name}_trajectory", (*leading, axis))
         MODELS.add(model.root)
         return path
 
     @classmethod
-    def dist(
-        cls,
-        *,
-        sigma: Any,
-        theta: Any,
-        times: Any,
-        t0: Any = None,
-        x0: Any = None,
-        h: Any = None,
-        eta: Any = None,
-        rho: Any = 1,
-        size: int | tuple[int, ...] = (),
-    ) -> TensorVariable:
-        """The frequencies outside a model, for ``pm.draw``. `size` gives the leading axes."""
-        leading = tuple(np.atleast_1d(size).astype(int).tolist())
-        about = describe(
-            sigma=sigma, theta=theta, times=times, t0=t0, x0=x0, h=h, eta=eta, rho=rho, size=leading
-        )
-        return _build(about, None, None)
+    def dist(cls, *, size: int | tuple[int, ...] = (), **arguments: Any) -> TensorVariable:
+        """The frequencies outside a model, for ``pm.draw``. `size` gives the leading axes.
+
+        It takes the arguments that describe the diffusion and its start, and `times`.
+        """
+        if unknown := arguments.keys() - _OF_THE_DIFFUSION:
+            raise TypeError(f"WrightFisherPath.dist takes no {min(unknown)}; it draws only the frequencies.")
+        return _build(arguments | {"size": tuple(np.atleast_1d(size).astype(int).tolist())}, None)[1]
 
 
 def _check_observation(about: Description) -> None:
@@ -174,9 +183,20 @@ def _check_observation(about: Description) -> None:
                 raise ValueError(f"{name} does nothing without counts; give counts too.")
 
 
-def _build(about: Description, grid: Any, counts_name: str | None) -> TensorVariable:
+def _build(arguments: Arguments, counts_name: str | None) -> tuple[Description, TensorVariable]:
+    scaled, dates = to_diffusion_units(arguments)
+    grid = scaled.pop("grid", None)
+    with explaining_units(dates):
+        about = describe(**scaled)
+        return about, _path_variable(about, grid, counts_name, dates)
+
+
+def _path_variable(
+    about: Description, grid: Any, counts_name: str | None, dates: DateAxis | None
+) -> TensorVariable:
     refuse_random("WrightFisherPath", "; give an array of times", grid=grid)
-    start, origin = about.start, about.origin(pt)
+    start = about.start
+    origin = about.origin(pt)
     if not is_random(about.times):
         checks.path_span(current(about.times))
     grid = np.empty(0) if grid is None else checks.times(current(grid), "grid")
@@ -186,7 +206,7 @@ def _build(about: Description, grid: Any, counts_name: str | None) -> TensorVari
         checks.require("grid", grid, grid >= first, remedy)
     x0 = pt.constant(np.zeros(about.batch)) if start.x0 is None else start.x0
     inputs = PathInputs(None, pt.constant(grid), about.times, origin, x0, *about.process)
-    return PathRV.build(PathKind(about.batch, start.kind, start.born, counts_name), inputs)
+    return PathRV.build(PathKind(about.batch, start.kind, start.born, counts_name), inputs, dates)
 
 
 def _register(model: pm.Model, rv: TensorVariable, name: str, dims: Any) -> TensorVariable:

@@ -28,6 +28,7 @@ from pytensor.tensor import TensorVariable
 from pymc_wf.augmented.density import anchor_times, bare_table, log_density
 from pymc_wf.dists.arguments import current
 from pymc_wf.dists.forward import draw_frequencies
+from pymc_wf.dists.natural_units import DateAxis
 from pymc_wf.dists.pymc_internals import (
     refuse_optimisers,
     register_logp,
@@ -83,11 +84,12 @@ class PathRV(SymbolicRandomVariable):
     _print_name = ("WrightFisherPath", "\\operatorname{WrightFisherPath}")
     default_output = 1
     kind: PathKind
+    dates: DateAxis | None  # None in diffusion units
     store: Any
     fitted_times: Any  # a shared variable: the times when the model was built, or last given to a step
 
     @classmethod
-    def build(cls, kind: PathKind, inputs: PathInputs) -> TensorVariable:
+    def build(cls, kind: PathKind, inputs: PathInputs, dates: DateAxis | None) -> TensorVariable:
         inputs = inputs._replace(rng=normalize_rng_param(inputs.rng))
         inner = PathInputs(*(value.type() for value in inputs))
         next_rng, drawn = draw_frequencies(
@@ -103,6 +105,7 @@ class PathRV(SymbolicRandomVariable):
         on_grid = pt.specify_shape(drawn[..., rows:], (*kind.batch, inner.grid.shape[0]))
         op = cls(inputs=list(inner), outputs=[next_rng, x, on_grid], ndim_supp=1)
         op.kind = kind
+        op.dates = dates
         op.store = pytensor.shared(np.empty((0, 4)), name="knots", shape=(None, None))
         op.fitted_times = pytensor.shared(np.array(current(inputs.times)), name="fitted_times")
         return op(*inputs)
@@ -238,4 +241,4 @@ def _resize_path(op: PathRV, rv: TensorVariable, new_size: Any, expand: bool) ->
     }
     if old.start == "drawn":
         resized["x0"] = change_dist_size(given.x0, batch)
-    return PathRV.build(PathKind(batch, old.start, old.born), given._replace(rng=None, **resized))
+    return PathRV.build(PathKind(batch, old.start, old.born), given._replace(rng=None, **resized), op.dates)

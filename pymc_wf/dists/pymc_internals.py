@@ -4,8 +4,10 @@ Those are PyMC 5 (PyTensor 2, ArviZ 0) and PyMC 6 (PyTensor 3, ArviZ 1). The dis
 PyMC's own guide to implementing a distribution, under names that say what they register.
 """
 
+import sys
 from collections.abc import Callable
 from importlib import import_module
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from pymc.distributions.shape_utils import _change_dist_size
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
 from pymc.logprob.transform_value import TransformedValue, TransformedValueRV
+from pymc.model import Model
 from pymc.step_methods.compound import BlockedStep
 from pytensor.graph.op import Op
 from pytensor.tensor import subtensor
@@ -87,6 +90,14 @@ def refuse_optimisers(applies: Callable[[Any], bool], message: str) -> None:
         if not kwargs.get("use_jacobian", True) and applies(rvs[0]):
             raise NotImplementedError(message)
         return theirs(op, values, *rvs, **kwargs)
+
+
+def is_checking_start() -> bool:
+    """Whether ``pm.sample`` is asking only if the log density at a starting point is finite."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code is not Model.check_start_vals.__code__:
+        frame = frame.f_back
+    return frame is not None
 
 
 def compiled_kernel(function: Any) -> Any:

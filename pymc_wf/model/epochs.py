@@ -1,6 +1,6 @@
 """A parameter that changes at given times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Piecewise:
 
     changes: Any
     values: Any
+    in_diffusion_time: bool = field(default=False, repr=False)  # so a distribution in dates leaves it be
 
 
 def merge_changes(*changes: Floats) -> tuple[Floats, list[Ints]]:

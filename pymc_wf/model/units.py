@@ -186,7 +186,7 @@ class Population:
             )
         if not np.isfinite(dates[1:]).all() or len(set(dates)) < len(dates):
             raise ValueError("The size history has a missing or repeated date; give one row for each epoch.")
-        return Piecewise(self.to_time(dates[1:], time_unit), sizes / self.Ne)
+        return Piecewise(self.to_time(dates[1:], time_unit), sizes / self.Ne, in_diffusion_time=True)
 
     def to_history(self, rho: "Piecewise", time_unit: str) -> "pd.DataFrame":
         """The inverse of `to_rho`, for numbers."""

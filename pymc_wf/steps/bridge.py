@@ -23,7 +23,7 @@ from pymc_wf.dists.path_op import is_path
 from pymc_wf.dists.pymc_internals import ChainStep
 from pymc_wf.dists.trajectory import is_trajectory
 from pymc_wf.steps.boundary import check_boundaries
-from pymc_wf.steps.logp.target import Target
+from pymc_wf.steps.logp.compiled import CompiledModel
 from pymc_wf.steps.paths import PathView
 from pymc_wf.steps.start import start_chain
 
@@ -91,7 +91,7 @@ class BridgeGibbs(ChainStep):
         self._prepare(self._model.initial_point() if initial_point is None else initial_point)
         moves = {
             OF_PATH,
-            *(OF_START if p.moves_start else OF_PARAMETER for p in self._target.parameters),
+            *(OF_START if p.moves_start else OF_PARAMETER for p in self._compiled.parameters),
         }
         self._rates = [(move, name) for move, name in _RATES.items() if move in moves]
         dtypes = {"skeleton_size": np.int64, "sweeps": np.int64} | {
@@ -99,16 +99,18 @@ class BridgeGibbs(ChainStep):
         }
         self.stats_dtypes = [dtypes]
         self.stats_dtypes_shapes: dict[str, Any] = {name: (dtype, []) for name, dtype in dtypes.items()}
-        Chain(self._target.describe(), self.rng).compile()
+        Chain(self._compiled.describe(), self.rng).compile()
 
     def _prepare(self, point: PointType) -> None:
         rvs = {var: self._model.values_to_rvs[var] for var in self.vars}
         self._paths = [PathView(self._model, rv) for rv in rvs.values() if is_path(rv)]
         owned = [var for var, rv in rvs.items() if not (is_path(rv) or is_trajectory(rv))]
-        self._target = Target(self._model, self._paths, owned, point)
-        self._owned = [(v.name, self._target.variables[v.name], point[v.name].shape, v.dtype) for v in owned]
-        self._shared = not self._target.owns_laws  # with steps that need the single ceiling
-        self._read = [*self._target.variables, *(path.name for path in self._paths)]
+        self._compiled = CompiledModel(self._model, self._paths, owned, point)
+        self._owned = [
+            (v.name, self._compiled.variables[v.name], point[v.name].shape, v.dtype) for v in owned
+        ]
+        self._shared = not self._compiled.owns_laws  # with steps that need the single ceiling
+        self._read = [*self._compiled.variables, *(path.name for path in self._paths)]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_chain": None, "_warmup": None}
@@ -117,11 +119,11 @@ class BridgeGibbs(ChainStep):
         self._chain, self.tune = None, True
 
     def _start(self, point: PointType) -> Chain:
-        if not self._target.is_current():
+        if not self._compiled.is_current():
             self._prepare(point)
-        self._chain = chain = Chain(self._target.describe(), self.rng)
+        self._chain = chain = Chain(self._compiled.describe(), self.rng)
         potentials = {potential.name for potential in self._model.potentials}
-        names = [None if name in potentials else name for name in self._target.term_names]
+        names = [None if name in potentials else name for name in self._compiled.term_names]
         check_boundaries(chain.model, chain.inputs, names)
         chain.set_tuning(self.tune)
         self._warmup = Warmup(chain)
@@ -130,17 +132,17 @@ class BridgeGibbs(ChainStep):
         return chain
 
     def _load(self, chain: Chain, point: PointType, changed: set[str]) -> None:
-        for name, at in self._target.variables.items():
+        for name, at in self._compiled.variables.items():
             chain.inputs[at] = point[name].ravel()
-        if changed.isdisjoint(self._target.law_names | {path.name for path in self._paths}):
+        if changed.isdisjoint(self._compiled.law_names | {path.name for path in self._paths}):
             chain.read_terms()
             return
-        for path, logits in zip(self._paths, self._target.logits, strict=True):
+        for path, logits in zip(self._paths, self._compiled.logits, strict=True):
             if logits:
                 chain.inputs[logits] = path.logits(point)
         tables, first = [path.read(point) for path in self._paths], 0
         if any(table is None for table in tables):
-            start_chain(chain, self._target, self._paths, point)
+            start_chain(chain, self._compiled, self._paths, point)
             return
         if self._written and not self._shared:
             raise NotImplementedError(
@@ -166,7 +168,7 @@ class BridgeGibbs(ChainStep):
         key = table.item(density.KEY)
         for name, at, shape, dtype in self._owned:
             point[name] = chain.inputs[at].astype(dtype).reshape(shape)
-        for path, logits in zip(self._paths, self._target.logits, strict=True):
+        for path, logits in zip(self._paths, self._compiled.logits, strict=True):
             path.write(point, table, key, chain.inputs[logits] if logits else path.no_logits)
             key += path.loci
         self._written = [point[name].tobytes() for name in self._read]
@@ -189,7 +191,7 @@ class BridgeGibbs(ChainStep):
                     "as mean + spread * pm.Normal(...)."
                 )
         if self.sweeps is None and not self._shared:
-            most = _MOST_SWEEPS if len(self._owned) == len(self._target.variables) else _MOST_BESIDE_OTHERS
+            most = _MOST_SWEEPS if len(self._owned) == len(self._compiled.variables) else _MOST_BESIDE_OTHERS
             self._sweeps = self._warmup.sweeps_per_draw(last, most)
 
     def stop_tuning(self) -> None:

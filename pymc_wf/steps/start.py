@@ -11,20 +11,20 @@ from pymc_wf.chain.driver import Chain
 from pymc_wf.dists.path_op import REFUSAL, SUPPORT_POINT
 from pymc_wf.model import checks
 from pymc_wf.model.process import Floats
-from pymc_wf.steps.logp.target import Target
+from pymc_wf.steps.logp.compiled import CompiledModel
 from pymc_wf.steps.paths import PathView
 
 _SEARCH = 300  # sweeps in which to find a path that the model allows
 
 
-def start_chain(chain: Chain, target: Target, paths: list[PathView], point: PointType) -> None:
+def start_chain(chain: Chain, compiled: CompiledModel, paths: list[PathView], point: PointType) -> None:
     """Give a chain, whose inputs hold the point's other variables, paths of positive density."""
     starts = [(law.t0[:, 0], law.x0[:, 0]) for law in chain.model.laws(chain.inputs)]
     for t0, x0 in starts:
         checks.finite("t0 at the initial point", t0)
         checks.frequency("x0 at the initial point", x0)
     fitted, first = smooth_paths(chain.model, chain.inputs), 0
-    for path, angles, logits in zip(paths, fitted, target.logits, strict=True):
+    for path, angles, logits in zip(paths, fitted, compiled.logits, strict=True):
         times, frequencies = path.times, path.frequencies(point)
         if not ((frequencies >= 0) & (frequencies <= 1)).all() or not path.first_key(point).is_integer():
             raise ValueError(f"{path.rv.name} does not start from frequencies between 0 and 1. {REFUSAL}")
@@ -46,7 +46,7 @@ def start_chain(chain: Chain, target: Target, paths: list[PathView], point: Poin
     for path, (t0, x0) in zip(paths, starts, strict=True):
         path.check_start(t0, x0)
     names = sorted(
-        {name for name, term in zip(target.term_names, chain.terms, strict=True) if not np.isfinite(term)}
+        {name for name, term in zip(compiled.term_names, chain.terms, strict=True) if not np.isfinite(term)}
     )
     raise SamplingError(
         f"The log density of {', '.join(names)} is not finite at the initial point, for any path tried. "

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from pymc_wf.augmented import density
-from pymc_wf.chain.log_density import NO_SPAN, Law, LogDensity, Parameter, PathLayout
+from pymc_wf.chain.log_density import NO_SPAN, FreeVariable, Law, LogDensity, PathLayout
 from pymc_wf.exact.paths import sample_paths
 from pymc_wf.exact.stationary import sample_stationary
 from pymc_wf.model.process import THETA_FLOOR, flatten
@@ -172,7 +172,8 @@ def log_density(family, a, b, counts):
 
     by_locus = spans(np.full(anchors + loci, -1), index, np.repeat(index, len(flat)))
     parameters = [
-        Parameter(slice(start, start + loci), False, by_locus) for start in anchors + loci * np.array([1, 2])
+        FreeVariable(slice(start, start + loci), False, by_locus)
+        for start in anchors + loci * np.array([1, 2])
     ]
     terms = spans(np.arange(anchors), DATES * index, np.full(loci, -1))
     return LogDensity(_function, inputs, np.empty(0), [layout], terms, terms, parameters)

@@ -26,14 +26,14 @@ def lactase_three_epochs():
     return arguments(POSTERIORS["lactase"], sigma) | {"counts": POSTERIORS["lactase"]["counts"]}
 
 
-def hundred_loci():
+def hundred_loci(loci=100):
     """s is regressed on a covariate, with a random effect; Nₑ is 1,000."""
     rng, times = np.random.default_rng(0), np.arange(0, 61, 15) / 2000
-    covariate = rng.normal(size=100)
-    truth = wf.Diffusion(2000 * (0.01 + 0.02 * covariate + rng.normal(0, 0.01, 100)), theta=(0, 0))
-    counts = rng.binomial(100, truth.sample_path(rng.uniform(0.1, 0.9, 100), times, rng=rng))
+    covariate = rng.normal(size=loci)
+    truth = wf.Diffusion(2000 * (0.01 + 0.02 * covariate + rng.normal(0, 0.01, loci)), theta=(0, 0))
+    counts = rng.binomial(100, truth.sample_path(rng.uniform(0.1, 0.9, loci), times, rng=rng))
     s = pm.Normal("intercept", 0, 0.05) + pm.Normal("slope", 0, 0.05) * covariate
-    s += pm.HalfNormal("spread", 0.05) * pm.Normal("effect", shape=100)
+    s += pm.HalfNormal("spread", 0.05) * pm.Normal("effect", shape=loci)
     return {
         "sigma": 2000 * s,
         "theta": (0, 0),
@@ -42,6 +42,42 @@ def hundred_loci():
         "n": 100,
         "counts": counts,
     }
+
+
+def gaussian_process():
+    """s follows a Gaussian process over 50 epochs of 4 generations, in four replicates; Nₑ is 1,000."""
+    rng = np.random.default_rng(0)
+    edges = np.arange(0, 201, 4) / 2000
+    middles = np.linspace(0.01, 0.99, 50)
+    truth = wf.Diffusion(wf.Piecewise(edges[1:-1], 2000 * 0.06 * np.sin(9 * middles)), theta=(0, 0))
+    times = np.arange(0, 201, 10) / 2000
+    counts = rng.binomial(100, truth.sample_path(np.full(4, 0.3), times, rng=rng))
+    kernel = pm.HalfNormal("height", 0.1) ** 2 * pm.gp.cov.Matern52(1, ls=0.2)
+    s = pm.gp.Latent(cov_func=kernel).prior("s", middles[:, None], jitter=1e-9)
+    sigma = wf.Piecewise(edges[1:-1], 2000 * s)
+    return {
+        "sigma": sigma,
+        "theta": (0, 0),
+        "x0": pm.Beta.dist(1, 1),
+        "times": times,
+        "n": 100,
+        "counts": counts,
+    }
+
+
+def regions():
+    """SLC45A2 in real people, dealt at random into two regions with their own s and three ancestries each."""
+    people = wf.load_example("europe").query("locus == 'SLC45A2'")[:3000]
+    region = np.random.default_rng(0).integers(2, size=len(people))
+    shares = people.filter(like="ancestry_").to_numpy()
+    shares = shares / shares.sum(axis=1, keepdims=True)
+    times, date = np.unique(-people["time"].to_numpy() / 28 / 40_000, return_inverse=True)
+    with pm.Model() as model:
+        sigma = 40_000 * pm.Normal("s", 0, 0.05, shape=2)[:, None] * np.ones(3)
+        x = wf.WrightFisherPath("x", sigma=sigma, theta=(0, 0), x0=pm.Beta.dist(1, 1), times=times)
+        chance = (x[region, :, date] * shares).sum(axis=1).clip(0, 1)
+        pm.Binomial("calls", people["n"].to_numpy(), chance, observed=people["count"].to_numpy())
+    return model
 
 
 def thesis():
@@ -65,11 +101,21 @@ def thesis_onset():
 
 BUILDERS = {
     f.__name__: f
-    for f in (lost_between, lactase_three_epochs, hundred_loci, thesis_rho, thesis_theta, thesis_onset)
+    for f in (
+        lost_between,
+        lactase_three_epochs,
+        hundred_loci,
+        gaussian_process,
+        thesis_rho,
+        thesis_theta,
+        thesis_onset,
+    )
 }
 
 
 def named_model(name):
+    if name == "regions":
+        return regions()
     if name in POSTERIORS:
         return path_model(POSTERIORS[name])
     with pm.Model() as model:

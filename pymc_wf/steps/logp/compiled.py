@@ -8,7 +8,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.tensor import TensorType
 
-from pymc_wf.chain.log_density import Law, LogDensity, Parameter, PathLayout, group_loci, place_law
+from pymc_wf.chain.log_density import FreeVariable, Law, LogDensity, PathLayout, group_loci, place_law
 from pymc_wf.dists.path_op import SUPPORT_POINT
 from pymc_wf.dists.pymc_internals import compiled_kernel
 from pymc_wf.model.process import Ints
@@ -19,7 +19,7 @@ from pymc_wf.steps.logp.vector import Vector
 from pymc_wf.steps.paths import PathView
 
 
-class Target:
+class CompiledModel:
     """`owned` are the value variables that the chain updates beside the paths.
 
     `variables` and each path's `logits` say where they lie in the function's input.
@@ -78,7 +78,7 @@ class Target:
         self.parameters = []
         for place in (self.variables[value.name] for value in owned):
             spans = graph.spans(outputs + fixed, self._vector.labels(place))
-            self.parameters.append(Parameter(place, bool((spans[starts, 1] >= 0).any()), spans))
+            self.parameters.append(FreeVariable(place, bool((spans[starts, 1] >= 0).any()), spans))
         self._function = self._vector.compile(graph, outputs)
 
     def _place_paths(
