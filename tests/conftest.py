@@ -19,3 +19,14 @@ def dask_cluster():
         scheduler_kwargs={"dashboard": False},
     ) as cluster:
         yield cluster
+
+
+@pytest.fixture(autouse=True)
+def _no_fit_is_incomplete_unasked(request, monkeypatch):
+    """A fit keeps its draws whatever fails after them, which would hide our own bugs."""
+
+    def fail(what, error):
+        pytest.fail(f"{what} failed: {error!r}")
+
+    if not request.node.get_closest_marker("incomplete"):
+        monkeypatch.setattr("pymc_wf.analysis.fit.failure", fail)

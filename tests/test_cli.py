@@ -75,18 +75,19 @@ def test_ctrl_c_while_sampling_says_what_it_kept(monkeypatch, capsys, at, kept):
     assert run(f"{FIT} --tune 10 --method path") == 130
     said = capsys.readouterr()
     if kept is None:
-        assert "No results were written" in said.err and os.listdir("out") == []
+        assert "No results were written" in said.err and not os.path.exists("out")
     else:
         assert f"kept {kept} of 2,000 draws" in said.out and "kept in out/interrupted.nc" in said.err
         assert az.from_netcdf("out/interrupted.nc")["posterior"]["s"].size == kept
 
 
+@pytest.mark.incomplete
 @pytest.mark.parametrize(
     ("broken", "file"),
     [
-        ("pymc_wf.analysis.fit.predictive_check", "incomplete.nc"),
-        ("pymc_wf.analysis.likelihood.posterior_paths", "incomplete.nc"),
-        ("pymc_wf.reporting.report.summarize", "posterior.nc"),
+        ("pymc_wf.analysis.fit.check_ahead", "incomplete.nc"),
+        ("pymc_wf.analysis.paths.posterior_paths", "incomplete.nc"),
+        ("pymc_wf.reporting.report.estimates", "posterior.nc"),
         ("pymc_wf.reporting.plots.trajectory.plot_trajectory", "posterior.nc"),
     ],
 )
@@ -120,4 +121,4 @@ def test_an_error_is_one_line_and_leaves_no_file(line, message, folder, capsys):
     assert run(line) == 1
     [said] = capsys.readouterr().err.splitlines()
     assert message in said
-    assert sum(path.is_file() for path in folder.rglob("*")) == 5
+    assert len(list(folder.rglob("*"))) == 5

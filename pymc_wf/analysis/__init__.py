@@ -1,6 +1,10 @@
-"""From the description of one locus to its posterior, and from a posterior to words and pictures.
+"""From the model of one locus to its posterior; and the simulation of a planned study.
 
-`locus` joins a study's design to one locus's counts and priors. `fit` then finds the posterior, with
-`direct` where an integral will do and with `markov` otherwise. `summary`, `diagnostics`, `report` and `plots`
-need only the result, and so work on one reopened from a file.
+| modules | job |
+|---|---|
+| `fit`, `compare`, `simulate`, `power`, `evidence` | the entry points |
+| `choices`, `misfit` | what a fit decides from the counts: founders, an unknown size, overdispersion |
+| `engines` | which of `direct` and `markov` finds the posterior |
+| `likelihood`, `pymc_model`, `pymc_priors` | the model as numbers, and in PyMC |
+| `paths`, `pointwise`, `predictive`, `bounds`, `sensitivity` | what is added once there are draws |
 """

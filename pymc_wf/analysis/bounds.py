@@ -4,12 +4,12 @@ Ever stronger selection then fits as well as any, and the posterior beyond the b
 test looks at the likelihood alone, so its answer does not come and go with the prior's width.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy import optimize
 
-from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.analysis.likelihood import Draws, Likelihood
 from pymc_wf.model.process import Floats
 from pymc_wf.study.progress import Tracker
 
@@ -18,42 +18,45 @@ AS_GOOD = 1.92  # log units below the best fit, within which a 95% likelihood in
 # ratio of 0.05 marks the one-sided 95% bound.
 BOUND = -np.log(0.05)
 SWEEP = 40.0  # a change in log odds, between neighbouring samples, that stands for infinite selection
-STRONGEST = 2.0
+STRONGEST = 2.0  # a fitness of seven: no stronger s is tried, unless the posterior itself goes there
+_IMPOSSIBLE = -1e9  # a log-likelihood that a search for a root can still use
+
+Curve = Callable[[float], float]
+Point = tuple[float, float]  # s, and the log-likelihood there
 
 
-def one_sided_bounds(likelihood: Likelihood, typical: list[dict[str, Any]], tracker: Tracker) -> Floats:
+def one_sided_bounds(likelihood: Likelihood, draws: Draws, tracker: Tracker) -> Floats:
     """For each element of s, NaN twice if the counts bound it on both sides, or else its 95% limits.
 
-    One or both of those are infinite. `typical` are a few posterior draws; the best one fixes the rest.
+    One or both of those are infinite. The other parameters stay at a likely draw.
     """
-    locus, values = likelihood.locus, [likelihood(draw) for draw in typical]
-    best, top = typical[int(np.nanargmax(values))], np.nanmax(values)
-    gap = np.median(np.abs(np.diff(locus.design.dates))) / locus.design.population.generation(
-        locus.design.unit
-    )
-    found = np.full((best["s"].size, 2), np.nan)
+    model = likelihood.model
+    best, top = likelihood.likeliest(draws)
+    gap = np.median(np.abs(np.diff(model.samples.distinct_dates))) / model.study.generation
+    spreads = draws["s"].std(axis=0).ravel()
+    found = np.full((len(spreads), 2), np.nan)
     for k in tracker.follow(range(len(found)), "Bounds", len(found)):
 
         def curve(s: float, k: int = k) -> float:
             changed = np.array(best["s"])
             changed.flat[k] = s
-            return float(
-                np.nan_to_num(likelihood(best | {"s": changed}, top - 2 * BOUND), nan=-1e9, neginf=-1e9)
-            )
+            value = likelihood(best | {"s": changed}, top - 2 * BOUND)
+            return value if value > _IMPOSSIBLE else _IMPOSSIBLE
 
-        spread = np.std([draw["s"].flat[k] for draw in typical])
-        edge = max(min(2 * SWEEP / gap, STRONGEST), 2 * abs(best["s"].flat[k]))
-        ends = [_walk(curve, best["s"].flat[k], side * edge, spread, top - BOUND) for side in (-1, 1)]
+        start = best["s"].flat[k]
+        edge = max(min(2 * SWEEP / gap, STRONGEST), 2 * abs(start))
+        ends = [_walk(curve, start, side * edge, spreads[k], top - BOUND) for side in (-1, 1)]
         peak = max(top, *(value for end in ends for _, value in end))
-        if any(abs(end[-1][0]) == edge and end[-1][1] > peak - AS_GOOD for end in ends):
-            points = sorted([*ends[0], (best["s"].flat[k], top), *ends[1]])
+        if any(abs(s) == edge and value > peak - AS_GOOD for s, value in (ends[0][-1], ends[1][-1])):
+            points = sorted([*ends[0], (start, top), *ends[1]])
             found[k] = [_limit(curve, points[::way], peak - BOUND, -way) for way in (1, -1)]
     return found
 
 
-def _walk(curve: Any, start: float, edge: float, spread: float, floor: float) -> list[tuple[float, float]]:
+def _walk(curve: Curve, start: float, edge: float, spread: float, floor: float) -> list[Point]:
     """Points of the curve in growing steps from `start`, until it falls below `floor` or reaches the edge."""
     points = []
+    # The first step is three standard deviations, and eleven fourfold steps pass the edge from 1e-6 of it.
     for share in np.minimum((3 * spread / abs(edge - start) + 1e-6) * 4.0 ** np.arange(11), 1):
         s = edge if share == 1 else start + share * (edge - start)
         points.append((s, curve(s)))
@@ -62,11 +65,10 @@ def _walk(curve: Any, start: float, edge: float, spread: float, floor: float) ->
     return points
 
 
-def _limit(curve: Any, points: list[tuple[float, float]], cut: float, side: int) -> float:
+def _limit(curve: Curve, points: list[Point], cut: float, side: int) -> float:
     """Where the curve first rises above `cut`, coming inwards from one side."""
     inside = next(i for i, (_, value) in enumerate(points) if value >= cut)
     if inside == 0:
         return side * np.inf
-    return float(
-        optimize.brentq(lambda s: curve(s) - cut, points[inside - 1][0], points[inside][0], rtol=1e-3)
-    )
+    outer, inner = points[inside - 1][0], points[inside][0]
+    return float(optimize.brentq(lambda s: curve(s) - cut, outer, inner, rtol=1e-3))

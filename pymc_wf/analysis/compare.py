@@ -1,5 +1,6 @@
 """wf.compare: which of several models of one locus the counts favour."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,17 +8,30 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pymc_wf.analysis.direct import Scores
+from pymc_wf.analysis import misfit
+from pymc_wf.analysis.choices import choose_founder, given_model
+from pymc_wf.analysis.engines import Integrated, integrate_model
 from pymc_wf.analysis.likelihood import Likelihood
-from pymc_wf.analysis.locus import Locus
-from pymc_wf.integration import Integral, IntegrationError, integrate
-from pymc_wf.study.options import Options
+from pymc_wf.integration import IntegrationError
+from pymc_wf.study import refusals
+from pymc_wf.study.model import Model
+from pymc_wf.study.options import AUTO, FIT_DEFAULTS, UNKNOWN, Options
 from pymc_wf.study.progress import Tracker, tracking
+
+log = logging.getLogger("pymc_wf")
 
 DRAWS = 800  # for an error of about 0.03 in each log evidence
 STRETCH = 4.0  # of the prior on s, each way
 # Models that differ in these describe other data, or condition on other things.
 MUST_BE_SHARED = ("locus", "window", "time_unit", "start")
+NEUTRAL = {
+    "s": 0,
+    "epochs": (),
+    "onset": None,
+    "smooth": False,
+    "environment": None,
+    "partial_pooling": False,
+}
 
 
 def compare(
@@ -29,6 +43,8 @@ def compare(
     **options: Any,
 ) -> pd.DataFrame:
     """The evidence for each of several models of one locus, and their probabilities from equal odds.
+
+    Whatever is left to auto, which is `founder` and `overdispersion`, is decided once for all the models.
 
     Parameters
     ----------
@@ -53,80 +69,120 @@ def compare(
         wf.compare(lactase, {"neutral": {"s": 0}, "constant": {}, "late": {"onset": 3000}}, Ne=5000,
                    generation_time=28.1, time_unit="years_bp", start="standing")
     """
-    models = usual_models(Locus(data, Options(**options))) if models is None else models
-    if (
-        not isinstance(models, Mapping)
-        or len(models) < 2
-        or not all(isinstance(m, Mapping) for m in models.values())
-    ):
+    built = _with_one_founder_rule(_build(data, models, FIT_DEFAULTS | options))
+    rng = np.random.default_rng(random_seed)
+    with tracking(progressbar) as tracker:
+
+        def integrals(stretch: float, draws: int, names: list[str]) -> dict[str, Integrated]:
+            return {name: _integral(name, built[name], stretch, draws, rng, tracker) for name in names}
+
+        found = integrals(1.0, DRAWS, list(built))
+        if wider := _allowing_for_misfit(built, found):
+            built |= wider
+            found |= integrals(1.0, DRAWS, list(wider))
+        selected = [name for name in built if built[name].selection.strengths]
+        narrow = found | integrals(1 / STRETCH, DRAWS // 2, selected)
+        wide = found | integrals(STRETCH, DRAWS // 2, selected)
+
+    def logs(posteriors: dict[str, Integrated]) -> list[float]:
+        return [posterior.integral.log_evidence for posterior in posteriors.values()]
+
+    columns = {
+        "log_evidence": logs(found),
+        "log_evidence_error": [posterior.integral.error for posterior in found.values()],
+        "probability": special.softmax(logs(found)),
+        "probability_narrow": special.softmax(logs(narrow)),
+        "probability_wide": special.softmax(logs(wide)),
+    }
+    return pd.DataFrame(columns, pd.Index(list(built), name="model")).sort_values(
+        "log_evidence", ascending=False
+    )
+
+
+def _build(
+    data: pd.DataFrame, variants: Mapping[str, Mapping[str, Any]] | None, shared: dict[str, Any]
+) -> dict[str, Model]:
+    def build(own: Mapping[str, Any]) -> Model:
+        model = given_model(data, Options(**shared | dict(own)))
+        for engine in (refusals.COMPARISON, refusals.INTEGRATED):
+            engine.check(model.options, model.traits)
+        return model
+
+    if variants is None:
+        variants = usual_models(build({}))
+    is_named = isinstance(variants, Mapping) and all(isinstance(own, Mapping) for own in variants.values())
+    if not is_named or len(variants) < 2:
         raise ValueError(
-            f'`models` is {models!r:.80}; name two or more, as {{"neutral": {{"s": 0}}, "constant": {{}}}}.'
+            f'`models` is {variants!r:.80}; name two or more, as {{"neutral": {{"s": 0}}, "constant": {{}}}}.'
         )
-    loci = {name: Locus(data, Options(**options | dict(own))) for name, own in models.items()}
+    models = {name: build(own) for name, own in variants.items()}
     for option in MUST_BE_SHARED:
-        if len({repr(getattr(locus.options, option)) for locus in loci.values()}) > 1:
+        if len({repr(getattr(model.options, option)) for model in models.values()}) > 1:
             raise ValueError(
                 f"The models differ in `{option}`, so their evidence is not comparable; share it."
             )
-    rng, rows = np.random.default_rng(random_seed), {}
-    with tracking(progressbar) as tracker:
-        for name, locus in tracker.follow(loci.items(), "Models", len(loci)):
-            likelihood, constant = Likelihood(locus), _summed_rows(locus)
-            own = _integral(name, likelihood, 1.0, DRAWS, rng, tracker)
-            stretched = [
-                _integral(name, likelihood, factor, DRAWS // 2, rng, tracker) if "s" in locus.priors else own
-                for factor in (1 / STRETCH, STRETCH)
-            ]
-            rows[name] = [own.error, *(found.log_evidence + constant for found in (own, *stretched))]
-    error, *logs = np.array(list(rows.values())).T
-    chances = dict(
-        zip(
-            ("probability", "probability_narrow", "probability_wide"),
-            special.softmax(logs, axis=1),
-            strict=True,
-        )
-    )
-    table = pd.DataFrame(
-        {"log_evidence": logs[0], "log_evidence_error": error, **chances}, pd.Index(rows, name="model")
-    )
-    return table.sort_values("log_evidence", ascending=False)
+    return models
 
 
-def usual_models(locus: Locus) -> dict[str, dict[str, Any]]:
+def usual_models(model: Model) -> dict[str, dict[str, Any]]:
     """Those variants that the shared options leave open."""
-    options, seen = locus.options, locus.observed
+    options, dates = model.options, model.samples.distinct_dates
     if options.s is not None:
-        raise ValueError(
+        raise refusals.RefusalError(
             "`s` is fixed for every model, so there are no usual ones to try; name the `models`."
         )
-    models: dict[str, dict[str, Any]] = {"neutral": {"s": 0, "epochs": (), "onset": None, "smooth": False}}
-    steady = options.onset is None and not len(options.epochs) and not options.smooth
-    models["constant" if steady else "selected"] = {}
-    if steady and len(locus.design.dates) > 2:
-        middle = float(f"{np.median(locus.design.dates):.4g}")
-        if seen.dates.min() < middle < seen.dates.max():
-            models[f"change at {middle:g}"] = {"epochs": [middle]}
-        models["onset"] = {"onset": "unknown"}
+    steady = not set(options.given()) & (NEUTRAL.keys() - {"partial_pooling"})
+    models: dict[str, dict[str, Any]] = {"neutral": NEUTRAL, "constant" if steady else "selected": {}}
+    if steady and len(dates) > 2 and not options.partial_pooling:
+        middle = _round_date(float(np.median(dates)), np.ptp(dates), dates[[0, -1]])
+        models[f"change at {middle:.12g}"] = {"epochs": [middle]}
+        models["onset"] = {"onset": UNKNOWN}
     if options.ploidy == 2 and options.h is None:
         models["dominance"] = {"h": "Uniform(0, 1)"}
     return models
 
 
-def _summed_rows(locus: Locus) -> float:
-    """The binomial coefficients that are lost where a model sums the table's rows, as not all models do."""
+def _round_date(date: float, span: float, ends: np.ndarray) -> float:
+    """To about a thousandth of the span, unless that would put it on one of the ends."""
+    rounded = round(date, 3 - int(np.floor(np.log10(span))))
+    return rounded if ends.min() < rounded < ends.max() else date
 
-    def ways(n: Any, count: Any) -> float:
-        return -float(np.sum(special.betaln(count + 1, n - count + 1) + np.log1p(n)))
 
-    return ways(locus.table["n"], locus.table["count"]) - ways(locus.observed.n, locus.observed.count)
+def _with_one_founder_rule(models: dict[str, Model]) -> dict[str, Model]:
+    """A neutral model could otherwise gain by parting the founders that the others share."""
+    undecided = {name: model for name, model in models.items() if model.options.founder == AUTO}
+    if not any(model.series_dims for model in undecided.values()):
+        return models
+    richest = max(
+        undecided.values(),
+        key=lambda model: (len(model.samples.series), len(model.selection.rough), len(model.priors)),
+    )
+    choice = choose_founder(richest, by_group=len({model.options.by for model in undecided.values()}) == 1)
+    return models | {name: model.changed(founder=choice) for name, model in undecided.items()}
+
+
+def _allowing_for_misfit(models: dict[str, Model], found: dict[str, Integrated]) -> dict[str, Model]:
+    """Those with `overdispersion` auto, if even the likeliest of them rejects the binomial."""
+    undecided = {name: model for name, model in models.items() if misfit.is_open(model)}
+    if not undecided:
+        return {}
+    likeliest = max(undecided, key=lambda name: found[name].integral.log_evidence)
+    priors = misfit.allowance(Likelihood(models[likeliest]), found[likeliest].draws)
+    if not priors:
+        return {}
+    log.warning("The counts vary more than binomial samples would, so the models allow for overdispersion.")
+    # The size stays as each model has it, since that may be what is being compared.
+    wider = {"overdispersion": priors["overdispersion"]}
+    return {name: misfit.allowing(model, wider) for name, model in undecided.items()}
 
 
 def _integral(
-    name: str, likelihood: Likelihood, stretch: float, draws: int, rng: Any, tracker: Tracker
-) -> Integral:
+    name: str, model: Model, stretch: float, draws: int, rng: np.random.Generator, tracker: Tracker
+) -> Integrated:
     try:
-        return integrate(Scores(likelihood, stretch).target(tracker), draws, rng)
+        return integrate_model(Likelihood(model), draws, rng, tracker, stretch)
     except IntegrationError as error:
-        raise ValueError(
-            f"The evidence for {name!r} could not be integrated, as {error}; simplify it."
+        raise refusals.RefusalError(
+            f"The evidence for {name!r} could not be integrated, as {error}; simplify it, or compare "
+            "fits by LOO."
         ) from error

@@ -1,73 +1,81 @@
 """The posterior of a locus without a Markov chain: `integration` applied to its likelihood."""
 
 import heapq
+import math
 
 import numpy as np
 
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
-from pymc_wf.integration import IntegrationError, Target
+from pymc_wf.integration import Integral, IntegrationError, Target, integrate
 from pymc_wf.model.process import Floats
 from pymc_wf.study.progress import Tracker
 
-MAX_PARAMETERS = 16  # not counting the dates of samples
-_SWEEPS = 4.0  # times `Locus.unit_s`: the first look reaches about two in the log odds either side
+MAX_PARAMETERS = 20  # not counting the dates of samples; with more, too few points are effective
 # Log units behind the best point. The first is enough to have no weight; but the search needs a few points to
 # steer by, and takes them from as far back as the second.
-NEGLIGIBLE, _HOPELESS = 25.0, 100.0
-_FEW_DATES = 4  # so few uncertain dates are fitted like any other parameter
+NEGLIGIBLE = 25.0
+_HOPELESS = 100.0
+_SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
 
 
 class Scores:
-    """A locus's parameters as the coordinates that `integration` wants: see `priors.Prior`.
+    """A model's free parameters as the coordinates that `integration` wants: see `priors.Prior`.
 
     `stretch` widens the prior on s about 0.
     """
 
     def __init__(self, likelihood: Likelihood, stretch: float = 1.0) -> None:
-        self.likelihood, self.locus, self.stretch = likelihood, likelihood.locus, stretch
-        self.names = sorted(self.locus.priors, key=lambda name: (name != "s", name == "date_position"))
-        self.sizes = [int(np.prod(self.locus.shape(name))) for name in self.names]
-        dates = len(self.locus.observed.ranged)
-        self.minor = dates if dates > _FEW_DATES else 0
+        self.likelihood = likelihood
+        self.model = model = likelihood.model
+        self.stretch = stretch
+        self.names = sorted(model.priors, key=lambda name: model.parameters[name].minor)
+        self.sizes = [math.prod(model.shape(name)) for name in self.names]
+        self.minor = sum(math.prod(model.shape(name)) for name in self.names if model.parameters[name].minor)
 
     def _split(self, points: Floats) -> tuple[Draws, Floats]:
         """Each parameter's scores, and the log Jacobian of the one coordinate that is not a score itself."""
+        model = self.model
         parts = np.split(points, np.cumsum(self.sizes), axis=1)
         scores = {
-            name: part.reshape(len(points), *self.locus.shape(name))
+            name: part.reshape(len(points), *model.shape(name))
             for name, part in zip(self.names, parts, strict=False)
         }
-        if not {"s", "onset"} <= set(scores):
+        if not model.selection.trades_with_onset:
             return scores, np.zeros(len(points))
-        locus = self.locus
-        lasting = locus.selected_generations(locus.priors["onset"].value(scores["onset"]))
-        share = lasting / locus.selected_generations(locus.observed.dates[0])
-        return scores | {"s": (scores["s"].T / share).T}, -np.log(share) * np.prod(locus.shape("s"))
+        lasting = model.selection.generations_since(model.priors["onset"].value(scores["onset"]))
+        share = lasting / model.selection.generations_since(model.samples.dates[0])
+        return scores | {"s": (scores["s"].T / share).T}, -np.log(share) * math.prod(model.shape("s"))
+
+    def _value(self, name: str, score: Floats) -> Floats:
+        stretch = self.stretch if name in self.model.selection.strengths else 1.0
+        return stretch * self.model.priors[name].value(score)
 
     def parameters(self, points: Floats) -> Draws:
-        draws = {name: self.locus.priors[name].value(score) for name, score in self._split(points)[0].items()}
-        return {name: self.stretch * values if name == "s" else values for name, values in draws.items()}
+        return {name: self._value(name, score) for name, score in self._split(points)[0].items()}
 
     def log_prior(self, points: Floats) -> Floats:
         scores, total = self._split(points)
         for name, score in scores.items():
-            total = total + self.locus.priors[name].log_density(score).reshape(len(points), -1).sum(axis=1)
+            total = total + self.model.priors[name].log_density(score).sum(axis=tuple(range(1, score.ndim)))
         return total
 
-    def target(self, tracker: Tracker) -> Target:
+    def integrate(self, draws: int, rng: np.random.Generator, tracker: Tracker) -> Integral:
         major = sum(self.sizes) - self.minor
-        leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)  # the best log posteriors, as a heap
-        best, (centre, scale) = -np.inf, self._first_look()
+        if major > MAX_PARAMETERS:
+            raise IntegrationError(f"it takes at most {MAX_PARAMETERS} parameters, and there are {major}")
+        centre, scale = self._first_look()
+        # The best log posteriors so far, as a heap: about as many as a proposal is fitted to.
+        leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)
+        best = -np.inf
 
         def log_likelihood(points: Floats) -> Floats:
             """A point far behind the best is dear and weightless, so it is only shown to be so."""
             nonlocal best
-            priors, values = self.log_prior(points), np.empty(len(points))
-            order = np.argsort(
-                (((points - centre) / scale) ** 2).sum(axis=1)
-            )  # likely points first, to set a floor
-            draws = each(self.parameters(points[order]), len(points))
-            for i, draw in zip(order, tracker.follow(draws, "Likelihoods"), strict=True):
+            priors = self.log_prior(points)
+            values = np.empty(len(points))
+            likeliest_first = np.argsort((((points - centre) / scale) ** 2).sum(axis=1))
+            in_order = each(self.parameters(points[likeliest_first]), len(points))
+            for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
                 floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)
                 values[i] = self.likelihood(draw, floor - priors[i])
                 if np.isnan(values[i]):
@@ -78,21 +86,21 @@ class Scores:
                 best = max(best, values[i] + priors[i])
             return values
 
-        if major > MAX_PARAMETERS:
-            raise IntegrationError(f"it takes at most {MAX_PARAMETERS} parameters, and there are {major}")
-        return Target(sum(self.sizes), self.log_prior, log_likelihood, self.minor, centre, scale)
+        target = Target(sum(self.sizes), self.log_prior, log_likelihood, self.minor, centre, scale)
+        return integrate(target, draws, rng)
 
     def _first_look(self) -> tuple[Floats, Floats]:
-        """The whole of each prior, but for s and a birth only the part about their rough values."""
-        centre, scale, locus = np.zeros(sum(self.sizes)), np.ones(sum(self.sizes)), self.locus
-        if "s" in locus.priors:
-            scores = np.linspace(-4, 4, 4001)
-            values = self.stretch * locus.priors["s"].value(scores)
-            rough = np.clip(np.ravel(locus.rough_s), values[0], values[-1])
-            low, high = (np.interp(rough + side * _SWEEPS * locus.unit_s, values, scores) for side in (-1, 1))
-            centre[: len(rough)], scale[: len(rough)] = (low + high) / 2, np.clip((high - low) / 2, 1e-6, 1)
-        if "lead" in locus.priors:
-            at, scores = sum(self.sizes[: self.names.index("lead")]), np.linspace(-5, 2, 4001)
-            low, high = np.interp(locus.rough_lead, locus.priors["lead"].value(scores), scores)
-            centre[at], scale[at] = (low + high) / 2, np.clip((high - low) / 2, 0.2, 1)
-        return centre, scale
+        """The centre and the scale of the search: the whole of each prior, or the part about a guess."""
+        centres, scales = [np.empty(0)], [np.empty(0)]
+        for name in self.names:
+            parameter = self.model.parameters[name]
+            low, high = -1.0, 1.0
+            if parameter.guess is not None:
+                values = self._value(name, _SCORES)
+                middle = np.clip((parameter.guess[0] + parameter.guess[1]) / 2, values[0], values[-1])
+                reach = (parameter.guess[1] - parameter.guess[0]) / 2
+                low, high = np.interp([middle - reach, middle + reach], values, _SCORES)
+            shape = self.model.shape(name)
+            centres.append(np.full(shape, (low + high) / 2).ravel())
+            scales.append(np.full(shape, np.clip((high - low) / 2, parameter.least_guess, 1)).ravel())
+        return np.concatenate(centres), np.concatenate(scales)

@@ -1,36 +1,41 @@
-"""wf.fit: find a locus's posterior by the method that suits it, and add what the report and plots need."""
+"""wf.fit: find a locus's posterior, and add what the report and the plots need."""
 
+import json
 import logging
-from collections.abc import Callable, Iterator
-from functools import cached_property
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_wf.analysis.ancestry.locus import locus_of
+from pymc_wf.analysis import pointwise
 from pymc_wf.analysis.bounds import one_sided_bounds
-from pymc_wf.analysis.direct import Scores
-from pymc_wf.analysis.likelihood import Draws, Likelihood, each
-from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.predictive import predictive_check
+from pymc_wf.analysis.choices import opening_model
+from pymc_wf.analysis.engines import as_dataset, draw_posterior
+from pymc_wf.analysis.likelihood import Draws
+from pymc_wf.analysis.mixing import Mixing
+from pymc_wf.analysis.paths import alike_draws, draw_paths, trajectory_dates
+from pymc_wf.analysis.predictive import check_ahead, check_mixture
 from pymc_wf.analysis.sensitivity import answer_with_errors
-from pymc_wf.integration import IntegrationError, integrate
-from pymc_wf.integration.strata import copies, strata
-from pymc_wf.marginal.batch import Batch
-from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.process import Ints
 from pymc_wf.reporting.diagnostics import diagnose
-from pymc_wf.reporting.results import COUNTS, FREQUENCY, GRID, TRAJECTORY, make_result
-from pymc_wf.study.options import Options, Sampling, describe_options, take
+from pymc_wf.reporting.results import FORMAT, Result, make_result
+from pymc_wf.study import names
+from pymc_wf.study.model import Model
+from pymc_wf.study.options import FIT_DEFAULTS, Options, Sampling, describe_options, take
+from pymc_wf.study.parameters import REPORTED
 from pymc_wf.study.progress import Tracker, tracking
+from pymc_wf.study.terms.term import Record
 
 log = logging.getLogger("pymc_wf")
 
-PRIOR_DRAWS = 2000
+PRIOR_DRAWS = 2000  # enough to place the posterior in the prior's outer 1%
+MAX_NUMBERS = 500_000_000  # in a result, which is 4 GB
 
 
-def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Any:
+def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Result:
     """The posterior of s, and of the age of a new mutation, in natural units.
 
     Dates are in `time_unit`, and durations in its years or generations. A *prior* is text such as
@@ -42,7 +47,7 @@ def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Any:
     data : DataFrame
         `time`, `n` and `count`, and optionally `locus` and `replicate`, as the readers return.
     **options
-        `Ne`, `time_unit` and `start` are required.
+        `time_unit` and `start` are required. `Ne` is inferred if it is left out, for a standing start.
     {options}
 
     Returns
@@ -60,224 +65,205 @@ def fit(data: pd.DataFrame, *, progressbar: bool = True, **options: Any) -> Any:
         print(wf.report(idata))
     """
     sampling = take(Sampling, options)
-    idata = run_fit(locus_of(data, Options(**options)), sampling, progressbar)
+    model = opening_model(data, Options(**FIT_DEFAULTS | options))
+    idata = make_result(Fit(model, sampling, progressbar).groups)
     for problem in diagnose(idata):
         log.warning("%s", problem)
     return idata
 
 
-fit.__doc__ = describe_options(fit.__doc__, Options, Sampling)
+fit.__doc__ = describe_options(fit.__doc__, Options, Sampling, defaults=FIT_DEFAULTS)
 
 
-def run_fit(locus: Locus, sampling: Sampling, progressbar: bool) -> Any:
-    if locus.models_ancestry:
-        from pymc_wf.analysis.ancestry.fit import MixedFit
-
-        return MixedFit(locus, sampling, progressbar).run()
-    return Fit(locus, sampling, progressbar).run()
+def failure(what: str, error: Exception) -> str:
+    """Why a result is incomplete. The tests replace this, so that no bug of ours hides behind it."""
+    return f"It kept every draw, but {what} failed: {type(error).__name__}: {error}"
 
 
 class Fit:
-    """One run. `groups` holds the result as far as it has got."""
+    """One run. `groups` holds its result."""
 
-    def __init__(self, locus: Locus, sampling: Sampling, progressbar: bool) -> None:
-        self.locus, self.sampling, self.progressbar = locus, sampling, progressbar
-        self.seed = sampling.random_seed
-        if self.seed is None:
-            self.seed = int(np.random.default_rng().integers(2**31))
-        self.rng = np.random.default_rng(self.seed)
-        self.groups: dict[str, xr.Dataset] = {}
-        self._points: Floats | None = None  # the draws as they were integrated
-
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        return Likelihood(self.locus)
-
-    def run(self) -> Any:
-        self._draw_parameters()
+    def __init__(self, model: Model, sampling: Sampling, progressbar: bool) -> None:
+        _check_size(model, sampling)
+        seed = sampling.random_seed
+        if seed is None:
+            seed = int(np.random.default_rng().integers(2**31))
+        self.rng = np.random.default_rng(seed)
+        settled, self.groups = draw_posterior(model, sampling, self.rng, progressbar)
+        self.model = settled.model
+        self.likelihood = settled.likelihood
+        self.points = settled.posterior.integral.points if settled.posterior else None
+        self.posterior = self.groups["posterior"]
+        self.shape = self.posterior.sizes["chain"], self.posterior.sizes["draw"]
+        self.posterior.attrs |= _assumptions(self.model) | settled.binomial | {"random_seed": seed}
+        if settled.priors:
+            self.posterior.attrs["allows_for"] = " ".join(settled.priors)
         self._add_data()
-        with tracking(self.progressbar) as tracker:
-            for what, work in self._later_work().items():
-                self._attempt(what, work, tracker)
-        return make_result(self.groups)
-
-    def _add_data(self) -> None:
-        locus, seen, attrs = self.locus, self.locus.observed, self.groups["posterior"].attrs
-        attrs |= locus.record() | {"random_seed": self.seed}
-        if seen.replicates:
-            shared = len(self.likelihood.founders)
-            attrs["founder"] = (
-                "shared" if shared == 1 else "separate" if shared == len(seen.n) else "by group"
-            )
-        dims, coords = locus.dims["counts"], {dim: locus.coords[dim] for dim in locus.dims["counts"]}
-        self.groups["observed_data"] = xr.Dataset({COUNTS: (dims, seen.count)}, coords)
-        self.groups["constant_data"] = xr.Dataset({"n": (dims, seen.n)}, coords)
-        if seen.groups:
-            self.groups["constant_data"]["group"] = ("replicate", seen.groups)
-        if len(locus.options.epochs):
-            attrs["epochs"] = locus.design.epochs
-
-    def _later_work(self) -> dict[str, Callable[[Tracker], None]]:
-        return {
-            "the prior's draws": self._add_prior,
-            "the trajectory": self._add_paths,
-            "the forecast": self._add_fates,
-            "the predictive check": self._add_check,
-            "the pointwise likelihood": self._add_pointwise,
-            "the check for a bound": self._add_bounds,
-            "the check for wrong calls": self._add_doubt,
-        }
+        with tracking(progressbar) as tracker:
+            self._attempt("the prior's draws", self._add_prior, tracker)
+            for what, work in {
+                "the trajectory": self._add_paths,
+                "the forecast": self._add_fates,
+                "the predictive check": self._add_check,
+                "the pointwise likelihood": self._add_pointwise,
+                "the check for a bound": self._add_bounds,
+                "the check for wrong calls": self._add_doubt,
+            }.items():
+                if "incomplete" not in self.posterior.attrs:
+                    self._attempt(what, work, tracker)
 
     def _attempt(self, what: str, work: Callable[[Tracker], None], tracker: Tracker) -> None:
         """Do a piece of the work that follows the draws, which must survive it whatever happens."""
-        attrs = self.groups["posterior"].attrs
         try:
-            if "incomplete" not in attrs or work == self._add_prior:
-                work(tracker)
+            work(tracker)
         except KeyboardInterrupt:
-            attrs["incomplete"] = f"It was interrupted, and kept every draw but not {what}."
+            self.posterior.attrs["incomplete"] = f"It was interrupted, and kept every draw but not {what}."
         except Exception as error:
-            attrs["incomplete"] = f"It kept every draw, but {what} failed: {type(error).__name__}: {error}"
+            self.posterior.attrs["incomplete"] = failure(what, error)
 
-    def _draw_parameters(self) -> None:
-        if self.locus.options.method == "auto":
-            try:
-                return self._integrate()
-            except IntegrationError as error:
-                log.info(
-                    "The posterior could not be integrated directly, as %s; running Markov chains.", error
-                )
-        from pymc_wf.analysis.markov import run_chains
-        from pymc_wf.analysis.pymc_model import model_of
+    def _draws(self, *more: str) -> Draws:
+        """Those of the free parameters, and of any more variables, with the chains joined."""
+        arrays = {name: self.posterior[name].values for name in (*self.model.priors, *more)}
+        return {name: values.reshape(-1, *values.shape[2:]) for name, values in arrays.items()}
 
-        model = model_of(self.likelihood)
-        self.groups |= run_chains(model, self.locus, self.sampling, self.rng, self.progressbar)
+    def _alike(self, exactly: bool = False) -> list[Ints]:
+        return alike_draws(self.points, math.prod(self.shape), exactly)
 
-    def _integrate(self) -> None:
-        scores, shape = Scores(self.likelihood), (self.sampling.chains, self.sampling.first_draws)
-        with tracking(self.progressbar) as tracker:
-            found = integrate(scores.target(tracker), shape[0] * shape[1], self.rng)
-        self._points = found.points
-        posterior = self.groups["posterior"] = self._dataset(scores.parameters(found.points), shape)
-        posterior.attrs = {
-            "method": found.method,
-            "distribution": "WrightFisherCounts",
-            "likelihoods": found.evaluations,
-            "effective_draws": found.effective,
-            "log_evidence": found.log_evidence,
-            "log_evidence_error": found.error,
-        } | ({} if found.pareto_k is None else {"pareto_k": found.pareto_k})
-        if "s" in posterior and "onset" in posterior:
-            posterior["s_total"] = posterior["s"] * self.locus.selected_generations(posterior["onset"])
-        repeats = np.append(False, (found.points[1:] == found.points[:-1]).all(axis=1)) & bool(
-            found.points.size
+    def _add_data(self) -> None:
+        model = self.model
+        samples, dims = model.samples, model.count_dims
+        coords = {dim: model.coords[dim] for dim in dims}
+        self.groups["observed_data"] = xr.Dataset(
+            {names.COUNTS: (dims, model.squeezed(model.counts.count))}, coords
         )
-        self.groups["sample_stats"] = xr.Dataset(
-            {"repeats_previous": (("chain", "draw"), repeats.reshape(shape))},
-            posterior[["chain", "draw"]].coords,
+        known = self.groups["constant_data"] = xr.Dataset(
+            {"n": (dims, model.squeezed(model.counts.n))}, coords
         )
-
-    def _dataset(self, draws: Draws, shape: tuple[int, int]) -> xr.Dataset:
-        locus, variables = self.locus, {}
-        for name, values in (draws | locus.derived(draws)).items():
-            variables[name] = (
-                ("chain", "draw", *locus.dims.get(name, ())),
-                values.reshape(*shape, *values.shape[1:]),
-            )
-        coords = {dim: locus.coords[dim] for dims, _ in variables.values() for dim in dims[2:]}
-        return xr.Dataset(variables, {"chain": range(shape[0]), "draw": range(shape[1]), **coords})
-
-    def _flat(self, *names: str) -> Draws:
-        posterior = self.groups["posterior"]
-        return {name: posterior[name].values.reshape(-1, *posterior[name].shape[2:]) for name in names}
-
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return self.groups["posterior"].sizes["chain"], self.groups["posterior"].sizes["draw"]
+        if "group" in samples.series:
+            known["group"] = (model.series_dims, samples.series["group"].tolist())
+        if samples.ancestries:
+            known.coords[names.ANCESTRY] = samples.ancestries
+            shares = model.squeezed(np.moveaxis(samples.weights, -1, 1))
+            known[names.SHARES] = ((*model.path_dims, dims[-1]), shares)
 
     def _add_prior(self, _: Tracker) -> None:
-        locus = self.locus
+        model = self.model
         draws = {
-            name: self.rng.choice(prior.sample, (PRIOR_DRAWS, *locus.shape(name)))
-            for name, prior in locus.priors.items()
+            name: self.rng.choice(prior.sample, (PRIOR_DRAWS, *model.shape(name)))
+            for name, prior in model.priors.items()
         }
-        hidden = ["lead", "date_position", "sample_date", "wave", "s_through_time"]
-        self.groups["prior"] = self._dataset(draws, (1, PRIOR_DRAWS)).drop_vars(hidden, errors="ignore")
-
-    def _batches(
-        self, phase: str, alike: Callable[[Floats], Ints], tracker: Tracker
-    ) -> Iterator[tuple[Ints, Batch]]:
-        """Each set of draws that are alike, and the locus's series at the first's parameters."""
-        draws, size = self._flat(*self.locus.priors), int(np.prod(self._shape))
-        labels = pd.Series(np.arange(size) if self._points is None else alike(self._points))
-        members = labels.groupby(labels).indices.values()
-        for own in tracker.follow(members, phase, len(members)):
-            yield own, self.likelihood.batch({name: values[own[0], ...] for name, values in draws.items()})
-
-    def _add_pointwise(self, tracker: Tracker) -> None:
-        """For LOO: each sample's probability given the others, with the path integrated out."""
-        called = np.atleast_2d(self.locus.observed.n) > 0
-        values = np.empty((np.prod(self._shape), called.sum()))
-        for own, batch in self._batches("Left-out samples", strata, tracker):
-            values[own] = self.likelihood.left_out(batch)[called]
-        self._keep_pointwise(values, called)
-
-    def _keep_pointwise(self, values: np.ndarray, kept: np.ndarray) -> None:
-        """`values` has the draws of each sample that is `kept` (series, dates)."""
-        seen, (series, column) = self.locus.observed, np.nonzero(kept)
-        coords = {"observation": range(len(column)), "observation_date": ("observation", seen.dates[column])}
-        if seen.replicates:
-            coords["observation_replicate"] = ("observation", np.array(seen.replicates)[series])
-        variable = (("chain", "draw", "observation"), values.reshape(*self._shape, -1))
-        self.groups["log_likelihood"] = xr.Dataset(
-            {COUNTS: variable}, {**self.groups["posterior"][["chain", "draw"]].coords, **coords}
-        )
+        prior = as_dataset(model, draws, (1, PRIOR_DRAWS))
+        self.groups["prior"] = prior.drop_vars([v for v in prior if model.parameters[v].role not in REPORTED])
 
     def _add_paths(self, tracker: Tracker) -> None:
-        """Add the frequencies that the likelihood integrated out."""
-        locus, posterior, (chains, length) = self.locus, self.groups["posterior"], self._shape
-        if FREQUENCY in posterior:
+        model = self.model
+        if self.likelihood is None or names.FREQUENCY in self.posterior:
             return
-        dates, grid = len(locus.observed.dates), locus.design.to_time(locus.grid)
-        paths = np.empty((chains * length, len(locus.observed.replicates or [None]), dates + len(grid)))
         # A path is 0 before its birth and is recorded at its samples' dates, so those must be its draw's own.
-        alike = copies if locus.options.born or locus.options.date_ranges else strata
-        for own, batch in self._batches("Trajectories", alike, tracker):
-            times = np.append(batch.parameters().events[0, :dates], grid)
-            paths[own] = self.likelihood.paths(self.rng, batch, times, len(own))
-        leading = ("chain", "draw", *locus.dims["counts"][:-1])
-        paths = paths.reshape(chains, length, *locus.shape("counts")[:-1], -1)
-        posterior.coords.update({dim: locus.coords[dim] for dim in locus.dims["counts"]} | {GRID: locus.grid})
-        posterior[FREQUENCY] = ((*leading, "date"), paths[..., :dates])
-        posterior[TRAJECTORY] = ((*leading, GRID), paths[..., dates:])
+        sets = self._alike(exactly=model.options.born or model.options.date_ranges)
+        paths = draw_paths(self.likelihood, self._draws(), sets, self.rng, tracker)
+        paths = paths.reshape(*self.shape, *paths.shape[1 if model.series_dims else 2 :])
+        coords = {dim: model.coords[dim] for dim in model.count_dims}
+        self.posterior.coords.update(coords | {names.GRID: trajectory_dates(model)})
+        dates = len(model.samples.dates)
+        self.posterior[names.FREQUENCY] = (("chain", "draw", *model.count_dims), paths[..., :dates])
+        self.posterior[names.TRAJECTORY] = (
+            ("chain", "draw", *model.series_dims, names.GRID),
+            paths[..., dates:],
+        )
 
     def _add_fates(self, _: Tracker) -> None:
         """Whether less than half a copy of each allele is left at the forecast's date."""
-        if self.locus.options.forecast is not None:
-            posterior, design = self.groups["posterior"], self.locus.design
-            size = (
-                design.value("Ne", posterior)
-                if design.rho is None
-                else design.rho.values[-1] * design.population.Ne
-            )
-            last, least = (
-                posterior[TRAJECTORY].isel({GRID: -1}, drop=True),
-                0.5 / (design.options.ploidy * size),
-            )
-            posterior["lost"], posterior["fixed"] = last < least, 1 - last < least
+        model = self.model
+        if model.options.forecast is None:
+            return
+        size = self.posterior.get("Ne", model.population.Ne)
+        if model.size.history:
+            size = model.size.history.values[-1] * model.population.Ne
+        least = 0.5 / (model.options.ploidy * size)
+        last = self.posterior[names.TRAJECTORY].isel({names.GRID: -1}, drop=True)
+        self.posterior["lost"] = last < least
+        self.posterior["fixed"] = 1 - last < least
 
     def _add_check(self, tracker: Tracker) -> None:
-        draws = self._flat(*self.locus.priors, FREQUENCY)
-        self.groups["posterior"].attrs |= predictive_check(self.likelihood, draws, self.rng, tracker)
+        draws = self._draws(names.FREQUENCY)
+        if self.likelihood is None:
+            self.posterior.attrs |= check_mixture(Mixing(self.model), draws, self.rng)
+        else:
+            self.posterior.attrs |= check_ahead(self.likelihood, draws, self.rng, tracker)
+
+    def _add_pointwise(self, tracker: Tracker) -> None:
+        rows = pointwise.by_row(self.model)
+        if self.likelihood is None:
+            from pymc_wf.analysis.markov import given_paths
+
+            values = given_paths(Mixing(rows), self._draws(names.FREQUENCY))
+            # Thousands of people make this and the above nearly all of a saved result: keep seven digits.
+            self.posterior[names.FREQUENCY] = self.posterior[names.FREQUENCY].astype(np.float32)
+        else:
+            values = pointwise.left_out(self.likelihood, rows, self._draws(), self._alike(), tracker)
+        series, column = pointwise.observed_cells(rows)
+        coords = {
+            **self.posterior[["chain", "draw"]].coords,
+            names.OBSERVATION: range(len(column)),
+            "observation_date": (names.OBSERVATION, rows.samples.dates[column]),
+        }
+        if rows.series_dims:
+            coords["observation_replicate"] = (names.OBSERVATION, np.array(rows.samples.names)[series])
+        variable = (("chain", "draw", names.OBSERVATION), values.reshape(*self.shape, -1))
+        self.groups["log_likelihood"] = xr.Dataset({names.COUNTS: variable}, coords)
 
     def _add_bounds(self, tracker: Tracker) -> None:
-        if "s" in self.locus.priors:
-            draws = self._flat(*self.locus.priors)
-            typical = list(each(draws, len(draws["s"])))[:: max(len(draws["s"]) // 8, 1)]
-            bounds = one_sided_bounds(self.likelihood, typical, tracker)
+        if self.likelihood and "s" in self.model.priors:
+            bounds = one_sided_bounds(self.likelihood, self._draws(), tracker)
             if not np.isnan(bounds).all():
-                self.groups["posterior"].attrs |= {"s_bounds": bounds.ravel()}
+                self.posterior.attrs["s_bounds"] = bounds.ravel()
 
     def _add_doubt(self, tracker: Tracker) -> None:
-        posterior = self.groups["posterior"]
-        posterior.attrs |= answer_with_errors(self.likelihood, posterior, self.rng, tracker)
+        if self.likelihood:
+            self.posterior.attrs |= answer_with_errors(self.model, self.posterior, self.rng, tracker)
+
+
+def _check_size(model: Model, sampling: Sampling) -> None:
+    series, dates = model.samples.shape
+    paths = series * model.samples.weights.shape[-1]
+    each = paths * (dates + len(trajectory_dates(model))) + min(len(model.samples.cells), pointwise.MAX_ROWS)
+    if sampling.chains * sampling.first_draws * each > MAX_NUMBERS:
+        raise ValueError(
+            f"`draws` is {sampling.first_draws:,} in each of {sampling.chains} `chains`, and a draw holds "
+            f"{each:,} numbers, which passes the limit of {MAX_NUMBERS:,} in all; ask for at most "
+            f"{MAX_NUMBERS // (each * sampling.chains):,}."
+        )
+
+
+def _assumptions(model: Model) -> Record:
+    """All that a report needs to know of the model, as attributes that NetCDF can hold."""
+    table = model.counts.table
+    parameters = [
+        {"name": own.name, "role": own.role, "unit": own.unit, "fixed": own.value is not None}
+        for own in model.parameters.values()
+    ]
+    found = model.record()
+    found |= {
+        "format": FORMAT,
+        "parameters": json.dumps(parameters),
+        "locus": model.counts.name,
+        "rows": len(table),
+    }
+    for name, prior in model.priors.items():
+        if model.parameters[name].role != "auxiliary":
+            found[f"prior_{name}"] = prior.text
+    for name in ("allele", "other_allele"):
+        if name in table and table[name].nunique() == 1:
+            found[name] = str(table[name].iloc[0])
+    if model.options.by is not None:
+        found["group_axis"] = model.group_axis
+    if model.series_dims:
+        founders = len(model.origin.founders(model.options.founder))
+        found["founder"] = {len(model.samples.series): "separate", 1: "shared"}.get(founders, "by group")
+    notes = [*table.attrs.get("notes", ()), *model.samples.notes]
+    if model.samples.ancestries:  # rows of one date stay apart
+        notes = [note for note in notes if "share their date" not in note]
+    if notes:
+        found["notes"] = "\n".join(notes)
+    return found

@@ -9,44 +9,61 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 
-from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.pymc_model import initial_values
-from pymc_wf.dists.path_op import is_path
+from pymc_wf.analysis.likelihood import Draws
+from pymc_wf.analysis.mixing import Mixing
+from pymc_wf.analysis.pymc_model import in_pymc, initial_values, integrates_path
+from pymc_wf.dists.arguments import INTERPRETED
+from pymc_wf.dists.emission import counts_distribution
 from pymc_wf.dists.pymc_internals import SharedTrace, group_dataset
-from pymc_wf.reporting.summary import MAX_R_HAT, MIN_ESS, PARAMETERS, mixing
+from pymc_wf.reporting.convergence import MAX_R_HAT, MIN_ESS, worst_mixing
+from pymc_wf.study.model import Model
+from pymc_wf.study.names import FREQUENCY
 from pymc_wf.study.options import Sampling
+from pymc_wf.study.parameters import REPORTED
 
 log = logging.getLogger("pymc_wf")
 
-MOST_DRAWS = 5000  # a chain, when the user gives no number
+MOST_DRAWS = 5000  # a chain, when the user gives no number: ten times the first run
+TARGET_ACCEPT = (
+    0.9  # NUTS's own 0.8 leaves divergences where a birth or an onset puts a corner in the density
+)
 
 
 def run_chains(
-    model: pm.Model, locus: Locus, sampling: Sampling, rng: Any, progressbar: bool
+    model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
 ) -> dict[str, xr.Dataset]:
     """The groups `posterior` and `sample_stats`. After Ctrl-C they hold the draws that were finished."""
-    counts = not any(map(is_path, model.free_RVs))
-    settings = {
+    settings: dict[str, Any] = {
         "chains": sampling.chains,
         "cores": sampling.cores,
         "progressbar": progressbar,
         "random_seed": rng,
     }
-    if counts:
-        settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": 0.9}
-    with model:
-        settings |= {"initvals": initial_values(locus), "trace": SharedTrace()}
+    record = {"method": "BridgeGibbs", "distribution": "WrightFisherPath"}
+    if integrates_path(model):
+        settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": TARGET_ACCEPT}
+        record = {"method": "NUTS", "distribution": "WrightFisherCounts"}
+    with in_pymc(model):
+        settings |= {"initvals": initial_values(model), "trace": SharedTrace()}
         groups = _sample(sampling.first_draws, sampling.tune, settings)
         if not (sampling.draws or sampling.chains == 1 or "incomplete" in groups["posterior"].attrs):
-            groups = _sample_longer(groups, sampling, settings)
-    method = "NUTS" if counts else "BridgeGibbs"
-    groups["posterior"].attrs |= {
-        "method": method,
-        "distribution": f"WrightFisher{'Counts' if counts else 'Path'}",
-    }
+            reported = [name for name, own in model.parameters.items() if own.role in REPORTED]
+            groups = _sample_longer(groups, reported, sampling, settings)
+    groups["posterior"].attrs |= record
     return groups
+
+
+def given_paths(mixing: Mixing, draws: Draws) -> np.ndarray:
+    """For LOO: each observation's log probability given the paths, which one person's calls hardly move."""
+    inputs = {name: pt.tensor(shape=values.shape[1:]) for name, values in draws.items()}
+    calls = counts_distribution(mixing.frequency(inputs[FREQUENCY], inputs, pt), mixing.observation(inputs))
+    logp = pm.logp(calls, mixing.model.counts.count[mixing.cells])
+    function = pm.compile(list(inputs.values()), logp, mode=INTERPRETED, on_unused_input="ignore")
+    with np.errstate(all="ignore"):
+        return np.array([function(*draw) for draw in zip(*draws.values(), strict=True)], np.float32)
 
 
 @contextmanager
@@ -54,16 +71,21 @@ def _stopping_every_chain() -> Iterator[Callable[..., None]]:
     """A callback for ``pm.sample``, which on one core would answer Ctrl-C by going on to the next chain."""
     heard: list[bool] = []
 
-    def hear(*_: Any) -> None:
+    def hear(*_: object) -> None:
         heard.append(True)
         raise KeyboardInterrupt
 
-    def stop(**_: Any) -> None:
+    def stop(**_: object) -> None:
         if heard:
             raise KeyboardInterrupt
 
-    ours = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGINT, hear) if ours else None
+    # The command answers SIGTERM as it does Ctrl-C. Only the main thread may set a handler.
+    stopping = (
+        [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+    )
+    stopping = [number for number in stopping if signal.getsignal(number) is signal.default_int_handler]
+    for number in stopping:
+        signal.signal(number, hear)
     try:
         yield stop
     except Exception as error:
@@ -71,8 +93,8 @@ def _stopping_every_chain() -> Iterator[Callable[..., None]]:
             raise KeyboardInterrupt from error
         raise
     finally:
-        if ours:
-            signal.signal(signal.SIGINT, previous)
+        for number in stopping:
+            signal.signal(number, signal.default_int_handler)
 
 
 def _sample(draws: int, tune: int, settings: dict[str, Any]) -> dict[str, xr.Dataset]:
@@ -81,10 +103,8 @@ def _sample(draws: int, tune: int, settings: dict[str, Any]) -> dict[str, xr.Dat
     if "posterior" not in idata or not idata["posterior"].sizes.get("draw"):
         raise KeyboardInterrupt
     groups = {name: group_dataset(idata, name) for name in ("posterior", "sample_stats")}
-    kept, wanted = (
-        groups["posterior"].sizes["chain"] * groups["posterior"].sizes["draw"],
-        settings["chains"] * draws,
-    )
+    kept = groups["posterior"].sizes["chain"] * groups["posterior"].sizes["draw"]
+    wanted = settings["chains"] * draws
     if kept < wanted:
         groups["posterior"].attrs["incomplete"] = (
             f"It was interrupted, and kept {kept:,} of {wanted:,} draws."
@@ -93,10 +113,12 @@ def _sample(draws: int, tune: int, settings: dict[str, Any]) -> dict[str, xr.Dat
 
 
 def _sample_longer(
-    first: dict[str, xr.Dataset], sampling: Sampling, settings: dict[str, Any]
+    first: dict[str, xr.Dataset], reported: list[str], sampling: Sampling, settings: dict[str, Any]
 ) -> dict[str, xr.Dataset]:
     """Start again with more draws if the chains have not converged. If that fails, the first run is kept."""
-    r_hat, ess = mixing({"posterior": first["posterior"][[v for v in PARAMETERS if v in first["posterior"]]]})
+    r_hat, ess = worst_mixing(
+        first["posterior"][name].values for name in reported if name in first["posterior"]
+    )
     if r_hat < MAX_R_HAT and ess >= MIN_ESS:
         return first
     draws = int(np.fmin(sampling.first_draws * np.ceil(np.maximum(2 * MIN_ESS / ess, 2)), MOST_DRAWS))

@@ -1,4 +1,4 @@
-"""The PyMC model of one locus, with its parameters in natural units."""
+"""The model of one locus in PyMC, with its parameters in natural units."""
 
 from typing import Any
 
@@ -6,21 +6,19 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
 
 import pymc_wf as wf
 from pymc_wf.analysis import pymc_priors
-from pymc_wf.analysis.ancestry.locus import MixedLocus, locus_of
-from pymc_wf.analysis.likelihood import Likelihood
-from pymc_wf.analysis.locus import Locus
+from pymc_wf.analysis.choices import opening_model
+from pymc_wf.analysis.engines import ROUGH_DRAWS, settle
+from pymc_wf.analysis.mixing import Mixing
+from pymc_wf.analysis.paths import trajectory_dates
 from pymc_wf.dists.emission import counts_distribution
-from pymc_wf.model.start import BetaStart
-from pymc_wf.reporting.results import ANCESTRY, COUNTS, FREQUENCY, GRID, PATH_DATE
-from pymc_wf.study.design import MIGRATION_DATES
-from pymc_wf.study.options import Options
-
-TOTAL = "s_total"
-# With one of these unknown the path is integrated out, unless `method` says otherwise.
-SUIT_COUNTS = ("Ne", "onset", "date_position", "migration_rate", "source_frequency", *MIGRATION_DATES)
+from pymc_wf.study import names, refusals
+from pymc_wf.study.model import Model
+from pymc_wf.study.options import AUTO, FIT_DEFAULTS, Options
+from pymc_wf.study.progress import tracking
 
 
 def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
@@ -29,86 +27,107 @@ def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
     `method` chooses between :class:`WrightFisherPath` and :class:`WrightFisherCounts`. By default it holds
     the path, unless Nₑ, migration or a date is to be inferred.
     """
-    locus = locus_of(data, Options(**options))
-    return mixture_model(locus) if isinstance(locus, MixedLocus) else model_of(Likelihood(locus))
+    model = opening_model(data, Options(**FIT_DEFAULTS | options))
+    integrates_path(model)  # a refusal need not wait for the rest
+    with tracking(False) as tracker:
+        return in_pymc(settle(model, ROUGH_DRAWS, np.random.default_rng(0), tracker).model)
 
 
-def integrates_path(locus: Locus) -> bool:
-    method = locus.options.method
-    if method == "path" and locus.options.date_ranges:
-        raise ValueError("`date_ranges` needs `method` counts or auto, not path.")
-    return method == "counts" or (method == "auto" and any(name in locus.priors for name in SUIT_COUNTS))
+def integrates_path(model: Model) -> bool:
+    """Whether it suits WrightFisherCounts better than WrightFisherPath."""
+    options = model.options
+    if options.method == AUTO:
+        slow = any(model.parameters[name].slow_on_path for name in model.priors)
+        return slow and not refusals.INTEGRATED.objection(options, model.traits)
+    (refusals.PATH if options.method == "path" else refusals.INTEGRATED).check(options, model.traits)
+    return options.method == "counts"
 
 
-def model_of(likelihood: Likelihood) -> pm.Model:
-    locus = likelihood.locus
-    counts, seen = integrates_path(locus), locus.observed
-    with pm.Model(coords=locus.coords) as model:
-        parameters = _free_parameters(locus)
-        for name, value in locus.derived(parameters, pt).items():
-            parameters[name] = pm.Deterministic(name, value, dims=locus.dims.get(name))
-        arguments = locus.process(parameters)
-        arguments |= locus.sampling(parameters, arguments["rho"], pt) | {"dims": locus.dims["counts"]}
-        if len(founders := likelihood.founders) < len(seen.replicates or ()):
-            founder = pm.Uniform("founder", shape=len(founders))
-            arguments["x0"] = founder[np.repeat(range(len(founders)), list(map(len, founders)))]
-        if counts:
-            wf.WrightFisherCounts(COUNTS, observed=seen.count, **arguments)
+def in_pymc(model: Model) -> pm.Model:
+    with pm.Model(coords=model.coords) as built:
+        values = _free_variables(model)
+        for name, value in model.derived(values, pt).items():
+            values[name] = pm.Deterministic(name, value, dims=model.dims(name) or None)
+        forces = model.forces(values)
+        arguments = vars(forces) | model.sampling(values, forces, pt) | _shared_start(model)
+        count = model.squeezed(model.counts.count)
+        if integrates_path(model):
+            wf.WrightFisherCounts(names.COUNTS, observed=count, dims=model.count_dims, **arguments)
+            return built
+        dates = trajectory_dates(model)
+        arguments["grid"] = model.to_time(dates)
+        if refusals.INTEGRATED.objection(model.options, model.traits):
+            _add_mixture(built, Mixing(model), values, arguments)
         else:
-            wf.WrightFisherPath(
-                FREQUENCY, counts=seen.count, grid=locus.design.to_time(locus.grid), **arguments
-            )
-            model.set_dim(GRID, len(locus.grid), locus.grid)
-    return model
+            wf.WrightFisherPath(names.FREQUENCY, counts=count, dims=model.count_dims, **arguments)
+        built.set_dim(names.GRID, len(dates), dates)
+    return built
 
 
-def mixture_model(locus: MixedLocus) -> pm.Model:
-    """A path for each ancestry, and calls from each row's mixture of them."""
-    with pm.Model(coords=locus.coords) as model:
-        parameters = _free_parameters(locus)
-        times, grid = (locus.design.to_time(dates) for dates in (locus.coords[PATH_DATE], locus.grid))
-        paths = wf.WrightFisherPath(
-            FREQUENCY, **locus.process(parameters), x0=BetaStart(1.0, 1.0), times=times, grid=grid,
-            dims=(ANCESTRY, PATH_DATE),
-        )  # fmt: skip
-        model.set_dim(GRID, len(locus.grid), locus.grid)
-        seen = locus.observation(parameters)
-        counts_distribution(locus.mix(paths), seen, COUNTS, observed=locus.observed.count, dims="date")
-    return model
+def _add_mixture(
+    built: pm.Model, mixing: Mixing, values: dict[str, TensorVariable], arguments: dict[str, Any]
+) -> None:
+    """The paths at the distinct dates, and calls from what each sample sees of them."""
+    model = mixing.model
+    built.add_coord(names.PATH_DATE, mixing.dates)
+    built.add_coord(names.OBSERVATION, range(len(mixing.cells[0])))
+    unobserved = {name: arguments[name] for name in arguments.keys() - model.observation(values).given()}
+    paths = wf.WrightFisherPath(
+        names.FREQUENCY,
+        **unobserved | {"times": model.to_time(mixing.dates)},
+        dims=(*model.path_dims, names.PATH_DATE),
+    )
+    counts_distribution(
+        mixing.frequency(paths, values, pt),
+        mixing.observation(values),
+        names.COUNTS,
+        observed=model.counts.count[mixing.cells],
+        dims=names.OBSERVATION,
+    )
 
 
-def _free_parameters(locus: Locus) -> dict[str, Any]:
-    scales = {"s": locus.unit_s, "onset": locus.span / 4}
-    found: dict[str, Any] = {}
-    for name in sorted(locus.priors, key=lambda name: name == "s"):
-        if name == "s" and _samples_total(locus):
-            generations = locus.selected_generations(found["onset"])
-            found[name] = pymc_priors.register_product(locus.priors[name], name, TOTAL, generations)
-        else:
-            found[name] = pymc_priors.register(
-                locus.priors[name], name, locus.dims.get(name, ()), scales.get(name)
-            )
+def _shared_start(model: Model) -> dict[str, TensorVariable]:
+    """`x0` as a variable of the model, where some series share it."""
+    founders = model.origin.founders(model.options.founder)
+    if len(founders) == len(model.samples.series):
+        return {}
+    founder_of = np.empty(len(model.samples.series), int)
+    for number, series in enumerate(founders):
+        founder_of[series] = number
+    ancestries = (len(model.samples.ancestries),) if model.samples.ancestries else ()
+    return {"x0": pm.Uniform(names.FOUNDER, shape=(len(founders), *ancestries))[founder_of]}
+
+
+def _samples_total(model: Model) -> bool:
+    """Whether the free variable is s times the generations since the onset, rather than s."""
+    return (
+        model.selection.trades_with_onset
+        and not model.shape("s")
+        and pymc_priors.is_unbounded(model.priors["s"])
+    )
+
+
+def _free_variables(model: Model) -> dict[str, TensorVariable]:
+    total = _samples_total(model)
+    found = {
+        name: pymc_priors.register(prior, name, model.dims(name), model.parameters[name].step)
+        for name, prior in model.priors.items()
+        if not (total and name == "s")
+    }
+    if total:
+        generations = model.selection.generations_since(found["onset"])
+        found["s"] = pymc_priors.register_product(model.priors["s"], "s", names.TOTAL, generations)
     return found
 
 
-def _samples_total(locus: Locus) -> bool:
-    priors = locus.priors
-    return {"s", "onset"} <= set(priors) and not locus.shape("s") and pymc_priors.is_unbounded(priors["s"])
-
-
-def initial_values(locus: Locus) -> dict[str, np.ndarray]:
-    """Where chains begin: near neutrality and a young allele, where the likelihood is cheapest."""
-    priors, seen, values = locus.priors, locus.observed, {}
-    if "s" in priors:
-        # From s = 0, one ancestry could be fixed to mimic the rise, and a chain would be slow to undo that.
-        near = float(np.mean(locus.rough_s)) if locus.models_ancestry else 0
-        values = pymc_priors.initial_value(priors["s"], "s", near, locus.shape("s"))
-    if _samples_total(locus):
-        values |= pymc_priors.initial_value(
-            priors["onset"], "onset", onset := np.median(priors["onset"].sample)
-        )
-        values[TOTAL] = values.pop("s") * locus.selected_generations(onset)
-    if locus.options.born:
-        since_carrier = abs(seen.dates[locus.after_birth[0]] - seen.dates[seen.carriers[0]])
-        values |= pymc_priors.initial_value(priors["lead"], "lead", since_carrier + locus.span / 2)
+def initial_values(model: Model) -> dict[str, np.ndarray]:
+    """Where chains begin."""
+    values: dict[str, np.ndarray] = {}
+    for name, prior in model.priors.items():
+        if (near := model.parameters[name].initial) is not None:
+            values |= pymc_priors.initial_value(prior, name, near, model.shape(name))
+    if _samples_total(model):
+        onset = model.typical["onset"]
+        values |= pymc_priors.initial_value(model.priors["onset"], "onset", float(onset))
+        values[names.TOTAL] = values.pop("s") * model.selection.generations_since(onset)
     return values

@@ -1,7 +1,5 @@
 """Any prior as a variable of a PyMC model."""
 
-from typing import Any
-
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -17,10 +15,11 @@ def _is_logarithmic(prior: Prior) -> bool:
     return isinstance(prior, TextPrior) and prior.family == "LogUniform"
 
 
-def _distribution(prior: Any) -> TensorVariable:
+def _distribution(prior: Prior) -> TensorVariable:
     """Of the parameter, or of its logarithm if `_is_logarithmic`."""
     if isinstance(prior, TensorPrior):
         return prior.dist
+    assert isinstance(prior, TextPrior)
     if _is_logarithmic(prior):
         return pm.Uniform.dist(*np.log(prior.numbers))
     return getattr(pm, prior.family).dist(*prior.numbers)
@@ -45,7 +44,7 @@ def register(prior: Prior, name: str, dims: tuple[str, ...], scale: float | None
 def register_product(prior: Prior, name: str, product: str, factor: TensorVariable) -> TensorVariable:
     """The same prior, but the free variable is `product`: the parameter times a random `factor`."""
 
-    def scaled(factor: TensorVariable, size: Any) -> TensorVariable:
+    def scaled(factor: TensorVariable, size: TensorVariable) -> TensorVariable:
         return change_dist_size(_distribution(prior), ()) * factor
 
     return pm.Deterministic(name, pm.CustomDist(product, factor, dist=scaled) / factor)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import MISSING, fields
 from typing import NamedTuple
 
-from pymc_wf.study.options import Options, Sampling, number_or_text
+from pymc_wf.study.options import FIT_DEFAULTS, Options, Sampling, number_or_text
 
 Group = _ArgumentGroup
 GENOTYPES = "a table, or a VCF, sync, EIGENSTRAT or PLINK file"
@@ -63,3 +63,6 @@ def add_model_options(parser: ArgumentParser, required: str, unused: Sequence[st
     group = parser.add_argument_group("model", hint)
     add_options(group, Options, required, unused, priors)
     group.add_argument("--reference-size", metavar="N", type=float, help="the N0 of a .pop file's sizes")
+    group.add_argument("--deme", metavar="NAME", help="the population of a Demes file, if it has several")
+    if priors:
+        parser.set_defaults(**FIT_DEFAULTS)

@@ -1,17 +1,23 @@
 """The model that the command's options describe, and writing results whole or not at all."""
 
+import io
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from pymc_wf.readers.histories import DEMES_ENDINGS, read_demes
 from pymc_wf.readers.sizes import read_sizes, read_sr_sizes
 from pymc_wf.study.options import Options
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from xarray import Dataset
 
 # The options that name a file to be read, which no result may replace.
 INPUTS = ("file", "samples", "history", "environment", "background", "features", "effects", "genes")
@@ -24,22 +30,27 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
     }
     if isinstance(rates := given["mutation_rate"], list) and len(rates) == 1:
         given["mutation_rate"] = rates[0]
-    Options(**given)  # its mistakes come before those of a history that depends on it
-    return given | {"history": _history(arguments)}
+    options = Options(**given)  # its mistakes come before those of a history that depends on it
+    return given | {"history": _history(arguments, options)}
 
 
-def _history(arguments: Namespace) -> pd.DataFrame | None:
-    if not (arguments.history or "").lower().endswith(".pop"):
-        if arguments.reference_size is not None:
-            raise ValueError("`reference_size` applies only to a `history` in sr's format, ending in .pop.")
-        return read_sizes(arguments.history) if arguments.history else None
+def _history(arguments: Namespace, options: Options) -> pd.DataFrame | None:
+    """The sizes are read once, here, as only the command knows a file's `reference_size` and `deme`."""
+    path = arguments.history or ""
+    ending = Path(path).suffix.lower()
+    if arguments.reference_size is not None and ending != ".pop":
+        raise ValueError("`reference_size` applies only to a `history` in sr's format, ending in .pop.")
+    if arguments.deme is not None and ending not in DEMES_ENDINGS:
+        raise ValueError("`deme` applies only to a `history` in a Demes file, ending in .yaml.")
+    years = options.generation_time
+    if ending in DEMES_ENDINGS:
+        return read_demes(path, arguments.deme, time_unit=options.time_unit, generation_time=years)
+    if ending != ".pop":
+        return read_sizes(path) if path else None
     history = read_sr_sizes(
-        arguments.history,
-        generation_time=arguments.generation_time or 1,
-        reference_size=arguments.reference_size,
-        time_unit=arguments.time_unit,
+        path, generation_time=years or 1, reference_size=arguments.reference_size, time_unit=options.time_unit
     )
-    return history if arguments.generation_time else history.rename(columns={"years_bp": "generations_ago"})
+    return history if years else history.rename(columns={"years_bp": "generations_ago"})
 
 
 def check_free(paths: Sequence[Path], arguments: Namespace) -> None:
@@ -51,19 +62,41 @@ def check_free(paths: Sequence[Path], arguments: Namespace) -> None:
         if not arguments.overwrite:
             raise ValueError(f"{path} exists; choose another `out`, or replace it with `overwrite`.")
     for folder in {path.parent for path in paths}:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # The folder itself waits for a result, so that a refusal leaves nothing behind.
+        nearest = next(filter(Path.exists, (folder.absolute(), *folder.absolute().parents)))
+        tempfile.TemporaryFile(dir=nearest).close()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary file to fill, which takes the name `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save_groups(groups: Mapping[str, "Dataset"], path: Path) -> None:
+    """Write a result as NetCDF where it belongs or, if that fails, in a temporary folder.
+
+    The file is made in memory, because HDF5 can crash the process when the disk is full.
+    """
+    from xarray import DataTree
+
+    contents = io.BytesIO()
+    DataTree.from_dict(groups).to_netcdf(contents, engine="h5netcdf")
+    try:
+        with replacing(path) as partial:
+            partial.write_bytes(contents.getbuffer())
+    except OSError as error:
+        spare = Path(tempfile.mkdtemp(prefix="pymc-wf-"), path.name)
+        with replacing(spare) as partial:
+            partial.write_bytes(contents.getbuffer())
+        error.add_note(f"The draws are kept in {spare}.")
+        raise
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -75,7 +108,7 @@ def figure_paths(name: str, arguments: Namespace) -> list[Path]:
     return [Path(arguments.out, f"{name}.{kind}") for kind in dict.fromkeys(arguments.figures)]
 
 
-def write_figure(draw: Callable[[Any], Any], paths: Sequence[Path], width: float = 8) -> None:
+def write_figure(draw: Callable[["Axes"], object], paths: Sequence[Path], width: float = 8) -> None:
     """Save what `draw` puts on a pair of axes, in the format that each path's ending names."""
     from matplotlib.figure import Figure
 
@@ -89,7 +122,7 @@ def write_figure(draw: Callable[[Any], Any], paths: Sequence[Path], width: float
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """A table in which no text can be taken for a formula by a spreadsheet."""
 
-    def guard(cell: Any) -> Any:
+    def guard(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
     return table.assign(**{name: table[name].map(guard) for name in table.select_dtypes(exclude="number")})

@@ -1,19 +1,21 @@
 """pymc-wf fit."""
 
 import logging
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pymc_wf.cli.files import check_free, figure_paths, model_options, replacing, write_figure, write_table
+from pymc_wf.cli.files import check_free, figure_paths, model_options, save_groups, write_figure, write_table
 from pymc_wf.cli.reading import read_data
 from pymc_wf.readers.blocks import Block, gather
 from pymc_wf.study.options import Options, Sampling, take
+
+if TYPE_CHECKING:
+    from pymc_wf.reporting.results import Result
 
 log = logging.getLogger("pymc_wf")
 
@@ -21,30 +23,30 @@ INTERRUPTED = "interrupted.nc"
 
 
 def run(arguments: Namespace) -> None:
-    options, sampling = Options(**model_options(arguments)), take(Sampling, vars(arguments).copy())
+    options = Options(**model_options(arguments))
+    sampling = take(Sampling, vars(arguments).copy())
     table = read_locus(arguments)
-    posterior, summary = Path(arguments.out, "posterior.nc"), Path(arguments.out, "summary.csv")
-    wanted = {
-        "trajectory": True,
-        "s_age": options.born and options.s is None and not options.by,
-        "selection": options.smooth,
-    }
-    figures = {name: figure_paths(name, arguments) for name in wanted if wanted[name]}
+    posterior = Path(arguments.out, "posterior.nc")
+    summary = Path(arguments.out, "summary.csv")
+    figures = {name: figure_paths(name, arguments) for name in _figures(options)}
     paths = [posterior, summary, *(path for own in figures.values() for path in own)]
     check_free(paths, arguments)
     # These take seconds to import, which a mistake in the file or the options should not wait for.
-    from pymc_wf.analysis.ancestry.locus import locus_of
-    from pymc_wf.analysis.fit import run_fit
+    from pymc_wf.analysis.choices import opening_model
+    from pymc_wf.analysis.fit import Fit
     from pymc_wf.reporting.report import report
+    from pymc_wf.reporting.results import make_result
     from pymc_wf.reporting.summary import summarize
 
-    locus = locus_of(table, replace(options, locus=None))
-    idata = run_fit(locus, sampling, not arguments.no_progress)
-    trouble = idata["posterior"].attrs.get("incomplete")
+    groups = Fit(
+        opening_model(table, replace(options, locus=None)), sampling, not arguments.no_progress
+    ).groups
+    trouble = groups["posterior"].attrs.get("incomplete")
     if trouble:  # which must not replace a whole result
         posterior = posterior.with_name(INTERRUPTED if "interrupted" in trouble else "incomplete.nc")
-    _save(idata, posterior)
+    save_groups(groups, posterior)
     try:
+        idata = make_result(groups)
         log.info("%s", report(idata))
         if trouble:
             raise KeyboardInterrupt if posterior.name == INTERRUPTED else RuntimeError(trouble)
@@ -56,30 +58,31 @@ def run(arguments: Namespace) -> None:
     log.info("Wrote %s in %s.", ", ".join(path.name for path in paths), arguments.out)
 
 
-def _save(idata: Any, path: Path) -> None:
-    """Write the draws where they belong, or if that fails, to a temporary folder."""
-    try:
-        with replacing(path) as partial:
-            idata.to_netcdf(str(partial), engine="h5netcdf")
-    except OSError as error:
-        spare = Path(tempfile.mkdtemp(prefix="pymc-wf-"), path.name)
-        idata.to_netcdf(str(spare), engine="h5netcdf")
-        error.add_note(f"The draws are kept in {spare}.")
-        raise
+def _figures(options: Options) -> list[str]:
+    inferred = options.s is None
+    wanted = {
+        "trajectory": True,
+        "s_age": options.born and inferred,
+        "selection": options.smooth or (options.environment is not None and not options.partial_pooling),
+        "groups": options.partial_pooling,
+    }
+    return [name for name in wanted if wanted[name]]
 
 
-def _draw(idata: Any, figures: dict[str, list[Path]]) -> None:
-    from pymc_wf.reporting.plots import parameters, trajectory
-    from pymc_wf.reporting.summary import parameter_draws
+def _draw(idata: "Result", figures: dict[str, list[Path]]) -> None:
+    from pymc_wf.reporting.estimates import estimates
+    from pymc_wf.reporting.plots import parameters, selection, trajectory
 
-    last_s = [name for name in parameter_draws(idata) if name.partition("[")[0] == "s"][-1:]
+    last_s = [own.label for own in estimates(idata) if own.about.name == "s"][-1:]
     plots = {
         "trajectory": (lambda ax: trajectory.plot_trajectory(idata, ax=ax), 8),
         "s_age": (lambda ax: parameters.plot_s_age(idata, *last_s, ax=ax), 5),
-        "selection": (lambda ax: parameters.plot_selection(idata, ax=ax), 6),
+        "selection": (lambda ax: selection.plot_selection(idata, ax=ax), 6),
+        "groups": (lambda ax: selection.plot_groups(idata, ax=ax), 6),
     }
     for name, paths in figures.items():
-        write_figure(plots[name][0], paths, plots[name][1])
+        draw, width = plots[name]
+        write_figure(draw, paths, width)
 
 
 def read_locus(arguments: Namespace) -> pd.DataFrame:

@@ -15,10 +15,10 @@ from pymc_wf.cli.arguments import (
     add_seed,
 )
 from pymc_wf.cli.reading_options import add_reading_options
-from pymc_wf.study.options import NOT_SCANNED, NOT_SIMULATED, Options, Sampling, number_or_text
+from pymc_wf.study import refusals
+from pymc_wf.study.options import Options, Sampling, number_or_text
 
 DESIGN = "a table with the columns time and n"
-NOT_COMPARED = ("method", "forecast")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +41,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_compare(parser: argparse.ArgumentParser) -> None:
-    add_model_options(parser, COMPARE.required, NOT_COMPARED, priors=True)
+    add_model_options(parser, COMPARE.required, refusals.COMPARISON.unused, priors=True)
     add_reading_options(parser.add_argument_group("reading the file"))
     group = parser.add_argument_group("compare")
     about = "a name and its own options, as 'late: --onset 3000'; repeat it for each (default: a usual set)"
@@ -57,16 +57,24 @@ def _add_plan(group: Group) -> None:
 
 
 def _add_simulate(parser: argparse.ArgumentParser) -> None:
-    add_model_options(parser, SIMULATE.required, (*NOT_SIMULATED, "s"), priors=False)
+    add_model_options(parser, SIMULATE.required, [*refusals.SIMULATION.unused, "s"], priors=False)
     group = parser.add_argument_group("simulate")
     group.add_argument("--out", metavar="CSV", required=True, help="for the counts")
-    about = "one value, one for each epoch, or GROUP=VALUE for each group (default 0)"
+    about = "one value, one for each epoch, or GROUP=VALUE[,VALUE...] for each group (default 0)"
     group.add_argument("--s", dest="strengths", metavar="S", nargs="+", default=["0"], help=about)
+    group.add_argument(
+        "--s-slope", metavar="B", type=float, nargs="+", help="for each variable of the environment"
+    )
     _add_plan(group)
 
 
 def _add_power(parser: argparse.ArgumentParser) -> None:
-    add_model_options(parser, POWER.required, (*NOT_SCANNED, "window", "by"), priors=False)
+    add_model_options(
+        parser,
+        POWER.required,
+        [name for engine in (refusals.SCAN, refusals.SIMULATION, refusals.POWER) for name in engine.unused],
+        priors=False,
+    )
     group = parser.add_argument_group("power")
     group.add_argument("--out", metavar="DIR", required=True, help="for the table and the figure")
     group.add_argument("--s", dest="strengths", metavar="S", type=float, nargs="+", help="the values to try")
@@ -79,28 +87,28 @@ FIT = Command(
     "fit",
     "The posterior of s, and of a new mutation's age, at one locus.",
     GENOTYPES,
-    "--ne N --time-unit UNIT --start START --out DIR",
+    "--time-unit UNIT --start START --out DIR",
     _add_fit,
 )
 COMPARE = Command(
     "compare",
     "The evidence for each of several models of one locus.",
     GENOTYPES,
-    "--ne N --time-unit UNIT --start START",
+    "--time-unit UNIT --start START",
     _add_compare,
 )
 SIMULATE = Command(
     "simulate",
     "Counts for a planned study, from a discrete Wright-Fisher population.",
     DESIGN,
-    "--ne N --time-unit UNIT --out CSV",
+    "--time-unit UNIT --out CSV",
     _add_simulate,
 )
 POWER = Command(
     "power",
     "The chance that a planned study detects each of several values of s.",
     DESIGN,
-    "--ne N --time-unit UNIT --out DIR",
+    "--time-unit UNIT --out DIR",
     _add_power,
 )
 COMMANDS = (
@@ -132,5 +140,5 @@ def make_parser() -> argparse.ArgumentParser:
 def variant_parser() -> argparse.ArgumentParser:
     """For the options of one model in pymc-wf compare."""
     parser = _Parser(prog="pymc-wf compare", add_help=False)
-    add_options(parser.add_argument_group(), Options, unused=NOT_COMPARED)
+    add_options(parser.add_argument_group(), Options, unused=refusals.COMPARISON.unused)
     return parser

@@ -4,9 +4,10 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-from pymc_wf.analysis.power import plot_power, power
+from pymc_wf.analysis.power import power
 from pymc_wf.cli.files import check_free, figure_paths, write_figure, write_table
 from pymc_wf.cli.simulate import plan
+from pymc_wf.reporting.plots.power import plot_power
 
 log = logging.getLogger("pymc_wf")
 

@@ -4,11 +4,11 @@ from argparse import ArgumentParser
 
 from pymc_wf.cli.arguments import GENOTYPES, Command, add_model_options
 from pymc_wf.cli.reading_options import add_reading_options
-from pymc_wf.study.options import NOT_SCANNED
+from pymc_wf.study import refusals
 
 
 def _add_scan(parser: ArgumentParser) -> None:
-    add_model_options(parser, SCAN.required, NOT_SCANNED, priors=False)
+    add_model_options(parser, SCAN.required, refusals.SCAN.unused, priors=False)
     add_reading_options(parser.add_argument_group("reading the file"))
     group = parser.add_argument_group("scan")
     group.add_argument(

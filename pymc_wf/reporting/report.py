@@ -1,60 +1,73 @@
 """A result of wf.fit in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pymc_wf.reporting.diagnostics import diagnose
-from pymc_wf.reporting.results import COUNTS, GRID, TRAJECTORY, assumptions, date_text, interval_text, rounded
-from pymc_wf.reporting.summary import FITNESS, one_sided, summarize
-from pymc_wf.reporting.turnover import describe_ancestries, is_mixed, last_frequencies
-from pymc_wf.study.design import FITNESSES, NUMBERS
+from pymc_wf.reporting.diagnostics import diagnose, mixing
+from pymc_wf.reporting.estimates import Estimate, differences, elements, estimates
+from pymc_wf.reporting.results import Result, assumptions, date_text, interval_text, reported, rounded
+from pymc_wf.reporting.setting import setting
+from pymc_wf.reporting.summary import quantiles
+from pymc_wf.reporting.turnover import (
+    describe_ancestries,
+    frequency_text,
+    is_mixed,
+    last_frequencies,
+    mixed_frequencies,
+)
+from pymc_wf.study.names import GRID, TRAJECTORY
 
-FOUNDERS = {
-    "shared": ", and the same in every replicate",
-    "separate": ", separately in each replicate",
-    "by group": ", and the same in the replicates of each group",
-}
+MAX_LISTED = 30  # elements of one parameter; the summary has them all
+_LEAST_CHANCE = 0.001  # that is shown
 
 
-def report(idata: Any) -> str:
+def report(idata: Result) -> str:
     """A fit in words: the data, the assumptions, the estimates and any reasons to distrust them."""
-    table = summarize(idata)
-    estimates = ["", "Medians and central 95% intervals:", *_estimates(idata, table)] if len(table) else []
-    if is_mixed(idata):
-        estimates = [describe_ancestries(idata), *(estimates or [""]), *last_frequencies(idata)]
-    lines = [*_setting(idata), *estimates, *_forecast(idata), "", _method(idata, table)]
+    lines = [*setting(idata), *([describe_ancestries(idata)] if is_mixed(idata) else [])]
+    found = [*_estimates(idata), *(last_frequencies(idata) if is_mixed(idata) else ()), *_forecast(idata)]
+    if found:
+        lines += ["", "Medians and central 95% intervals:", *found]
+    lines += [*_binomial_answer(idata), "", _method(idata)]
     return "\n".join([*lines, *(f"Warning: {problem}" for problem in diagnose(idata))])
 
 
-def _estimates(idata: Any, table: pd.DataFrame) -> Iterator[str]:
-    bounds, least = (
-        one_sided(idata),
-        max(0.001, 1 / idata["posterior"].sizes["chain"] / idata["posterior"].sizes["draw"]),
-    )
-    for name, row in table.iterrows():
-        if name.startswith(FITNESS):
-            continue
-        if name in bounds:
-            yield f"  {_bound(name, *bounds[name])}"
-            continue
-        line = f"  {name} = {_interval(row)} {row['unit']}".rstrip() + " before the last sample" * (
-            name == "age"
-        )
-        if not np.isnan(p := row["p_positive"]):
-            chance = (
-                f"> {1 - least:.3f}" if p > 1 - least else f"< {least:.3f}" if p < least else f"= {p:.3f}"
+def _estimates(idata: Result) -> Iterator[str]:
+    by_name: dict[str, list[Estimate]] = {}
+    for own in estimates(idata):
+        by_name.setdefault(own.about.name, []).append(own)
+    for name, own_elements in by_name.items():
+        if len(own_elements) > MAX_LISTED:
+            medians = [np.median(own.draws) for own in own_elements]
+            yield (
+                f"  {name} has {len(medians):,} values, with medians from {min(medians):.3g} to "
+                f"{max(medians):.3g}; the summary lists them"
             )
-            line += f", P({'difference' if ' - ' in name else 's'} > 0) {chance}"
-        if (fitness := FITNESS + name[1:]) in table.index:
-            line += f"; relative fitness e^s = {_interval(table.loc[fitness])}"
-        yield line
+        else:
+            yield from map(_line, own_elements)
+    yield from map(_line, differences(idata))
 
 
-def _interval(row: pd.Series) -> str:
-    return interval_text(*row[["low", "median", "high"]])
+def _line(own: Estimate) -> str:
+    if own.bounds is not None:
+        return f"  {_bound(own.label, *own.bounds)}"
+    line = f"  {own.label} = {interval_text(*quantiles(own.draws))} {own.about.unit}".rstrip()
+    if own.about.name == "age":
+        line += " before the last sample"
+    if own.signed:
+        line += f", P({'difference' if own.is_difference else own.about.name} > 0) {_chance(own.draws > 0)}"
+    if fitness := own.fitness:
+        line += f"; relative fitness e^s = {interval_text(*quantiles(fitness.draws))}"
+    return line
+
+
+def _chance(happens: np.ndarray) -> str:
+    """No nearer to 0 or 1 than the draws can show."""
+    share = happens.mean()
+    least = max(_LEAST_CHANCE, 1 / happens.size)
+    if share > 1 - least:
+        return f"> {1 - least:.3f}"
+    return f"< {least:.3f}" if share < least else f"= {share:.3f}"
 
 
 def _bound(name: str, low: float, high: float) -> str:
@@ -67,82 +80,51 @@ def _bound(name: str, low: float, high: float) -> str:
     )
 
 
-def _forecast(idata: Any) -> Iterator[str]:
+def _forecast(idata: Result) -> Iterator[str]:
     attrs, posterior = assumptions(idata), idata["posterior"]
-    if "forecast" in attrs and TRAJECTORY in posterior:
-        frequency = posterior[TRAJECTORY].isel({GRID: -1}).values
-        low, median, high = np.quantile(frequency, [0.025, 0.5, 0.975])
-        lost, fixed = (posterior[name].values.mean() for name in ("lost", "fixed"))
-        yield (
-            f"  frequency at {date_text(attrs['forecast'], attrs)} = {median:.3f} ({low:.3f} to {high:.3f}), "
-            f"P(lost) = {lost:.3f}, P(fixed) = {fixed:.3f}" + ", in a replicate" * (frequency.ndim > 2)
-        )
+    if "lost" not in posterior:
+        return
+    when = f"  frequency at {date_text(attrs['forecast'], attrs)}"
+    if is_mixed(idata):
+        fitted, _ = mixed_frequencies(idata)
+        yield f"{when} = {frequency_text(fitted[:, -1])}, if the ancestries keep their shares"
+        return
+    frequency = posterior[TRAJECTORY].isel({GRID: -1}).values
+    fates = ", ".join(f"P({name}) = {posterior[name].values.mean():.3f}" for name in ("lost", "fixed"))
+    yield f"{when} = {frequency_text(frequency)}, {fates}" + (
+        ", in a replicate" if frequency.ndim > 2 else ""
+    )
 
 
-def _method(idata: Any, table: pd.DataFrame) -> str:
+def _binomial_answer(idata: Result) -> Iterator[str]:
+    """Where a fit allowed for misfit unasked: that it did, and what it would have said otherwise."""
     attrs = assumptions(idata)
+    if "allows_for" not in attrs:
+        return
+    smaller = " and a smaller Ne" if "Ne" in attrs["allows_for"].split() else ""
+    yield ""
+    yield f"The counts vary more than binomial samples would, so this allows for overdispersion{smaller}."
+    answers = [
+        f"  {own.label} = {interval_text(*ends)}"
+        for about in reported(idata)
+        if (plain := attrs.get(f"binomial_{about.name}")) is not None and len(plain) <= 3 * MAX_LISTED
+        for own, ends in zip(
+            elements(about, idata["posterior"][about.name]), plain.reshape(-1, 3), strict=True
+        )
+    ]
+    if answers:
+        yield "The plain answer, with `overdispersion` 0, is too sure:"
+        yield from answers
+
+
+def _method(idata: Result) -> str:
+    attrs = assumptions(idata)
+    r_hat, ess = mixing(idata)
     if "effective_draws" in attrs:
         parts = [f"By {attrs['method']}, from {attrs['likelihoods']:,} likelihoods"]
         parts += [f"Pareto's k = {attrs['pareto_k']:.2f}"] if "pareto_k" in attrs else []
     else:
-        parts = [f"By {attrs.get('method', 'Markov chains')}", f"r-hat up to {table['r_hat'].max():.3f}"]
-    parts += [f"at least {table['ess'].min():.0f} effective draws"] if len(table) else []
+        parts = [f"By {attrs.get('method', 'Markov chains')}", f"r-hat up to {r_hat:.3f}"]
+    parts += [f"at least {ess:.0f} effective draws"] if np.isfinite(ess) else []
     parts += [f"predictive p = {attrs['predictive_p']:.2f}"] if "predictive_p" in attrs else []
     return "; ".join(parts) + "."
-
-
-def _setting(idata: Any) -> Iterator[str]:
-    attrs, n = assumptions(idata), idata["constant_data"]["n"]
-    dates = n["date"].values[np.atleast_2d(n.values).any(axis=0)]
-    replicates = f" in {n.sizes['replicate']} replicates" if "replicate" in n.dims else ""
-    sampled = f"reads from pools (size: {attrs['pool_size']})" if "pool_size" in attrs else "chromosomes"
-    allele = f" of {attrs['allele']}" if "allele" in attrs else ""
-    yield (
-        f"{attrs['locus']}: {int(idata['observed_data'][COUNTS].sum()):,} copies{allele} among "
-        f"{int(n.sum()):,} {sampled}{replicates}, at {len(set(dates))} dates from "
-        f"{date_text(dates[0], attrs)} (oldest) to {date_text(dates[-1], attrs)}."
-    )
-    yield from attrs.get("notes", "").splitlines()
-    if "genotype_likelihoods" in attrs:
-        yield f"The genotype likelihoods of {attrs['genotype_likelihoods']:,} samples replace their calls."
-    if "own_error_rates" in attrs:
-        yield f"{attrs['own_error_rates']:,} samples have error rates of their own."
-    fixed = [f"{name} = {_shown(attrs[name])}" for name in NUMBERS if name in attrs]
-    if "generation_time" in attrs:
-        years = attrs["generation_time"]
-        fixed.append(f"{years:g} {'year' if years == 1 else 'years'} a generation")
-    towards, away = attrs["mutation_rate"]
-    fixed.append(
-        f"mutation {towards:g} towards the allele and {away:g} away" if towards or away else "no mutation"
-    )
-    counted = attrs.get("allele", "the counted allele")
-    yield f"Fitnesses {FITNESSES[attrs['ploidy']]} by copies of {counted}; {', '.join(fixed)}."
-    if "sex_linked" in attrs:
-        yield "Sex-linked: three quarters of the chromosomes, and a carrier with one copy has fitness e^s."
-    if "migration_dates" in attrs:
-        yield (
-            "Migration from "
-            + " to ".join(date_text(d, attrs) for d in np.atleast_1d(attrs["migration_dates"]))
-            + "."
-        )
-    if "prior_roughness" in attrs:
-        yield "Selection changes smoothly: s is its mean through time, and roughness its typical departure."
-    if "history_sizes" in attrs:
-        sizes = np.atleast_1d(attrs["history_sizes"])
-        yield f"Size history: {len(sizes)} steps, between {sizes.min():,.0f} and {sizes.max():,.0f}."
-    priors = [
-        f"{key.removeprefix('prior_')} ~ {text}" for key, text in attrs.items() if key.startswith("prior_")
-    ]
-    if attrs["dates"] != "exact":
-        priors.append("dates within their ranges")
-    if priors:
-        yield f"Priors: {'; '.join(sorted(priors, key=lambda text: not text.startswith('s ')))}."
-    if attrs["start"] == "standing":
-        founders = FOUNDERS.get(attrs.get("founder", ""), "")
-        yield f"Start: standing variation, uniform at the first sample{founders}."
-    else:
-        yield f"Start: one new copy; lead is the {attrs['duration_unit']} from birth to {attrs['lead_to']}."
-
-
-def _shown(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:g}"

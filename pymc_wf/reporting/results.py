@@ -1,46 +1,70 @@
-"""A result as an ArviZ object, and the names of what it holds."""
+"""A result as an ArviZ object, and what a fit recorded in it."""
 
+import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-FREQUENCY, COUNTS, TRAJECTORY, GRID = (f"frequency{end}" for end in ("", "_counts", "_trajectory", "_grid"))
-ANCESTRY, SHARES, PATH_DATE = "ancestry", "ancestry_share", "path_date"
-AXES = {
-    "years_bp": "years BP",
-    "year": "year",
-    "generations_ago": "generations ago",
-    "generation": "generation",
-}
+from pymc_wf.reporting.migration import upgraded
+from pymc_wf.study.parameters import REPORTED, Role
+from pymc_wf.study.terms.term import AXES
+
+if TYPE_CHECKING:
+    from arviz import InferenceData
+
+Result: TypeAlias = "InferenceData | xr.DataTree"
+Attributes: TypeAlias = Mapping[str, Any]
+
+FORMAT = 3  # of a fit's attributes; `migration` reads the earlier ones
 
 
-def make_result(groups: Mapping[str, xr.Dataset]) -> Any:
+class Described(NamedTuple):
+    """A parameter, as its `study.parameters.Parameter` was saved."""
+
+    name: str
+    role: Role
+    unit: str
+    fixed: bool
+
+
+def make_result(groups: Mapping[str, xr.Dataset]) -> Result:
     """What ``pm.sample`` would return: an InferenceData under ArviZ 0, and a DataTree since."""
     import arviz as az
 
     return az.InferenceData(**groups) if az.__version__.startswith("0.") else xr.DataTree.from_dict(groups)
 
 
-def made_by_fit(idata: Any) -> bool:
+def made_by_fit(idata: Result) -> bool:
     return "pymc_wf_version" in idata["posterior"].attrs
 
 
-def assumptions(idata: Any) -> dict[str, Any]:
-    """The attributes that wf.fit records."""
+def assumptions(idata: Result) -> Attributes:
+    """The attributes that wf.fit records, in today's format."""
     if not made_by_fit(idata):
         raise ValueError("This result was not made by wf.fit; use wf.summarize, or ArviZ's own plots, on it.")
-    return idata["posterior"].attrs
+    posterior = idata["posterior"]
+    return posterior.attrs if "format" in posterior.attrs else upgraded(posterior)
 
 
-def date_text(date: float, attrs: Mapping[str, Any]) -> str:
+def described(idata: Result) -> dict[str, Described]:
+    """A fit's parameters, in the order of their terms."""
+    return {own["name"]: Described(**own) for own in json.loads(assumptions(idata)["parameters"])}
+
+
+def reported(idata: Result) -> list[Described]:
+    """Those that have a row in its summary."""
+    return [own for own in described(idata).values() if own.role in REPORTED and not own.fixed]
+
+
+def date_text(date: float, attrs: Attributes) -> str:
     axis = AXES[attrs["time_unit"]]
-    return f"{axis} {date:g}" if attrs["time_unit"] in ("year", "generation") else f"{date:,g} {axis}"
+    return f"{axis} {date:.7g}" if attrs["time_unit"] in ("year", "generation") else f"{date:,.7g} {axis}"
 
 
 def rounded(value: float, width: float) -> str:
-    """With as many digits as an interval of this width warrants."""
+    """With two digits for a fifth of an interval of this width, which is about its standard deviation."""
     digits = int(np.clip(1 - np.floor(np.log10(width / 5)), -20, 20)) if width > 0 else 6
     return f"{round(value, digits) + 0.0:.{max(digits, 0)}f}"
 

@@ -1,6 +1,9 @@
 """A study as its author states it, in natural units: the one description behind every entry point.
 
-`options` holds the choices, their defaults and their help. `design` checks them against a table of samples
-and converts them to diffusion units. `fit`, `build_model`, `scan` and the command all come through here,
-so an option means the same in each.
+| modules | job |
+|---|---|
+| `options`, `refusals` | the choices, their defaults and their help; what each engine cannot do |
+| `columns`, `repeats`, `samples`, `counts` | a table's rows, laid out by series and date |
+| `parameters`, `priors`, `terms/` | what is unknown, and what each unknown does |
+| `model` | samples and terms together, in the form that the engines take |
 """

@@ -1,12 +1,4 @@
-"""Loci that are not autosomal: which they are, and what the model makes of them.
-
-On X (or Z) one sex has a single copy. With equal numbers of the sexes the population then has three
-quarters of an autosome's chromosomes, and a third of them are in that sex. Its carriers are taken to have the
-homozygote's fitness e^s, as under dosage compensation. The log odds then move at s·(η + 1)/3 a generation,
-which is an autosome's law with s times 4/3 and h halfway to ½.
-"""
-
-from typing import Any
+"""Loci that are not autosomal: which they are, and whether they can be modelled."""
 
 import numpy as np
 import pandas as pd
@@ -15,11 +7,6 @@ from pymc_wf.readers.ploidy import chromosome_kinds
 from pymc_wf.study.options import Options
 
 SEX_LINKED = ("X", "Z")
-SIZE, STRENGTH = 3 / 4, 4 / 3
-
-
-def sex_linked_dominance(h: Any) -> Any:
-    return None if h is None else (h + 0.5) / 2
 
 
 def inheritance(loci: pd.DataFrame, options: Options) -> np.ndarray:

@@ -15,8 +15,8 @@ from pymc_wf.model.units import Population, history_unit
 from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.readers.sheets.dates import check_dates
 from pymc_wf.readers.tables.tidy import as_tidy
-from pymc_wf.study import chromosomes
 from pymc_wf.study.options import Options, is_prior
+from pymc_wf.study.terms import inheritance as chromosomes
 
 NUMBERS = (  # unless priors
     "Ne", "s", "h", *ERROR_ROLES, "overdispersion", "onset", "migration_rate", "source_frequency",
@@ -164,7 +164,7 @@ class Design:
         if sex_linked:
             sigma, h, size = (
                 chromosomes.STRENGTH * sigma,
-                chromosomes.sex_linked_dominance(h),
+                None if h is None else (h + 0.5) / 2,
                 chromosomes.SIZE,
             )
         if onset is not None:

@@ -1,27 +1,47 @@
-"""The options of every entry point, each with its default and its meaning, and the pairs that make no sense.
+"""The options of every entry point, each with its default and its meaning.
 
 The command builds its parser from these fields, so nothing heavy is imported here.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from pymc_wf.model.dates import TIME_UNITS, duration_unit
+from pymc_wf.model.dates import TIME_UNITS, duration_unit, generation_length
 
-FIRST_DRAWS = 500
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from pytensor.tensor import TensorVariable
+
+    from pymc_wf.study.background import Background
+
+# A prior is text, such as "Normal(0, 1)", or an unnamed PyMC distribution.
+GivenPrior: TypeAlias = "str | TensorVariable"
+NumberOrPrior: TypeAlias = "float | str | TensorVariable"
+TableOrFile: TypeAlias = "DataFrame | str | PathLike[str]"
+Kind = TypeVar("Kind")
+
+AUTO, ESTIMATE, UNKNOWN = "auto", "estimate", "unknown"
+FIRST_DRAWS = 500  # four such chains leave the ends of a 95% interval an error of 0.06 sd
+MAX_DRAWS = 1_000_000  # in all chains together
 
 
-def option(default: Any, about: str, *, prior: bool = False, scan: bool = True, **parsing: Any) -> Any:
-    """A field. `prior`: a fit can infer it. `scan`: a scan takes it. `parsing` is for argparse."""
-    return field(default=default, metadata={"about": about, "prior": prior, "scan": scan, "parsing": parsing})
+def option(default: object, about: str, *, prior: bool = False, **parsing: object) -> Any:
+    """A field. `prior`: a fit can infer it. `parsing` is for argparse."""
+    return field(default=default, metadata={"about": about, "prior": prior, "parsing": parsing})
 
 
-def is_prior(value: Any) -> bool:
+def is_prior(value: object) -> bool:
     """Whether an option that may be a number or a prior is the latter."""
     return value is not None and not isinstance(value, Real) and not hasattr(value, "__array_interface__")
+
+
+def is_word(value: object, word: str) -> bool:
+    """Whether an option is this word. A tensor cannot be compared with text."""
+    return isinstance(value, str) and value == word
 
 
 def number_or_text(text: str) -> float | str:
@@ -31,9 +51,10 @@ def number_or_text(text: str) -> float | str:
         return text
 
 
-def _check_choices(options: Any) -> None:
+def _check_choices(options: "Options") -> None:
     for about in fields(options):
-        value, choices = getattr(options, about.name), about.metadata["parsing"].get("choices")
+        value = getattr(options, about.name)
+        choices = about.metadata["parsing"].get("choices")
         if choices and value not in choices and (value is not None or about.default is not None):
             raise ValueError(f"`{about.name}` is {value!r}; state one of {', '.join(map(str, choices))}.")
 
@@ -45,9 +66,12 @@ class Options:
     time_unit: str = option(
         MISSING, f"the unit of every date: {', '.join(TIME_UNITS)}", choices=TIME_UNITS, metavar="UNIT"
     )
-    Ne: Any = option(None, "the effective size, in individuals", prior=True, metavar="N")
+    Ne: "NumberOrPrior | None" = option(None, "the effective size, in individuals", prior=True, metavar="N")
     generation_time: float | None = option(
-        None, "years a generation; required if the dates are in years", metavar="YEARS"
+        None,
+        "years a generation, or text such as '4.2 days'; required if the dates are in years",
+        type=number_or_text,
+        metavar="YEARS",
     )
     start: str | None = option(
         None,
@@ -55,18 +79,25 @@ class Options:
         choices=("standing", "new-mutation"),
     )
     ploidy: int = option(2, "of the population, not of the calls", choices=(1, 2))
-    h: Any = option(None, "dominance, for fitnesses 1, e^(hs), e^s; 0.5 unless given", prior=True)
-    mutation_rate: Any = option(
+    h: "NumberOrPrior | None" = option(
+        None, "dominance, for fitnesses 1, e^(hs), e^s; 0.5 unless given", prior=True
+    )
+    mutation_rate: float | Sequence[float] = option(
         0, "a site and a generation: one rate, or towards the allele and away", nargs="+", metavar="U"
     )
-    error_rate: Any = option(0, "the chance that a call is wrong", prior=True, metavar="P")
-    error_towards: Any = option(
+    error_rate: NumberOrPrior = option(0, "the chance that a call is wrong", prior=True, metavar="P")
+    error_towards: "NumberOrPrior | None" = option(
         None, "the chance that the other allele is called as the counted one, if not the error rate",
         prior=True, metavar="P",
     )  # fmt: skip
-    error_away: Any = option(None, "the chance of the opposite error", prior=True, metavar="P")
-    overdispersion: Any = option(
-        0, "the correlation between two calls of one sample, or estimate", prior=True, metavar="R"
+    error_away: "NumberOrPrior | None" = option(
+        None, "the chance of the opposite error", prior=True, metavar="P"
+    )
+    overdispersion: NumberOrPrior = option(
+        0,
+        "the correlation between two calls of one sample, or estimate; in a fit, auto lets the counts say",
+        prior=True,
+        metavar="R",
     )
     pool_size: float | str | None = option(
         None,
@@ -76,99 +107,98 @@ class Options:
     )
     founder: str = option(
         "auto",
-        "whether replicates began at one frequency; auto lets the data say",
-        choices=("auto", "shared", "separate"),
+        "whether replicates began at one frequency: all, each group's, or none; auto lets the data say",
+        choices=("auto", "shared", "group", "separate"),
     )
     by: str | None = option(
         None, "a column whose groups each have their own s, or ancestry", type=str, metavar="COLUMN"
     )
-    onset: Any = option(None, "the date at which selection began", prior=True, metavar="DATE")
+    partial_pooling: bool = option(
+        False, "draw the groups' s about a common mean, as for many sites", action="store_true"
+    )
+    environment: "TableOrFile | None" = option(
+        None, "a table of time and the variables that s follows", type=str, metavar="FILE"
+    )
+    covariates: Sequence[str] = option(
+        (), "columns that each move a sample's log odds", nargs="+", type=str, metavar="COLUMN"
+    )
+    background: "TableOrFile | Background | None" = option(
+        None, "a scan's settings.json, to allow for what it learned", type=str, metavar="FILE"
+    )
+    onset: "NumberOrPrior | None" = option(
+        None, "the date at which selection began", prior=True, metavar="DATE"
+    )
     window: Sequence[float] | None = option(
         None, "use only the samples between two dates", nargs=2, metavar="DATE"
     )
-    history: Any = option(None, "population sizes: a table, or sr's .pop file", type=str, metavar="FILE")
+    history: "TableOrFile | None" = option(
+        None, "population sizes: a table, a Demes file, or sr's .pop file", type=str, metavar="FILE"
+    )
     sex_chromosome: str | None = option(
         None, "another name for X, such as 23; X and Z are known", type=str, metavar="NAME"
     )
-    locus: str | None = option(None, "required if there are several", scan=False, type=str, metavar="NAME")
-    s: float | None = option(None, "a fixed s, such as 0 for neutrality", scan=False)
-    s_prior: Any = option("Normal(0, 0.2)", "the prior on s", scan=False, type=str, metavar="PRIOR")
-    epochs: Sequence[float] = option((), "dates at which s changes", scan=False, nargs="+", metavar="DATE")
-    smooth: bool = option(False, "let s change smoothly through time", scan=False, action="store_true")
-    migration_rate: Any = option(
-        None, "the share of each generation that are migrants", prior=True, scan=False, metavar="M"
+    locus: str | None = option(None, "required if there are several", type=str, metavar="NAME")
+    s: float | None = option(None, "a fixed s, such as 0 for neutrality")
+    s_prior: GivenPrior = option("Normal(0, 0.2)", "the prior on s", type=str, metavar="PRIOR")
+    epochs: Sequence[float] = option((), "dates at which s changes", nargs="+", metavar="DATE")
+    smooth: bool = option(False, "let s change smoothly through time", action="store_true")
+    migration_rate: "NumberOrPrior | None" = option(
+        None, "the share of each generation that are migrants", prior=True, metavar="M"
     )
-    source_frequency: Any = option(
-        None, "the allele's frequency in migrants", prior=True, scan=False, metavar="P"
+    source_frequency: "NumberOrPrior | None" = option(
+        None, "the allele's frequency in migrants", prior=True, metavar="P"
     )
-    migration_dates: Sequence[Any] = option(
-        (), "when migration began, and ended if it did; each may be a prior", scan=False, nargs="+",
+    migration_dates: Sequence[NumberOrPrior] = option(
+        (), "when migration began, and ended if it did; each may be a prior", nargs="+",
         type=number_or_text, metavar="DATE",
     )  # fmt: skip
-    lead_prior: Any = option(
-        None, "on the time from the birth to the first carrier; flat unless given", scan=False, type=str,
+    lead_prior: "GivenPrior | None" = option(
+        None, "on the time from the birth to the first carrier; flat unless given", type=str,
         metavar="PRIOR",
     )  # fmt: skip
-    date_ranges: bool = option(False, "infer each date within its range", scan=False, action="store_true")
-    forecast: float | None = option(None, "carry the frequency on to this date", scan=False, metavar="DATE")
+    date_ranges: bool = option(False, "infer each date within its range", action="store_true")
+    forecast: float | None = option(None, "carry the frequency on to this date", metavar="DATE")
     method: str = option(
         "auto",
         "auto integrates directly if it can; path runs BridgeGibbs on the exact path; counts runs NUTS",
-        scan=False,
         choices=("auto", "path", "counts"),
     )
 
     def __post_init__(self) -> None:
+        """Each option alone, and those that need another. `refusals` has the pairs that conflict."""
         _check_choices(self)
-        if self.generation_time is None and duration_unit(self.time_unit) == "years":
+        if self.generation_time is not None:
+            object.__setattr__(self, "generation_time", generation_length(self.generation_time))
+        elif duration_unit(self.time_unit) == "years":
             raise ValueError(f"`time_unit` is {self.time_unit}, so state `generation_time`, in years.")
-        if self.ploidy == 1 and self.h is not None and (is_prior(self.h) or self.h != 0.5):
-            raise ValueError("`h` is given but `ploidy` is 1, and haploids have no dominance; leave it out.")
+        for name in ("epochs", "covariates", "migration_dates"):
+            if isinstance(value := getattr(self, name), str | Real):
+                raise ValueError(f"`{name}` is {value!r}; give a list, as [{value!r}].")
+        if len(self.migration_dates) > 2:
+            raise ValueError(f"`migration_dates` is {self.migration_dates!r}; give one date or two.")
         if self.lead_prior is not None and not self.born:
             raise ValueError("`lead_prior` dates a birth, but `start` is standing; leave it out.")
-        ways = {"onset": self.onset is not None, "epochs": len(self.epochs), "smooth": self.smooth}
-        if len(changing := [name for name, given in ways.items() if given]) > 1:
-            raise ValueError(
-                "Both `{}` and `{}` are given; selection can change in only one way.".format(*changing)
-            )
-        if self.s is not None and (len(self.epochs) or self.smooth):
-            raise ValueError(f"`s` is fixed, so it cannot change by `{changing[0]}`; leave one out.")
-        if self.smooth and self.by:
-            raise ValueError("Both `smooth` and `by` are given; fit each group's smooth s alone.")
-        self._check_migration()
-        if self.history is not None and is_prior(self.Ne):
-            raise ValueError("`Ne` is a prior but `history` fixes the sizes; give `Ne` as a number.")
-
-    def _check_migration(self) -> None:
-        if isinstance(self.migration_dates, str | Real) or len(self.migration_dates) > 2:
-            raise ValueError(
-                f"`migration_dates` is {self.migration_dates!r}; give a list of one date or two."
-            )
+        if self.by is None and self.partial_pooling:
+            raise ValueError("`partial_pooling` pools groups; name their column with `by`.")
+        if self.by is None and self.founder == "group":
+            raise ValueError("`founder` is group; name the groups' column with `by`.")
         if not self.migrates and (self.source_frequency is not None or len(self.migration_dates)):
             raise ValueError("Migration is described, but `migration_rate` is not given; give it.")
         if self.migrates and self.source_frequency is None:
             raise ValueError(
                 "`migration_rate` needs `source_frequency`: a number, or a prior such as Uniform(0, 1)."
             )
-        if self.migrates and self.born:
-            raise ValueError("A new mutation arose once, here; with `migration_rate` use `start` standing.")
 
-    def require_numbers(self, purpose: str, unused: Sequence[str], estimated: Sequence[str] = ()) -> None:
-        """Refuse priors, and the options that `purpose` has no use for."""
-        for about in fields(self):
-            value = getattr(self, about.name)
-            if about.name in unused and not _is_default(about, value):
-                raise ValueError(f"`{about.name}` does not apply to {purpose}; leave it out.")
-            if about.metadata["prior"] and is_prior(value) and about.name not in estimated:
-                raise ValueError(f"`{about.name}` is {value!r:.80}; {purpose} takes one number for all loci.")
-        if any(map(is_prior, self.migration_dates)):
-            raise ValueError(f"`migration_dates` is {self.migration_dates!r:.80}; {purpose} takes numbers.")
+    def given(self) -> list[str]:
+        """The options that differ from their defaults."""
+        return [about.name for about in fields(self) if not _is_default(about, getattr(self, about.name))]
 
-    def require_scannable(self) -> None:
-        """Refuse what only the fit of one locus can do."""
-        self.require_numbers("a scan", NOT_SCANNED, ["overdispersion"] * self.estimates_overdispersion)
-        if self.born:
-            raise ValueError("`start` is new-mutation, but a scan starts from standing variation; use a fit.")
+    def columns(self) -> dict[str, list[str]]:
+        """The columns of the samples that each option names."""
+        named = {
+            name: [value] for name in ("by", "pool_size") if isinstance(value := getattr(self, name), str)
+        }
+        return named | {"covariates": list(self.covariates)}
 
     @property
     def migrates(self) -> bool:
@@ -180,17 +210,26 @@ class Options:
 
     @property
     def estimates_overdispersion(self) -> bool:
-        return isinstance(self.overdispersion, str) and self.overdispersion == "estimate"
+        return is_word(self.overdispersion, ESTIMATE)
+
+    @property
+    def overdispersed(self) -> bool:
+        """Whether the model has overdispersion. Until the counts have settled auto, it has none."""
+        if is_prior(self.overdispersion):
+            return not is_word(self.overdispersion, AUTO)
+        return self.overdispersion != 0
 
 
-NOT_SCANNED = tuple(about.name for about in fields(Options) if not about.metadata["scan"])
-NOT_SIMULATED = ("locus", "window", "s_prior", "lead_prior", "date_ranges", "smooth", "forecast", "method")
+MAY_BE_PRIORS = tuple(about.name for about in fields(Options) if about.metadata["prior"])
+FIT_DEFAULTS: dict[str, Any] = {"overdispersion": AUTO}  # where one locus is fitted
 
 
-def _is_default(about: Field, value: Any) -> bool:
+def _is_default(about: Field, value: object) -> bool:
     if isinstance(about.default, tuple):
-        return not len(value)
-    return type(value) is type(about.default) and value == about.default
+        return isinstance(value, Sized) and not len(value)
+    if isinstance(value, Real | str):
+        return value == about.default
+    return value is about.default
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,28 +252,31 @@ class Sampling:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and least <= int(value) < 2**63):
                 raise ValueError(f"`{name}` is {value!r}; give a whole number, {least} or more.")
+        if self.chains * self.first_draws > MAX_DRAWS:
+            raise ValueError(
+                f"`draws` is {self.first_draws:,} in each of {self.chains:,} `chains`, and the limit is "
+                f"{MAX_DRAWS:,} in all; ask for fewer."
+            )
 
     @property
     def first_draws(self) -> int:
         return self.draws or FIRST_DRAWS
 
 
-def take(kind: type, arguments: dict[str, Any]) -> Any:
+def take(kind: type[Kind], arguments: dict[str, Any]) -> Kind:
     """Make a dataclass of options from the `arguments` that are its own, and remove those."""
-    return kind(
-        **{about.name: arguments.pop(about.name) for about in fields(kind) if about.name in arguments}
-    )
+    own = [name for name in kind.__annotations__ if name in arguments]
+    return kind(**{name: arguments.pop(name) for name in own})
 
 
-def describe_options(docstring: str | None, *kinds: type) -> str:
+def describe_options(docstring: str | None, *kinds: type, defaults: Mapping[str, object]) -> str:
     """A docstring with its line ``{options}`` replaced by an entry for each field of the dataclasses."""
 
     def entries(match: re.Match[str]) -> str:
         lines = []
         for about in (about for kind in kinds for about in fields(kind)):
-            default = (
-                "" if about.default is MISSING or about.default is None else f" : default {about.default!r}"
-            )
+            value = defaults.get(about.name, about.default)
+            default = "" if value is MISSING or value is None else f" : default {value!r}"
             prior = "; or a prior" if about.metadata["prior"] else ""
             lines += [f"{about.name}{default}", f"    {about.metadata['about']}{prior}"]
         return "\n".join(match[1] + line for line in lines)

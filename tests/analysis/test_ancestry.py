@@ -47,11 +47,9 @@ def test_replacement_is_not_taken_for_selection(neutral):
 
 def test_loo_leaves_out_one_person(neutral):
     data, _, idata = neutral
-    posterior, known = idata["posterior"], idata["constant_data"]
-    paths = posterior["frequency"].sel(path_date=known["date"].values).values
-    chance = (paths * known["ancestry_share"].values).sum(axis=2)
-    expected = stats.binom.logpmf(idata["observed_data"]["frequency_counts"].values, 2, chance)
-    assert expected.shape[-1] == len(data)
+    paths = idata["posterior"]["frequency"].sel(path_date=data["time"].to_numpy()).values
+    chance = (paths * data[["ancestry_local", "ancestry_incomer"]].to_numpy().T).sum(axis=2)
+    expected = stats.binom.logpmf(data["count"], 2, chance)
     np.testing.assert_allclose(idata["log_likelihood"]["frequency_counts"], expected, atol=1e-4)
     assert az.loo(idata, pointwise=True).pareto_k.max() < 0.7
 
@@ -59,7 +57,7 @@ def test_loo_leaves_out_one_person(neutral):
 def test_the_report_and_the_plot_show_what_ancestry_alone_does(neutral):
     data, _, idata = neutral
     assert f"Ancestries: local ({data['ancestry_local'].mean():.0%}), incomer" in wf.report(idata)
-    assert "by ancestry alone since generation 0" in wf.report(idata)
+    assert "by ancestry and drift alone" in wf.report(idata)
     lines = {line.get_label(): line for line in wf.plot_trajectory(idata, ax=Figure().subplots()).lines}
     dates, alone = lines["the same, by ancestry alone"].get_data()
     np.testing.assert_allclose(alone, 0.15 + 0.55 * (0.1 + 0.8 * dates / SPAN), atol=0.12)
@@ -130,7 +128,7 @@ def test_the_work_of_a_sweep_is_linear_in_the_dates():
 def test_other_options(options, truth):
     data, _ = replacement(np.random.default_rng(4), 0.05, start=(0.1, 0.4))
     idata = wf.fit(data, **OPTIONS | options, **RUN)
-    assert "incomplete" not in idata["posterior"].attrs and "ancestry alone" in wf.report(idata)
+    assert "incomplete" not in idata["posterior"].attrs and "drift alone" in wf.report(idata)
     assert all(holds(idata, name, value) for name, value in truth.items())
     assert wf.plot_trajectory(idata, ax=Figure().subplots()).lines
 
@@ -139,29 +137,24 @@ def test_other_options(options, truth):
     "options",
     [
         {"start": "new-mutation"},
-        {"by": "site"},
-        {"founder": "shared"},
         {"method": "counts"},
-        {"smooth": True},
         {"date_ranges": True},
-        {"forecast": 70},
         {"migration_rate": 0.01, "source_frequency": 0.5},
     ],
     ids=lambda options: next(iter(options)),
 )
 def test_what_does_not_go_with_ancestry_is_refused_by_name(options):
     data, _ = replacement(np.random.default_rng(5), 0.0, 40)
-    with pytest.raises(ValueError, match=f"`{next(iter(options))}` is .* mixture of ancestries"):
-        wf.fit(data.assign(site=["a", "b"] * 20), **OPTIONS | options)
+    with pytest.raises(ValueError, match=f"(?=.*`{next(iter(options))}`).*mixture of ancestries"):
+        wf.fit(data.assign(time_sd=1), **OPTIONS | options)
 
 
 def test_other_refusals():
     data, _ = replacement(np.random.default_rng(5), 0.0, 40)
     for call, table, options, message in (
-        (wf.fit, data.assign(replicate=[1, 2] * 20), {}, "also form replicates"),
         (wf.fit, data[["time", "n", "count"]], {"by": "ancestry"}, "do not differ in it"),
         (wf.fit, data.drop(columns="ancestry_local"), {}, "sum of the ancestry columns"),
-        (wf.compare, data, {}, "only a fit and a scan"),
+        (wf.compare, data, {}, "compare fits by LOO"),
     ):
         with pytest.raises(ValueError, match=message):
             call(table, **OPTIONS | options)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
+from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.likelihood import Likelihood
-from pymc_wf.analysis.locus import Locus
-from pymc_wf.analysis.predictive import predictive_check
+from pymc_wf.analysis.predictive import check_ahead
 from pymc_wf.dists.pymc_internals import group_dataset
 from pymc_wf.reporting.results import make_result
 from pymc_wf.study.options import Options
@@ -132,7 +132,7 @@ def test_every_time_unit_and_row_order_gives_one_posterior(asip):
 
 def test_too_little_drift_is_a_bad_fit():
     zigzag = pd.DataFrame({"time": np.arange(8) * 10, "n": 2000, "count": [600, 900] * 4})
-    options = {"time_unit": "generation", "start": "standing"} | SHORT
+    options = {"time_unit": "generation", "start": "standing", "overdispersion": 0} | SHORT
     assert "fits the counts badly" in wf.report(wf.fit(zigzag, Ne=1000, **options))
     assert "fits the counts badly" not in wf.report(wf.fit(zigzag, Ne=50, **options))
 
@@ -143,10 +143,12 @@ def test_the_predictive_check_seldom_doubts_the_true_model():
     for _ in range(60):
         x = wf.Diffusion(8, theta=(0, 0)).sample_path(0.3, dates / 400, rng=rng)
         table = pd.DataFrame({"time": dates, "n": 300, "count": rng.binomial(300, x)})
-        likelihood = Likelihood(Locus(table, Options(Ne=200, time_unit="generation", start="standing")))
+        likelihood = Likelihood(
+            opening_model(table, Options(Ne=200, time_unit="generation", start="standing"))
+        )
         truth = {"s": np.array([0.02]), "frequency": x[None]}
         with tracking(False) as tracker:
-            small += predictive_check(likelihood, truth, rng, tracker)["predictive_p"] < 0.05
+            small += check_ahead(likelihood, truth, rng, tracker)["predictive_p"] < 0.05
     assert small <= 9  # Binomial(60, 0.05) exceeds this with probability 0.0007
 
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import pymc_wf as wf
+from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.likelihood import TOLERANCE, Likelihood
-from pymc_wf.analysis.locus import Locus
 from pymc_wf.dists.arguments import INTERPRETED
 from pymc_wf.study.options import Options
 from pymc_wf.study.periods import group_dates
@@ -80,7 +80,7 @@ def test_each_option_reaches_the_likelihood(options, values, process, observatio
     numbers = {
         name.removeprefix("log_"): np.exp(v) if "log_" in name else np.array(v) for name, v in values.items()
     }
-    direct = Likelihood(Locus(DATA, Options(**OPTIONS | options)))
+    direct = Likelihood(opening_model(DATA, Options(**OPTIONS | options)))
     assert direct({"s": 0.01} | numbers) == pytest.approx(expected, abs=TOLERANCE)
 
 
@@ -120,14 +120,14 @@ def test_row_order_splitting_and_missing_calls_change_nothing():
     people = [(time, 1, int(i < count)) for time, n, count in DATA.to_numpy() for i in range(n)]
     for _ in range(3):
         table = pd.DataFrame(rng.permutation([*people, (9000, 0, 0)]), columns=list(DATA))
-        samples = Locus(table, Options(**OPTIONS)).observed
-        assert np.array_equal([samples.dates, samples.n, samples.count], DATA.to_numpy().T)
+        model = opening_model(table, Options(**OPTIONS))
+        assert np.array_equal([model.samples.dates, *model.counts.n, *model.counts.count], DATA.to_numpy().T)
 
 
 def test_pools_of_one_date_stay_apart_and_a_window_cuts():
     table = pd.concat([DATA, DATA[-1:]]).assign(pool_size=[4, 5, 6, 8, 7])
-    samples = Locus(table, Options(**OPTIONS, window=(0, 800))).observed
-    assert (samples.dates.tolist(), samples.pool_size.tolist()) == ([800, 0, 0], [6, 7, 8])
+    samples = opening_model(table, Options(**OPTIONS, window=(0, 800))).samples
+    assert (samples.dates.tolist(), samples.pool_size.tolist()) == ([800, 0, 0], [[6, 7, 8]])
 
 
 def test_groups_cover_every_called_column_once():
@@ -151,7 +151,7 @@ def test_groups_cover_every_called_column_once():
         (DATA, {"error_rate": "Uniform(0, 1)"}, "between 0 and 0.5"),
         (DATA, {"epochs": [5000]}, "between 2000 and 0"),
         (DATA, {"window": (3000, 4000)}, "the dates run from 0 to 2000"),
-        (DATA.assign(time_sd=2), {"date_ranges": True, "method": "path"}, "needs `method` counts"),
+        (DATA.assign(time_sd=2), {"date_ranges": True, "method": "path"}, "use `method` auto or counts"),
         (DATA, {"date_ranges": True}, "give the columns time_oldest"),
         (DATA, {"time_unit": "generation", "history": HISTORY}, "share no present"),
         (
@@ -165,7 +165,11 @@ def test_groups_cover_every_called_column_once():
         (DATA.assign(count=11), {}, "but n is 10"),
         (DATA.assign(locus=list("aabb")), {}, r"2 loci \(a, b\)"),
         (DATA.assign(locus="a"), {"locus": "A"}, "the data have a"),
-        (DATA.assign(replicate=[1, 2, 1, 2]), BORN, "has replicates"),
+        (
+            DATA.assign(replicate=[1, 2, 1, 2]),
+            BORN,
+            "replicates or groups together with `start` new-mutation",
+        ),
         (DATA.assign(time_oldest=-1, time_youngest=2001), {}, "Correct `time_unit`"),
         ("horses.csv", {}, "give a DataFrame"),
     ],

@@ -102,7 +102,7 @@ def test_power_against_the_normal_approximation():
         ({"s": {"a": 0.1}}, "give `by`"),
         ({"start_frequency": 2}, "between 0 and 1"),
         ({"loci": 0}, "`loci` is 0"),
-        ({"forecast": 90}, "does not apply to a simulation"),
+        ({"forecast": 90}, "simulation cannot take `forecast`"),
     ],
 )
 def test_refusals(options, message):

@@ -119,7 +119,7 @@ def test_migration_is_not_taken_for_selection():
     flow = lambda now: (0.009, 0.001) if 60 <= now < 140 else (0, 0)  # noqa: E731
     data = table(dates, 200, discrete.sample(rng, discrete.evolve(rng, 0.1, dates, 5000, mutation=flow), 200))
     options = FEW | {"Ne": 5000}
-    assert not holds(wf.fit(data, **options), "s", 0)
+    assert not holds(wf.fit(data, overdispersion=0, **options), "s", 0)
     known = options | {"migration_dates": [60, 140], "source_frequency": 0.9}
     assert holds(wf.fit(data, migration_rate=0.01, **known), "s", 0)
     inferred = wf.fit(
@@ -169,7 +169,7 @@ def test_a_failed_check_falls_back_to_chains(monkeypatch):
     def fail(*_):
         raise IntegrationError("it was told to")
 
-    monkeypatch.setattr("pymc_wf.analysis.fit.integrate", fail)
+    monkeypatch.setattr("pymc_wf.analysis.direct.integrate", fail)
     idata = wf.fit(large("rise_million"), Ne=200, cores=1, chains=2, **FEW)
     assert idata["posterior"].attrs["method"] == "BridgeGibbs"
 

@@ -10,10 +10,9 @@ import pytest
 from scipy import stats
 
 import pymc_wf as wf
-from pymc_wf.analysis.direct import Scores
+from pymc_wf.analysis.choices import opening_model
+from pymc_wf.analysis.engines import integrate_model
 from pymc_wf.analysis.likelihood import Likelihood
-from pymc_wf.analysis.locus import Locus
-from pymc_wf.integration import integrate
 from pymc_wf.study.options import Options
 from pymc_wf.study.progress import tracking
 from tests import discrete
@@ -82,12 +81,12 @@ def birth(rng, _):
 def ranks(rng, family):
     s = rng.normal(0, SD)
     data, options, truth = family(rng, s)
-    scores = Scores(Likelihood(Locus(data, Options(**SHARED | options))))
+    model = opening_model(data, Options(**SHARED | options))
     with tracking(False) as tracker:
-        draws = scores.parameters(integrate(scores.target(tracker), 400, rng).points)
-    draws |= scores.locus.derived(draws)
+        draws = integrate_model(Likelihood(model), 400, rng, tracker).draws
+    draws |= model.derived(draws)
     if "sample_date" in truth:
-        draws["sample_date"] = draws["sample_date"][:, np.searchsorted(scores.locus.observed.dates, DATES[3])]
+        draws["sample_date"] = draws["sample_date"][:, np.searchsorted(model.samples.dates, DATES[3])]
     return {name: np.mean(draws[name] < value) for name, value in ({"s": s} | truth).items()}
 
 
@@ -134,11 +133,9 @@ def test_the_interval_covers_a_discrete_haploids_fitness(fitness):
     covered = 0
     for count in discrete.sample(rng, x, 100):
         data = pd.DataFrame({"time": generations, "n": 100, "count": count})
-        scores = Scores(
-            Likelihood(Locus(data, Options(Ne=10_000, ploidy=1, time_unit="generation", start="standing")))
-        )
+        model = opening_model(data, Options(Ne=10_000, ploidy=1, time_unit="generation", start="standing"))
         with tracking(False) as tracker:
-            s = scores.parameters(integrate(scores.target(tracker), 2000, rng).points)["s"]
+            s = integrate_model(Likelihood(model), 2000, rng, tracker).draws["s"]
         covered += 0.025 < np.mean(np.exp(s) < fitness) < 0.975
     print(f"fitness {fitness}: covered in {covered / repeats:.3f}")
     assert stats.binomtest(covered, repeats, 0.95).pvalue > 0.001

@@ -63,9 +63,9 @@ def simulate(loci=2000):
     return wf.simulate(design, s=s, by="diet", epochs=[30], loci=loci, random_seed=1, **MODEL)
 
 
-def scan():
-    data = wf.simulate(REPLICATES.drop(columns="count"), s=0.03, loci=12, random_seed=1, **MODEL)
-    return data, wf.scan(data, progressbar=False, **MODEL)
+def scan(counts):
+    data = pd.concat(REPLICATES.assign(locus=f"locus_{k}") for k in range(len(counts) // len(REPLICATES)))
+    return wf.scan(data.assign(count=counts), progressbar=False, **MODEL)
 
 
 def power():

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from pymc_wf.reporting.results import COUNTS, GRID, TRAJECTORY
-from pymc_wf.reporting.summary import path_names
+from pymc_wf.reporting.estimates import path_names
+from pymc_wf.reporting.results import Result
+from pymc_wf.study.names import COUNTS, GRID, SHARES, TRAJECTORY
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,13 @@ class Paths:
 
     grid: np.ndarray  # (G,), oldest first
     draws: np.ndarray  # (N, R, G)
-    labels: list[Any]
-    groups: list[Any] | None
+    labels: list[object]
+    groups: list[object] | None
     dates: np.ndarray  # (T,), oldest first
     n: Any  # (R, T)
     count: Any
 
-    def choose(self, label: Any) -> "Paths":
+    def choose(self, label: object) -> "Paths":
         if label not in self.labels or len(self.labels) == 1:
             raise ValueError(f"`replicate` is {label!r}, which this result does not have.")
         own = slice(i := self.labels.index(label), i + 1)
@@ -29,7 +31,7 @@ class Paths:
         return Paths(self.grid, self.draws[:, own], [label], None, self.dates, n, count)
 
 
-def _by_series(draws: Any) -> tuple[np.ndarray, list[Any]]:
+def _by_series(draws: xr.DataArray) -> tuple[np.ndarray, list[object]]:
     axes = [draws[dim].values.tolist() for dim in draws.dims[2:-1]]
     labels = (
         axes[0]
@@ -41,16 +43,18 @@ def _by_series(draws: Any) -> tuple[np.ndarray, list[Any]]:
     return draws.values.reshape(-1, len(labels), draws.shape[-1]), labels
 
 
-def paths_of_fit(idata: Any) -> Paths:
+def paths_of_fit(idata: Result) -> Paths:
     if TRAJECTORY not in idata["posterior"]:
         raise ValueError("This fit is incomplete and has no trajectory; run it again.")
     paths, data = idata["posterior"][TRAJECTORY], idata["constant_data"]
     n, count = np.atleast_2d(data["n"].values), np.atleast_2d(idata["observed_data"][COUNTS].values)
     groups = data["group"].values.tolist() if "group" in data else None
+    if SHARES in data:  # the samples are drawn as one series, beside the ancestries' mixture
+        n, count = n.sum(axis=0, keepdims=True), count.sum(axis=0, keepdims=True)
     return Paths(paths[GRID].values, *_by_series(paths), groups, data["date"].values, n, count)
 
 
-def paths_of_model(idata: Any, var_name: str | None, model: Any) -> Paths:
+def paths_of_model(idata: Result, var_name: str | None, model: Any) -> Paths:
     """The model, given or in context, supplies the times and sample sizes that the result lacks."""
     import pymc as pm
 

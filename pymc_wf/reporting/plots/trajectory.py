@@ -11,10 +11,11 @@ from scipy import special
 
 from pymc_wf.reporting.plots.ancestry import draw_ancestries
 from pymc_wf.reporting.plots.paths import Paths, paths_of_fit, paths_of_model
-from pymc_wf.reporting.results import AXES, made_by_fit, rounded
+from pymc_wf.reporting.results import Attributes, Result, assumptions, made_by_fit, rounded
 from pymc_wf.reporting.turnover import is_mixed
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 from pymc_wf.study.periods import group_dates
+from pymc_wf.study.terms.term import AXES
 
 GREEN = "#2c8a5a"
 SMALL_SAMPLE = 10  # chromosomes: a sample of fewer is drawn faintly, and does not set the axis
@@ -22,9 +23,9 @@ MOST_NAMED = 12  # replicates in a legend
 
 
 def plot_trajectory(
-    idata: Any,
+    idata: Result,
     *,
-    replicate: Any = None,
+    replicate: object = None,
     var_name: str | None = None,
     model: Any = None,
     ax: Axes | None = None,
@@ -39,14 +40,16 @@ def plot_trajectory(
     paths = paths_of_fit(idata) if ours else paths_of_model(idata, var_name, model)
     if replicate is not None and ours and is_mixed(idata):
         raise ValueError(f"`replicate` is {replicate!r}, but this result has ancestries; leave it out.")
-    paths, ax = paths if replicate is None else paths.choose(replicate), open_axes(ax)
+    if replicate is not None:
+        paths = paths.choose(replicate)
+    ax = open_axes(ax)
     dated = _dated_marks(idata) if ours else {}
     left, right = _time_limits(paths, dated)
     bands = np.quantile(paths.draws, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
     shown = (paths.grid - left) * (right - left) >= 0
     top = max(bands[4][:, shown].max(), 0.01)
     if ours and is_mixed(idata):
-        draw_ancestries(ax, idata, paths, bands)
+        draw_ancestries(ax, idata)
         top = _draw_samples(ax, paths, top, left, right, faint=True)
     elif len(paths.labels) > 1:
         top = _draw_replicates(ax, paths, bands, top)
@@ -63,14 +66,14 @@ def plot_trajectory(
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.set_xlabel("time")
     if ours:
-        _annotate(ax, idata["posterior"].attrs, dated, top, paths.dates[-1])
+        _annotate(ax, assumptions(idata), dated, top, paths.dates[-1])
     legend = ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     for text in legend.get_texts():
         text.set_parse_math(False)
     return ax
 
 
-def _dated_marks(idata: Any) -> dict[str, np.ndarray]:
+def _dated_marks(idata: Result) -> dict[str, np.ndarray]:
     posterior = idata["posterior"]
     return {
         name: np.quantile(posterior[name], [0.025, 0.5, 0.975])
@@ -160,10 +163,15 @@ def _draw_replicates(ax: Axes, paths: Paths, bands: np.ndarray, top: float) -> f
     nudge = np.linspace(-0.012, 0.012, len(names)) * np.ptp(paths.grid)
     for i, name in enumerate(names):
         label = str(name) if names.index(name) == i and len(colours) <= MOST_NAMED else None
-        ax.fill_between(
-            paths.grid, bands[0, i], bands[4, i], color=colours[name], alpha=0.4 / len(names) ** 0.7, lw=0
+        # A base population, sampled only at the start, has no path to show.
+        shown = (
+            slice(None) if paths.n is None or paths.n[i, paths.dates != paths.dates[0]].any() else slice(1)
         )
-        ax.plot(paths.grid, bands[2, i], color=colours[name], lw=1.2, label=label)
+        low, _, median, _, high = bands[:, i, shown]
+        ax.fill_between(
+            paths.grid[shown], low, high, color=colours[name], alpha=0.4 / len(names) ** 0.7, lw=0
+        )
+        ax.plot(paths.grid[shown], median, color=colours[name], lw=1.2, label=label)
         if paths.n is not None and (called := paths.n[i] > 0).any():
             share, arms = _shares(paths.n[i, called], paths.count[i, called])
             ax.errorbar(
@@ -177,7 +185,7 @@ def _draw_replicates(ax: Axes, paths: Paths, bands: np.ndarray, top: float) -> f
     return top
 
 
-def _annotate(ax: Axes, attrs: dict[str, Any], dated: dict[str, np.ndarray], top: float, last: float) -> None:
+def _annotate(ax: Axes, attrs: Attributes, dated: dict[str, np.ndarray], top: float, last: float) -> None:
     """The title, the unit, and the dates at which something happens."""
     for row, (name, (low, median, high)) in enumerate(dated.items()):
         marker, colour = ("D", ORANGE) if name == "birth" else ("s", GREEN)

@@ -12,6 +12,7 @@ from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, CellCounts, Panel
 from pymc_wf.scanning.inputs.parts import Data, Parts
+from pymc_wf.study import refusals
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
 from pymc_wf.study.design import Design
 from pymc_wf.study.options import Options
@@ -28,7 +29,8 @@ def scan_options(population: Population | None, model: dict[str, Any]) -> Option
     if population is not None and not isinstance(population, Population):
         raise TypeError(f"population is {population!r:.80}; give wf.Population(Ne, generation_time=...).")
     options = Options(**({} if population is None else vars(population)), **model)
-    options.require_scannable()
+    refusals.SCAN.check(options)
+    refusals.MODEL.check(options)
     return options
 
 

@@ -1,0 +1,138 @@
+"""Finding a posterior by the engine that suits it. `study.refusals` says what each cannot do."""
+
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+from pymc_wf.analysis import misfit
+from pymc_wf.analysis.direct import Scores
+from pymc_wf.analysis.likelihood import Draws, Likelihood
+from pymc_wf.integration import Integral, IntegrationError
+from pymc_wf.study import names, refusals
+from pymc_wf.study.model import Model
+from pymc_wf.study.options import AUTO, Sampling
+from pymc_wf.study.progress import Tracker, tracking
+from pymc_wf.study.terms.term import Record
+
+log = logging.getLogger("pymc_wf")
+
+ROUGH_DRAWS = 400  # of a second answer that is only shown beside the first, or only steers a choice
+LEVELS = (0.025, 0.5, 0.975)
+
+
+@dataclass
+class Integrated:
+    """A posterior that was found without a Markov chain."""
+
+    integral: Integral
+    draws: Draws  # of the free parameters
+
+
+@dataclass
+class Settled:
+    """A model with nothing left open."""
+
+    model: Model
+    likelihood: Likelihood | None  # None if the paths cannot be integrated out
+    posterior: Integrated | None = None  # if settling it happened to find that
+    priors: dict[str, str] = field(default_factory=dict)  # that were added, as the binomial was rejected
+    binomial: Record = field(default_factory=dict)  # and the answer that it gave
+
+
+def integrate_model(
+    likelihood: Likelihood, draws: int, rng: np.random.Generator, tracker: Tracker, stretch: float = 1.0
+) -> Integrated:
+    """Raises IntegrationError if a Markov chain is needed. `stretch` widens the prior on s."""
+    scores = Scores(likelihood, stretch)
+    integral = scores.integrate(draws, rng, tracker)
+    return Integrated(integral, scores.parameters(integral.points))
+
+
+def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker) -> Settled:
+    """Decide `overdispersion` if it is auto, from the binomial model's posterior with so many draws."""
+    if refusals.INTEGRATED.objection(model.options, model.traits):
+        return Settled(model, None)
+    likelihood = Likelihood(model)
+    if not misfit.is_open(model) or model.counts.n.max() <= 2:
+        return Settled(model, likelihood)
+    if model.options.s is not None:
+        # Selection that a fixed s denies must not pass for noise, so the question is put with s free.
+        free = settle(model.changed(s=None), ROUGH_DRAWS, rng, tracker)
+        if not free.priors:
+            return Settled(model, likelihood)
+        wider = misfit.allowing(model, free.priors)
+        return Settled(wider, Likelihood(wider), priors=free.priors)
+    try:
+        plain = integrate_model(likelihood, draws, rng, tracker)
+    except IntegrationError:
+        plain = None
+    typical = {name: value[None] for name, value in model.typical.items()}
+    priors = misfit.allowance(likelihood, plain.draws if plain else typical)
+    if not priors:
+        return Settled(model, likelihood, plain)
+    record: Record = {}
+    for name, values in (plain.draws | model.derived(plain.draws) if plain else {}).items():
+        if model.parameters[name].role in ("selection", "signed"):
+            record[f"binomial_{name}"] = np.moveaxis(np.quantile(values, LEVELS, axis=0), 0, -1).ravel()
+    wider = misfit.allowing(model, priors)
+    return Settled(wider, Likelihood(wider), priors=priors, binomial=record)
+
+
+def draw_posterior(
+    model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
+) -> tuple[Settled, dict[str, xr.Dataset]]:
+    """The settled model, and the result's groups `posterior` and `sample_stats`."""
+    method = model.options.method
+    if method != AUTO:
+        (refusals.PATH if method == "path" else refusals.INTEGRATED).check(model.options, model.traits)
+    shape = sampling.chains, sampling.first_draws
+    with tracking(progressbar) as tracker:
+        settled = settle(model, shape[0] * shape[1] if method == AUTO else ROUGH_DRAWS, rng, tracker)
+        if method != AUTO:
+            settled.posterior = None
+        elif settled.likelihood and not settled.posterior:
+            try:
+                settled.posterior = integrate_model(settled.likelihood, shape[0] * shape[1], rng, tracker)
+            except IntegrationError as error:
+                log.info(
+                    "The posterior could not be integrated directly, as %s; running Markov chains.", error
+                )
+    if settled.posterior:
+        return settled, _as_groups(settled.model, settled.posterior, shape)
+    from pymc_wf.analysis.markov import run_chains  # PyMC takes seconds to import
+
+    return settled, run_chains(settled.model, sampling, rng, progressbar)
+
+
+def as_dataset(model: Model, draws: Draws, shape: tuple[int, int]) -> xr.Dataset:
+    """Draws of the free parameters, and what is derived from them, by chain and draw."""
+    variables = {
+        name: (("chain", "draw", *model.dims(name)), values.reshape(*shape, *values.shape[1:]))
+        for name, values in (draws | model.derived(draws)).items()
+    }
+    coords = {dim: model.coords[dim] for name in variables for dim in model.dims(name)}
+    return xr.Dataset(variables, {"chain": range(shape[0]), "draw": range(shape[1]), **coords})
+
+
+def _as_groups(model: Model, found: Integrated, shape: tuple[int, int]) -> dict[str, xr.Dataset]:
+    integral = found.integral
+    posterior = as_dataset(model, found.draws, shape)
+    posterior.attrs = {
+        "method": integral.method,
+        "distribution": "WrightFisherCounts",
+        "likelihoods": integral.evaluations,
+        "effective_draws": integral.effective,
+        "log_evidence": integral.log_evidence,
+        "log_evidence_error": integral.error,
+    }
+    if integral.pareto_k is not None:
+        posterior.attrs["pareto_k"] = integral.pareto_k
+    if model.selection.trades_with_onset:
+        posterior[names.TOTAL] = posterior["s"] * model.selection.generations_since(posterior["onset"])
+    repeats = np.zeros(len(integral.points), bool)
+    if integral.points.size:
+        repeats[1:] = (integral.points[1:] == integral.points[:-1]).all(axis=1)
+    stats = {"repeats_previous": (("chain", "draw"), repeats.reshape(shape))}
+    return {"posterior": posterior, "sample_stats": xr.Dataset(stats, posterior[["chain", "draw"]].coords)}

@@ -1,0 +1,84 @@
+"""`overdispersion` auto: whether the counts reject the binomial, and if so what the model should allow for.
+
+Samples that come in clusters vary more than their size suggests, and a binomial model then gives an interval
+that is far too narrow. The test is a likelihood ratio for overdispersion, at about the best values of the
+other parameters. Scatter that carries over from one date to the next is drift rather than sampling; so where
+a smaller population explains the counts better still, the size is inferred too.
+"""
+
+import numpy as np
+
+from pymc_wf.analysis.choices import plausible_sizes
+from pymc_wf.analysis.likelihood import Draws, Likelihood
+from pymc_wf.study.model import Model
+from pymc_wf.study.options import AUTO, is_word
+from pymc_wf.study.parameters import Values
+
+# The log-likelihood ratio that binomial counts pass one time in forty: half of χ²₁'s 95% point.
+REJECTED = 1.92
+# The prior is flat in the logarithm, like that which gives Student's t. It runs from a variance that is a
+# tenth more than the binomial's in a typical sample, to a correlation that leaves a sample worth two calls.
+_LEAST_EXCESS = 0.1
+_MOST_CORRELATION = 0.5
+_STEP = 3.0  # between the values tried; the ratio's peak is then missed by under a log unit in ten samples
+_LARGE_SIZE = 0.95  # the quantile of a prior on Nₑ that stands for little drift
+
+
+def is_open(model: Model) -> bool:
+    return is_word(model.options.overdispersion, AUTO)
+
+
+def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
+    """The priors that the model lacks, by their options; none if the counts accept the binomial.
+
+    `draws` are from the binomial model's posterior.
+    """
+    model = clustered(likelihood.model)
+    sizes = (model.counts.n if model.samples.apart is False else model.counts.table["n"].to_numpy()).ravel()
+    sizes = sizes[sizes > 2]
+    if not len(sizes):
+        return {}
+    best, top = likelihood.likeliest(draws)
+    least = _LEAST_EXCESS / np.median(sizes)
+    priors = {"overdispersion": f"LogUniform({least:.2g}, {_MOST_CORRELATION})"}
+    spread = Likelihood(model.changed(**priors))
+    points = [best]
+    if "Ne" in model.priors:  # a small size may have taken up the scatter
+        points.append(best | {"Ne": np.asarray(np.quantile(model.priors["Ne"].sample, _LARGE_SIZE))})
+    with_spread = max(_climb(spread, point, "overdispersion", _MOST_CORRELATION, least) for point in points)
+    if with_spread - top < REJECTED:
+        return {}
+    if "Ne" in model.fixed and model.options.history is None and not model.options.born:
+        smallest, given = plausible_sizes(model.counts.table, model.options)[0], float(model.fixed["Ne"])
+        if _STEP * smallest < given:
+            smaller = {"Ne": f"LogUniform({smallest:.2g}, {given:.10g})"}
+            if _climb(Likelihood(model.changed(**smaller)), best, "Ne", smallest, given) > with_spread:
+                priors |= smaller
+    return priors
+
+
+def _climb(likelihood: Likelihood, point: Values, name: str, lenient: float, strict: float) -> float:
+    """The greatest log-likelihood on the way from a `lenient` value, where it is cheap, to a `strict` one."""
+    best = -np.inf
+    for value in np.geomspace(lenient, strict, 2 + int(abs(np.log(strict / lenient) / np.log(_STEP)))):
+        found = likelihood({**point, name: np.asarray(value)}, best - REJECTED)
+        if found < best - REJECTED:
+            break
+        best = np.fmax(best, found)
+    return float(best)
+
+
+def clustered(model: Model) -> Model:
+    """The model whose rows are the samples that may be overdispersed.
+
+    Those are the table's rows. But a row for each individual can show no excess, so there a date's rows are
+    one sample.
+    """
+    if model.counts.table["n"].max() > 2:
+        return model
+    return Model.of_locus(model.counts.table, model.options, apart=False)
+
+
+def allowing(model: Model, priors: dict[str, str]) -> Model:
+    """The model with an `allowance` made."""
+    return clustered(model).changed(**priors)
