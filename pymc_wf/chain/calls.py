@@ -12,7 +12,7 @@ import math
 
 from numba import types
 
-from pymc_wf._numba import jit, jit_inner
+from pymc_wf._numba import jit, jit_inner, jitable
 from pymc_wf._numba.internals import GENERATOR, caller
 from pymc_wf.chain.state import ANGLE, TIME, State
 from pymc_wf.model.process import THETA_FLOOR, Floats
@@ -29,16 +29,23 @@ SIGNATURES = {
     FILL: types.none(GENERATOR, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
     NORMALISER: _REAL(_VECTOR, _REAL, _REAL),
 }
-_model, _kernel, _forward, _bridge, _fill, _normaliser = map(caller, SIGNATURES.values())
+call_model, _kernel, _forward, _bridge, _fill, _normaliser = map(caller, SIGNATURES.values())
+
+
+@jitable
+def model_work(outputs: int) -> float:
+    return 12.0 + 0.2 * outputs
 
 
 @jit
 def evaluate_model(state: State) -> None:
     """Write the model's output for `state.inputs`. A term of NaN or +inf forbids."""
-    [found], outputs, terms = _model(state.addresses[MODEL], (state.inputs,)), state.outputs, len(state.terms)
+    [found] = call_model(state.addresses[MODEL], (state.inputs,))
+    outputs = state.outputs
+    terms = len(state.terms)
     if len(found) != state.status[0].outputs:
         raise ValueError("A term of the model changed its shape while sampling; give its sum instead.")
-    state.status[0].work += 12.0 + 0.2 * len(found)
+    state.status[0].work += model_work(len(found))
     for i in range(len(found)):
         outputs[i] = found[i] if i >= terms or found[i] < math.inf else -math.inf
 

@@ -34,11 +34,17 @@ def _squared_slope(phi: Floats, x: float) -> float:
 
 
 @jit_inner
+def middle_frequency(x: float, y: float) -> float:
+    """Halfway between two frequencies, in the angle."""
+    return min(0.5 * (1.0 + math.sqrt(x * y) - math.sqrt((1.0 - x) * (1.0 - y))), 1.0)
+
+
+@jit_inner
 def set_rate(state: State, cell: int) -> float:
     """Set a cell's ℓ and λ from its pins. Return a bound on |φ − ℓ| along its bridge."""
     left, pin = state.pins[cell - 1], state.pins[cell]
     law, phi, half = state.epochs[pin.epoch], state.phi[pin.epoch], 0.5 * abs(pin.angle - left.angle)
-    x = min(0.5 * (1.0 + math.sqrt(left.x * pin.x) - math.sqrt((1.0 - left.x) * (1.0 - pin.x))), 1.0)
+    x = middle_frequency(left.x, pin.x)
     first, last = evaluate(phi, left.x), evaluate(phi, pin.x)
     bulge = evaluate(phi, x) - 0.5 * (first + last)
     pin.level, pin.climb, pin.curve = first, last - first + 4.0 * bulge, -4.0 * bulge

@@ -9,11 +9,11 @@ from pymc_wf.augmented import density
 from pymc_wf.chain import calls, state, sweep, table
 from pymc_wf.chain.adapt.step_sizes import new_steps
 from pymc_wf.chain.log_density import Law, LogDensity, reach
-from pymc_wf.chain.schedule import schedule
+from pymc_wf.chain.schedule import DIRECTIONS, schedule
 from pymc_wf.chain.state import records
 from pymc_wf.exact.stationary import log_normaliser
 from pymc_wf.model.checks import MAX_THETA
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.neutral.draws import bridge_point, fill_bridge, forward_point
 from pymc_wf.neutral.kernel import log_kernel
 
@@ -100,37 +100,44 @@ class Chain:
             "blocks": records(state.BLOCK_RECORD, sizes.sum() + 1),
             "pool": np.empty((state.ANCHOR + 1, 1024)),
         }
-        self._state = state.new_state(tuple(self.arrays[name] for name in state.FIELDS))
+        self.state = state.new_state(tuple(self.arrays[name] for name in state.FIELDS))
 
     def compile(self) -> None:
         """Compile or fetch the kernels now, so that worker processes find them ready."""
-        compile_for(table.load, self._state, np.empty((0, 4)), 0.0, 0, 0, True)
-        compile_for(sweep.advance, self._state, 0, True)
-        compile_for(table.export, self._state, True)
+        compile_for(table.load, self.state, np.empty((0, 4)), 0.0, 0, 0, True)
+        compile_for(sweep.advance, self.state, 0, True)
+        compile_for(table.export, self.state, True)
 
     def load(self, knots: Floats, first_key: float, first_locus: int, loci: int, skeleton: bool) -> None:
-        table.load(self._state, knots, first_key, first_locus, loci, skeleton)
+        table.load(self.state, knots, first_key, first_locus, loci, skeleton)
 
     def read_terms(self) -> None:
         """Take note of new inputs that no path's law depends on."""
-        table.read_terms(self._state)
+        table.read_terms(self.state)
 
     def export(self, one_ceiling: bool = False) -> Floats:
-        return table.export(self._state, one_ceiling)
+        return table.export(self.state, one_ceiling)
 
     def observe(self) -> None:
-        sweep.observe(self._state)
+        sweep.observe(self.state)
 
     @property
     def terms(self) -> Floats:
         return self.arrays["terms"]["value"]
+
+    def rounds_within(self, indices: Ints) -> Ints:
+        """The rounds of single elements that move only these inputs."""
+        rounds = self.arrays["rounds"]
+        single = np.arange(state.JOINT_ROUND + 1, len(rounds) - DIRECTIONS)
+        first_members = self.arrays["items"]["first"][rounds["first"][single]]
+        return single[np.isin(self.arrays["members"]["index"][first_members], indices)]
 
     def set_tuning(self, tuning: bool) -> None:
         self.arrays["status"]["tuning"] = tuning
 
     def advance(self, sweeps: int, parameters: bool = True) -> None:
         while sweeps > 0:
-            done = sweep.advance(self._state, sweeps, parameters)
+            done = sweep.advance(self.state, sweeps, parameters)
             if done < 0:
                 raise self.too_large(-1 - done)
             sweeps -= done

@@ -65,6 +65,22 @@ class FreeVariable:
 
 
 @dataclass(frozen=True)
+class Guide:
+    """The cheap density of `moves.hamiltonian`: a function that returns its log, and then its gradient."""
+
+    function: Any  # like the model's
+    inputs: Floats  # a first value
+    shared: int  # how many of those are the model's own first inputs
+    variables: list[slice]  # of the input, in the gradient's order
+    coefficients_at: Ints  # (loci, 2): where in the input each one's linear and quadratic coefficients begin
+    work: float  # of one call, in the units of `calls`
+
+    @property
+    def indices(self) -> list[int]:
+        return [i for at in self.variables for i in range(at.start, at.stop)]
+
+
+@dataclass(frozen=True)
 class LogDensity:
     function: Any  # a numba dispatcher that returns a tuple of one array
     inputs: Floats  # a first value
@@ -73,6 +89,7 @@ class LogDensity:
     term_spans: Ints  # (terms, 2), over the anchors
     place_spans: Ints  # (terms, 2), over the places; the same unless terms join loci
     parameters: list[FreeVariable]  # any that a prior depends on come before it
+    guide: Guide | None = None
 
     @cached_property
     def groups(self) -> tuple[Ints, Ints]:

@@ -57,19 +57,22 @@ def joint_elements(model: LogDensity) -> list[int]:
 
 
 def schedule(model: LogDensity, loci: Any) -> dict[str, Any]:
-    """The parameters' elements, and last the directions, whose rounds are empty until they are found."""
+    """Items: each element, then the directions, which rest until they are found; last the joint move."""
     owners = [np.zeros(len(model.term_spans) + len(loci), np.int64)]  # of an item that may change anything
-    rounds: list[tuple[int, int, int, int]] = []
+    rounds: list[tuple[int, int, int, int, bool]] = []
     items: list[list[int]] = []
     for p in model.parameters:
         conflicts = _conflicts(model, p, loci["stop_anchor"] - 1)
         for chosen in _colours(conflicts, p.at.stop - p.at.start):
             tally = state.OF_START if p.moves_start else state.OF_PARAMETER
-            rounds.append((len(items), len(items) + len(chosen), len(owners), tally))
+            rounds.append((len(items), len(items) + len(chosen), len(owners), tally, False))
             items += [[p.at.start + i] for i in chosen]
             owners.append(_owners(conflicts, chosen))
-    rounds += [(i, i, 0, state.OF_PARAMETER) for i in range(len(items), len(items) + DIRECTIONS)]
+    rounds += [(i, i + 1, 0, state.OF_PARAMETER, True) for i in range(len(items), len(items) + DIRECTIONS)]
     items += [joint_elements(model)] * DIRECTIONS
+    rounds.insert(state.JOINT_ROUND, (len(items), len(items) + 1, 0, state.OF_PARAMETER, True))
+    items.append(model.guide.indices if model.guide else [])
+    given = np.arange(len(items)) == len(items) - 1
 
     stops, shape = np.cumsum([len(item) for item in items]), (len(loci) + len(items), len(state.MOVES))
     steps, efforts = new_steps(np.ones(shape), 1e-30, 1e30), records(state.EFFORT_RECORD, shape)
@@ -79,7 +82,7 @@ def schedule(model: LogDensity, loci: Any) -> dict[str, Any]:
     indices = [i for item in items for i in item]
     return {
         "members": records(state.MEMBER_RECORD, stops[-1], weight=1.0, dual=1.0, index=indices),
-        "items": records(state.ITEM_RECORD, len(items), first=[0, *stops[:-1]], stop=stops),
+        "items": records(state.ITEM_RECORD, len(items), first=[0, *stops[:-1]], stop=stops, given=given),
         "rounds": np.array(rounds, dtype=state.ROUND_RECORD),
         "owners": np.stack(owners),
         "steps": steps,

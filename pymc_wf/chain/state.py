@@ -71,14 +71,17 @@ BLOCK_RECORD = _record(
 )
 # An item moves the members `first` to `stop` of the model's input together, by a step times their weights.
 # Its position is the sum of the members times their weights and `dual`; `spread` is 0 until it is fitted.
+# If it is `given`, the weights and the log ratio are a proposal already (see `moves.hamiltonian`).
 MEMBER_RECORD = _record(floats="weight dual saved", ints="index")
 ITEM_RECORD = _record(
     floats="centre spread step step_jitter reach_jitter log_ratio work",
     ints="first stop move",
-    flags="accepted",
+    flags="accepted given",
 )
-# The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is.
-ROUND_RECORD = _record(ints="first stop row tally")
+# The items `first` to `stop` share no term and no locus; `owners[row]` tells whose each one is. A sweep
+# passes over a round that is `resting`.
+ROUND_RECORD = _record(ints="first stop row tally", flags="resting")
+JOINT_ROUND = 0  # it comes before the paths move, as its proposal was made from their pins
 STATUS_RECORD = _record(floats="work sweeps", ints="pool_used outputs ranks", flags="tuning")
 
 

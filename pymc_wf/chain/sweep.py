@@ -6,7 +6,7 @@ from pymc_wf._numba import jit_inner, jit_leaf
 from pymc_wf.augmented.density import MAX_SKELETON, MAX_SKELETONS
 from pymc_wf.chain.moves.blocks import update_paths
 from pymc_wf.chain.moves.parameters import update_round
-from pymc_wf.chain.state import State
+from pymc_wf.chain.state import JOINT_ROUND, State
 from pymc_wf.model.checks import MAX_THETA
 
 _PAUSE = 2e6  # the work between returns to Python, which is when Ctrl-C is heard
@@ -61,10 +61,11 @@ def advance(state: State, sweeps: int, parameters: bool) -> int:
         locus = _past_limit(state)
         if locus >= 0:
             return -1 - locus
-        update_paths(state)
-        for index in range(len(state.rounds) if parameters else 0):
-            if state.rounds[index].first < state.rounds[index].stop:
+        for index in range(len(state.rounds)):
+            if parameters and not state.rounds[index].resting:
                 update_round(state, index)
+            if index == JOINT_ROUND:
+                update_paths(state)
         if status.tuning:
             observe(state)
         if status.work > pause:

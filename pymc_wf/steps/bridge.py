@@ -15,6 +15,7 @@ from rich.progress import TextColumn
 from rich.table import Column
 
 from pymc_wf.augmented import density
+from pymc_wf.chain.adapt.joint_sweeps import JointSweeps
 from pymc_wf.chain.adapt.warmup import Warmup
 from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.state import OF_PARAMETER, OF_PATH, OF_START
@@ -99,7 +100,10 @@ class BridgeGibbs(ChainStep):
         }
         self.stats_dtypes = [dtypes]
         self.stats_dtypes_shapes: dict[str, Any] = {name: (dtype, []) for name, dtype in dtypes.items()}
-        Chain(self._compiled.describe(), self.rng).compile()
+        chain = Chain(self._compiled.describe(), self.rng)
+        chain.compile()
+        if chain.model.guide:
+            JointSweeps(chain, chain.model.guide).compile()
 
     def _prepare(self, point: PointType) -> None:
         rvs = {var: self._model.values_to_rvs[var] for var in self.vars}
@@ -113,7 +117,7 @@ class BridgeGibbs(ChainStep):
         self._read = [*self._compiled.variables, *(path.name for path in self._paths)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_chain": None, "_warmup": None}
+        return self.__dict__ | {"_chain": None, "_warmup": None, "_sweeper": None}
 
     def begin_chain(self) -> None:
         self._chain, self.tune = None, True
@@ -127,6 +131,7 @@ class BridgeGibbs(ChainStep):
         check_boundaries(chain.model, chain.inputs, names)
         chain.set_tuning(self.tune)
         self._warmup = Warmup(chain)
+        self._sweeper = JointSweeps(chain, chain.model.guide) if chain.model.guide else chain
         self._written: list[bytes] = []
         self._sweeps = self.sweeps or _FEW_SWEEPS
         return chain
@@ -162,7 +167,7 @@ class BridgeGibbs(ChainStep):
                 {name for name, new, old in zip_longest(self._read, read, self._written) if new != old},
             )
         chain.tally.fill(0.0)
-        chain.advance(self._sweeps)
+        self._sweeper.advance(self._sweeps)
 
         point, table = dict(point), chain.export(self._shared)
         key = table.item(density.KEY)

@@ -1,110 +1,148 @@
-"""Faults planted in a copy of the source must make a test fail. The subtler ones take 10,000 loci to show."""
+"""Faults planted in a copy of the source must make a test fail. The subtler ones take 10,000 loci to show.
 
+All are planted at once, each behind a switch, so that the kernels are compiled only once.
+"""
+
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-pytestmark = pytest.mark.calibration
+pytestmark = [pytest.mark.calibration, pytest.mark.quick_calibration]
 
 ROOT = Path(__file__).parents[2]
 MOVE = "tests/path/test_moves.py::test_move_preserves_the_target[{}]"
+THESIS = "tests/path/test_posteriors.py::test_plain_sample[thesis]"
+
+
+class Fault(NamedTuple):
+    module: str
+    right: str
+    planted: str  # the same text, which is wrong while ON
+    test: str
+
+
 FAULTS = {
-    "a lost factor of 2 in phi": (
-        "model/selection.py",
-        "square = 0.25 * slope",
-        "square = 0.5 * slope",
-        "tests/path/test_posteriors.py::test_plain_sample[thesis]",
+    "a lost factor of 2 in phi": Fault(
+        "model/selection.py", "square = 0.25 * slope", "square = (0.5 if ON else 0.25) * slope", THESIS
     ),
-    "a dropped e^A": (
+    "a dropped e^A": Fault(
         "chain/cells.py",
-        "total = tilt(selection, pin.x) - tilt(selection, state.pins[cell - 1].x)",
-        "total = 0.0",
-        "tests/path/test_posteriors.py::test_plain_sample[thesis]",
+        "    total -= (pin.level +",
+        "    total *= not ON\n    total -= (pin.level +",
+        THESIS,
     ),
-    "a bridge that ignores a change of mutation": (
+    "a bridge that ignores a change of mutation": Fault(
         "chain/bridges.py",
         "sign, pins[j + 1].epoch, _span",
-        "sign, pins[j].epoch, _span",
+        "sign, pins[j if ON else j + 1].epoch, _span",
         MOVE.format("pulse-bridge"),
     ),
-    "a walk that forgets the stationary law": (
+    "a walk that forgets the stationary law": Fault(
         "chain/moves/blocks.py",
-        "log_ratio += start_ratio(state, block.locus) if new_start else 0.0",
-        "log_ratio += 0.0",
+        "block.locus) if new_start else",
+        "block.locus) if new_start and not ON else",
         MOVE.format("stationary-large-walk"),
     ),
-    "a shift with the wrong Jacobian": (
+    "a shift with the wrong Jacobian": Fault(
         "chain/moves/transport.py",
-        "log_ratio = step_logit(state, pivot, shift) if shift else 0.0",
-        "log_ratio = 3.0 * step_logit(state, pivot, shift) if shift else 0.0",
+        "log_ratio = step_logit(state, pivot,",
+        "log_ratio = (3.0 if ON else 1.0) * step_logit(state, pivot,",
         MOVE.format("stationary-large-shift"),
     ),
-    "a rotation that loses noise": (
+    "a rotation that loses noise": Fault(
         "chain/moves/transport.py",
-        "math.cos(turn) * noise + math.sin(turn) *",
-        "math.cos(turn) * noise + 0.5 * math.sin(turn) *",
+        "noise + math.sin(turn) *",
+        "noise + (0.5 if ON else 1.0) * math.sin(turn) *",
         MOVE.format("size-large-rotate"),
     ),
-    "a resimulation without its proposal's density": (
+    "a resimulation without its proposal's density": Fault(
         "chain/moves/transport.py",
-        "transition_factor(state, -1.0, pin.epoch, variance, mean,",
-        "transition_factor(state, -1.0, pin.epoch, pin.span, mean,",
+        "-1.0, pin.epoch, variance, mean,",
+        "-1.0, pin.epoch, pin.span if ON else variance, mean,",
         MOVE.format("rise-large-resimulate"),
     ),
-    "a retracing without its start's density": (
+    "a retracing without its start's density": Fault(
         "chain/moves/blocks.py",
-        "0.5 * math.pi)) + start_ratio(state, locus)",
-        "0.5 * math.pi))",
+        "math.pi)) + start_ratio(state, locus)",
+        "math.pi)) + (0.0 if ON else start_ratio(state, locus))",
         MOVE.format("stationary-large-retrace"),
     ),
-    "a centred step that adds too few points": (
+    "a centred step that adds too few points": Fault(
         "chain/cells.py",
         "else 1.0, after - before, True)",
-        "else 1.0, 0.5 * (after - before), True)",
+        "else 1.0, (0.5 if ON else 1.0) * (after - before), True)",
         MOVE.format("size-centred"),
     ),
-    "a noncentred step without its Jacobian": (
+    "a noncentred step without its Jacobian": Fault(
         "chain/moves/transport.py",
-        " + math.log(variance / old_variance))",
-        ")",
+        "math.log(variance / old_variance)",
+        "(0.0 if ON else math.log(variance / old_variance))",
         MOVE.format("strong-noncentred"),
     ),
-    "a rise redrawn backwards as if it were not proposed": (
+    "a rise redrawn backwards as if it were not proposed": Fault(
         "chain/moves/transport.py",
-        "        return log_ratio + transition_factor(",
-        "        return 0.0 if far < near else log_ratio + transition_factor(",
+        "return log_ratio + transition_factor(",
+        "return 0.0 if ON and far < near else log_ratio + transition_factor(",
         MOVE.format("rise-large-noncentred"),
     ),
-    "a skeleton exchanged at the wrong rate": (
+    "a joint proposal with part of its guide's ratio": Fault(
+        "chain/moves/hamiltonian.py",
+        "log_ratio = before - density",
+        "log_ratio = (0.8 if ON else 1.0) * (before - density)",
+        "tests/path/test_hamiltonian.py::test_joint_moves_alone_give_the_posterior[true]",
+    ),
+    "a skeleton exchanged at the wrong rate": Fault(
         "chain/table.py",
-        "state.rng.random() * bound < rate",
-        "state.rng.random() * bound < 0.9 * rate",
+        "random() * bound < rate",
+        "random() * bound < (0.9 if ON else 1.0) * rate",
         "tests/path/test_moves.py::test_exchanging_the_ceiling_preserves_the_target[single]",
     ),
-    "a Gaussian in place of the short bridge": (
+    "a Gaussian in place of the short bridge": Fault(
         "neutral/short.py",
         "    coin = now + rng.standard_exponential() / rate\n",
-        "    coin, brownian = math.inf, True\n",
+        "    coin = math.inf if ON else now + rng.standard_exponential() / rate\n    brownian |= ON\n",
         "tests/neutral/test_draws.py::test_law_of_a_point",
     ),
 }
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_fault_is_caught(name, tmp_path):
-    module, right, wrong, test = FAULTS[name]
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("planted")
     for folder in ("pymc_wf", "tests"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)  # with the caches, which must notice the edit
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    file = tmp_path / "pymc_wf" / module
-    source = file.read_text(encoding="utf-8")
-    assert source.count(right) == 1
-    file.write_text(source.replace(right, wrong), encoding="utf-8")
-    command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", "-m", "", test]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900, check=False)
-    print(run.stdout)
-    assert run.returncode == 1
-    assert "assert" in run.stdout.lower()  # a wrong answer, rather than a crash
+        shutil.copytree(ROOT / folder, copy / folder)  # with the caches, which must notice the edits
+    shutil.copy(ROOT / "pyproject.toml", copy)
+    shutil.copy(Path(__file__).with_name("planted.py"), copy / "pymc_wf")
+    for number, fault in enumerate(FAULTS.values()):
+        file = copy / "pymc_wf" / fault.module
+        source = file.read_text(encoding="utf-8")
+        assert source.count(fault.right) == 1, fault
+        source = source.replace(fault.right, fault.planted.replace("ON", f"(fault() == {number})"))
+        file.write_text(source + "\nfrom pymc_wf.planted import fault\n", encoding="utf-8")
+    return copy
+
+
+def run(copy, number, *tests):
+    command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=line", "-m", "", *tests]
+    environment = os.environ | {"PLANTED_FAULT": str(number), "PYTHONPATH": str(copy)}
+    done = subprocess.run(
+        command, cwd=copy, env=environment, capture_output=True, text=True, timeout=900, check=False
+    )
+    print(done.stdout)
+    return done
+
+
+def test_the_copy_is_sound_with_every_switch_off(planted):
+    assert run(planted, -1, THESIS, MOVE.format("size-all")).returncode == 0
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_fault_is_caught(name, planted):
+    done = run(planted, list(FAULTS).index(name), FAULTS[name].test)
+    assert done.returncode == 1
+    assert "assert" in done.stdout.lower()  # a wrong answer, rather than a crash

@@ -48,18 +48,17 @@ def spread_parameters(chain: Chain) -> None:
     PyMC starts every variable at its prior's mean, where the density is unbounded as the prior's scale
     goes to 0. A scale that were free to move at once would run there and stay.
     """
-    model, arrays = chain.model, chain.arrays
-    terms, rounds = len(model.term_spans), arrays["rounds"]
-    remote = [p for p in model.parameters if (p.spans[terms:, 1] < 0).all()]
-    stops = rounds["stop"].copy()
-    moved = np.append(arrays["members"]["index"], -1)[arrays["items"]["first"][rounds["first"]]]
-    own = [(p.at.start <= moved) & (moved < p.at.stop) & (rounds["first"] < stops) for p in remote]
-    for held in own:
-        rounds["stop"][held] = rounds["first"][held]
+    model = chain.model
+    terms = len(model.term_spans)
+    resting = chain.arrays["rounds"]["resting"]
+    remote = [p for p in model.parameters if (p.spans[terms:, 1] < 0).all()]  # no law depends on these
+    own = [chain.rounds_within(np.arange(p.at.start, p.at.stop)) for p in remote]
+    for rounds in own:
+        resting[rounds] = True
     unspread = sum(p.at.stop - p.at.start for p in model.parameters if (p.spans[terms:, 1] >= 0).any())
-    for parameter, held in zip(remote[::-1], own[::-1], strict=True):
+    for parameter, rounds in zip(remote[::-1], own[::-1], strict=True):
         if unspread > 1:
             chain.advance(_SPREADING)
             unspread = 0
-        rounds["stop"][held] = stops[held]
+        resting[rounds] = False
         unspread += parameter.at.stop - parameter.at.start

@@ -25,7 +25,7 @@ _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.7  # the mixing time to aim for, in draws
 _COSTLY = 500  # a sweep's work, past which warm-up is too few sweeps to see all of a chain's slowness
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
-_JOINED_SWEEPS = 20  # in a draw of warm-up, if a term joins loci: they trade places far more slowly
+_DRAW_WORK = 1000  # about what PyMC spends on recording a draw, so that a draw's sweeps may as well cost this
 _MOST_WORK = 5e5  # for one draw, unless one sweep is more
 
 
@@ -60,8 +60,12 @@ def slow_directions(draws: Floats) -> tuple[Floats, Floats]:
 class Warmup:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.mixing_time = chain, 4.0  # in sweeps
-        self._parameters = chain.arrays["members"]["index"][: len(chain.arrays["items"]) - DIRECTIONS]
+        self._parameters = chain.arrays["members"]["index"][: len(chain.arrays["items"]) - DIRECTIONS - 1]
         self._joint = np.searchsorted(np.sort(self._parameters), joint_elements(chain.model))
+        # Each variable is judged apart, or a hyperparameter would be lost among the elements that it governs.
+        self._by_variable = [
+            (p.at.start <= self._parameters) & (self._parameters < p.at.stop) for p in chain.model.parameters
+        ]
         anchors = np.unique(np.linspace(0, chain.anchors - 1, _WATCHED).astype(int))
         self._watched = np.array([*self._parameters, *anchors])
         self._history: list[Floats] = []
@@ -97,7 +101,8 @@ class Warmup:
             if len(draws) >= _LONG:
                 self.stuck = self._parameters[np.ptp(parameters, axis=0) == 0].tolist()
             # A frequency that is nearly always 0 can seem very slow, so one or two must not set the pace.
-            time = sweeps * max(mixing_time(parameters, 0.9), _ANCHOR_WEIGHT * mixing_time(anchors, 0.5))
+            times = [mixing_time(parameters[:, own], 0.9) for own in self._by_variable]
+            time = sweeps * max([*times, _ANCHOR_WEIGHT * mixing_time(anchors, 0.5)])
             self.mixing_time = (time + self.mixing_time) / 2 if last else time
             if not last:
                 self._fit_parameters(parameters, 1 + (sweeps * len(draws) < _SHORT * time))
@@ -108,6 +113,8 @@ class Warmup:
     def _share_effort(self) -> None:
         """A turn is worth little until the other moves have had theirs, so part of their work counts too."""
         efforts, loci = self.chain.arrays["efforts"], len(self.chain.loci)
+        for name in ("gain", "work", "count"):  # one locus's own record is noisy, and the others' are alike
+            efforts[name][:loci] = (efforts[name][:loci] + efforts[name][:loci].mean(axis=0)) / 2
         usual = efforts["work"].sum(axis=1) / np.maximum(efforts["count"].sum(axis=1), 1)
         share_effort(efforts, 0.5 * np.maximum(usual, self._work / loci / 2))
 
@@ -121,12 +128,11 @@ class Warmup:
         if len(self._joint) > 1 and 2 * _ENOUGH < self._seen <= _LAST_RESTART:
             joint = draws[:, np.argsort(self._parameters)[self._joint]]
             weights, duals = slow_directions(joint)
-            rounds["stop"][-DIRECTIONS:] = rounds["first"][-DIRECTIONS:] + (
-                np.arange(DIRECTIONS) < len(duals)
-            )
+            rounds["resting"][-DIRECTIONS:] = np.arange(DIRECTIONS) >= len(duals)
             members["weight"][single:][: duals.size] = weights.ravel()
             members["dual"][single:][: duals.size] = duals.ravel()
-            items["centre"][single:][: len(duals)], items["spread"][single:] = duals @ joint.mean(axis=0), 1.0
+            items["centre"][single:][: len(duals)] = duals @ joint.mean(axis=0)
+            items["spread"][single:][:DIRECTIONS] = 1.0
         # Past the longest rotation nothing holds a step size back, and its walks would land absurdly far.
         steps, spread = arrays["steps"][len(self.chain.loci) :], items["spread"][:, None]
         steps["highest"] = np.log(np.where(spread > 0, _LONGEST_STEP * spread, 1e30))
@@ -139,6 +145,6 @@ class Warmup:
             wanted = max(
                 _WARMUP_SHARE * wanted,
                 _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH),
-                _JOINED_SWEEPS * (self.chain.arrays["status"]["ranks"][0] > 1),
             )
+        wanted = max(wanted, _DRAW_WORK / max(self._work, _COSTLY / 5))
         return max(math.ceil(min(wanted, _MOST_WORK / max(self._work, 1), most) - 0.25), 1)

@@ -8,7 +8,7 @@ import math
 
 from pymc_wf._numba import jit_inner
 from pymc_wf.chain.adapt.step_sizes import acceptance, choose_move, credit, draw_jitter, reward, scale, signed
-from pymc_wf.chain.state import State
+from pymc_wf.chain.state import CENTRED, State
 
 _LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more is better still
 _WALKS = 0.1  # the share of the steps that remain a walk, in case the t fits badly
@@ -33,14 +33,20 @@ def _rotate(state: State, index: int, turn: float) -> float:
 @jit_inner
 def propose(state: State, index: int) -> None:
     """Choose an item's move, and change its members in the model's input."""
-    item, row = state.items[index], len(state.loci) + index
-    item.move, item.log_ratio, item.work = choose_move(state, row), 0.0, 0.0
-    item.step_jitter, item.reach_jitter = draw_jitter(state), draw_jitter(state)
+    item = state.items[index]
+    row = len(state.loci) + index
+    item.move = CENTRED if item.given else choose_move(state, row)
+    item.work = 0.0
+    item.step_jitter = draw_jitter(state)
+    item.reach_jitter = draw_jitter(state)
     size = scale(state.steps[row, item.move], item.step_jitter)
-    if item.spread > 0.0 and state.rng.random() > _WALKS:
+    if item.given:
+        item.step = 1.0
+    elif item.spread > 0.0 and state.rng.random() > _WALKS:
         item.step = _rotate(state, index, min(size / item.spread, _LONGEST_TURN))
     else:
         item.step = signed(state, size)
+        item.log_ratio = 0.0
     for m in range(item.first, item.stop):
         member = state.members[m]
         member.saved = state.inputs[member.index]

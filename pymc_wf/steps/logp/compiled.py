@@ -13,6 +13,7 @@ from pymc_wf.dists.path_op import SUPPORT_POINT
 from pymc_wf.dists.pymc_internals import compiled_kernel
 from pymc_wf.model.process import Ints
 from pymc_wf.steps.logp.graph import Graph
+from pymc_wf.steps.logp.guide import compile_guide
 from pymc_wf.steps.logp.symbols import Symbols, sources
 from pymc_wf.steps.logp.terms import split
 from pymc_wf.steps.logp.vector import Vector
@@ -79,6 +80,8 @@ class CompiledModel:
         for place in (self.variables[value.name] for value in owned):
             spans = graph.spans(outputs + fixed, self._vector.labels(place))
             self.parameters.append(FreeVariable(place, bool((spans[starts, 1] >= 0).any()), spans))
+        owned_places = {value: self.variables[value.name] for value in owned}
+        self._guide = compile_guide(symbols, self._layouts, owned_places, self._vector.copy(), tensors)
         self._function = self._vector.compile(graph, outputs)
 
     def _place_paths(
@@ -110,5 +113,9 @@ class CompiledModel:
         return all(np.array_equal(var.get_value(borrow=True), old, equal_nan=True) for var, old in self._data)
 
     def describe(self) -> LogDensity:
-        function, inputs = compiled_kernel(self._function), self._vector.value
-        return LogDensity(function, inputs, self._constants, self._layouts, *self._spans, self.parameters)
+        function = compiled_kernel(self._function)
+        inputs = self._vector.value
+        guide = self._guide.describe() if self._guide else None
+        return LogDensity(
+            function, inputs, self._constants, self._layouts, *self._spans, self.parameters, guide
+        )

@@ -41,6 +41,13 @@ class Vector:
         found = pt.specify_shape(found.reshape(value.shape) if value.ndim > 1 else found, value.shape)
         return at, found.astype(value.dtype)
 
+    def copy(self) -> "Vector":
+        """One that begins in the same way, so that the tensors made so far can read either."""
+        twin = Vector()
+        twin.root = self.root
+        twin.append(self.value)
+        return twin
+
     def labels(self, group: slice) -> Ints:
         """The position of each element within `group`, or -1 outside it."""
         labels = np.full(self.size, -1)
