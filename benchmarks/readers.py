@@ -94,7 +94,7 @@ def write_vcf(path: Path, rng: np.random.Generator, depths: bool) -> None:
 
 
 def folder_of(module: str) -> str:
-    return "tables" if module == "table" else "genomes"
+    return "tables" if module == "tidy" else "genomes"
 
 
 def measure(folder: Path, label: str, module: str, code: str) -> None:

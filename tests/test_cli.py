@@ -10,7 +10,7 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main
-from tests.readers.test_genomes import SYNC, vcf
+from tests.readers.genomes.test_genomes import SYNC, vcf
 
 SERIES = "locus,time,n,count\nup,0,40,4\nup,20,40,18\nup,40,40,33\n"
 SERIES += "=1+1,0,40,20\n=1+1,40,40,19\nnone,0,9,0\nnone,40,9,0\n"

@@ -1,6 +1,7 @@
 """The command pymc-wf. Nothing heavy is imported until the arguments are parsed."""
 
 import argparse
+import io
 import logging
 import re
 import sys
@@ -16,10 +17,16 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a console in cp1252 has no Δ, but must get the rest
     arguments = make_parser().parse_args(argv)
-    logger, handler = logging.getLogger("pymc_wf"), logging.StreamHandler(sys.stdout)
+    logger = logging.getLogger("pymc_wf")
+    handler = logging.StreamHandler(sys.stdout)
     handler.setFormatter(_Formatter(arguments))
-    level, propagate = logger.level, logger.propagate
+    level = logger.level
+    propagate = logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False

@@ -3,9 +3,13 @@
 Every cell that is used is understood, or a ValueError names the file, the line and the value. What a reader
 decides or leaves out goes to the `pymc_wf` logger and to the table's ``attrs["notes"]``.
 
-Tables: `layout` finds the header and makes a `sheet`, and `tidy` reads its `loci`, its `samples` and `dates`,
-and its `counts` or `genotypes`. `series` checks that rows may be pooled.
-
-Files of many loci: each format is a `source` of `blocks`, dated by a table of `samples`. Those that hold
-genotype `calls` share the rules of `ploidy` with the tables.
+| part | job |
+|---|---|
+| `sheets/` | any table as it was typed: its lines, header, cells and dates |
+| `samples`, `archives`, `replicates` | what is known of each sample besides its alleles |
+| `ploidy`, `chromosomes`, `likelihoods` | how many chromosomes a call stands for, and how sure it is |
+| `series` | whether rows may be pooled |
+| `tables/` | counts and genotypes in a table |
+| `genomes/`, `blocks` | files of many loci, read a block at a time |
+| `sizes` | histories of population size |
 """

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pymc_wf.readers.sheets.headings import IDENTIFIERS, key
 from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import log, some
 
-MAX_ROWS = 50_000_000
+MAX_ROWS = 50_000_000  # some 5 GB as a tidy table
 
 
 @dataclass
@@ -24,11 +24,14 @@ class Block:
     n: np.ndarray
     count: np.ndarray
     likelihoods: np.ndarray | None = None  # of shape (loci, samples, 3), as `likelihoods` describes them
+    notes: tuple[str, ...] = ()  # what the reader decided at these loci. Many blocks may have the same.
 
     def take(self, keep: np.ndarray | slice) -> "Block":
         """The loci that `keep` marks or numbers."""
         likelihoods = None if self.likelihoods is None else self.likelihoods[keep]
-        return Block(self.loci.iloc[keep], self.samples, self.n[keep], self.count[keep], likelihoods)
+        return Block(
+            self.loci.iloc[keep], self.samples, self.n[keep], self.count[keep], likelihoods, self.notes
+        )
 
     def tidy(self) -> pd.DataFrame:
         """One row for each locus and sample."""
@@ -44,7 +47,7 @@ class Block:
         frame = pd.concat([loci, counts, samples], axis=1)
         first = [name for name in ("locus", "time", "n", "count", "replicate") if name in frame]
         frame = frame[first + [name for name in frame if name not in first]]
-        frame.attrs["notes"] = list(self.samples.attrs.get("notes", []))
+        frame.attrs["notes"] = [*self.samples.attrs.get("notes", []), *self.notes]
         return frame
 
 
@@ -55,7 +58,8 @@ def joined(blocks: Sequence[Block]) -> Block:
     if 0 < len(held) < len(blocks):
         raise ValueError("Only some blocks have genotype likelihoods; give the others NaN for them.")
     loci = pd.concat([block.loci for block in blocks], ignore_index=True)
-    return Block(loci, blocks[0].samples, n, count, np.concatenate(held) if held else None)
+    notes = tuple(dict.fromkeys(note for block in blocks for note in block.notes))
+    return Block(loci, blocks[0].samples, n, count, np.concatenate(held) if held else None, notes)
 
 
 def wanted_names(locus: str | Sequence[str] | None) -> frozenset[str] | None:
@@ -65,7 +69,7 @@ def wanted_names(locus: str | Sequence[str] | None) -> frozenset[str] | None:
 def answers_to(name: str, chrom: object = None, pos: object = None) -> set[str]:
     """The names by which a locus can be asked for: its own, each of a list of IDs, and chrom:pos."""
     names = {name, *name.split(";")}
-    return names if pos is None else names | {f"{chrom}:{pos}"}
+    return names if pos is None or pos == "" else names | {f"{chrom}:{pos}"}
 
 
 def asked_for(loci: pd.DataFrame, wanted: Collection[str]) -> list[set[str]]:
@@ -89,7 +93,8 @@ def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] |
     """The tidy table of all the loci, or of those that `locus` names."""
     wanted = wanted_names(locus)
     found: set[str] = set()
-    kept, rows = [], 0
+    kept = []
+    rows = 0
     for block in blocks:
         if wanted is not None:
             names = asked_for(block.loci, wanted)
@@ -104,9 +109,14 @@ def gather(path: FilePath, blocks: Iterable[Block], locus: str | Sequence[str] |
         raise ValueError(f"{path} has no `locus` called {min(wanted - found)!r}; give its name or chrom:pos.")
     if not kept:
         raise ValueError(f"{path} has no loci.")
-    names = (whole := joined(kept)).loci["locus"]
+    whole = joined(kept)
+    names = whole.loci["locus"]
     if len(repeats := names[names.str.contains(r"#\d+$")]):
         log.warning("%s repeats locus names; the repeats end in #2 and so on: %s.", path, some(repeats))
+    for note in whole.notes:
+        log.warning("%s", note)
+    if whole.likelihoods is not None and np.isnan(whole.likelihoods).all():
+        whole.likelihoods = None
     return whole.tidy()
 
 
@@ -118,7 +128,7 @@ def choose_allele(
         return block
     own, other = (block.loci[name].to_numpy(object) for name in ("allele", "other_allele"))
     ref = other if reference is None else np.array(reference, object)
-    choice = allele.upper()
+    choice = {"A1": "ALT", "A2": "REF"}.get(allele.upper(), allele.upper())  # as PLINK calls them
     target = {"REF": ref, "ALT": np.where(own == ref, other, own)}.get(choice, choice)
     flip = (other == target) & ((own != target) | (reference is None and choice == "REF"))
     absent = (own == ".") & ~block.count.any(axis=1)  # from a locus that does not vary
@@ -130,4 +140,11 @@ def choose_allele(
             f"alleles {other[i]} and {own[i]}; name one of them and choose a `locus`, or leave it out."
         )
     loci = block.loci.assign(allele=np.where(flip, other, own), other_allele=np.where(flip, own, other))
-    return Block(loci, block.samples, block.n, np.where(flip[:, None], block.n - block.count, block.count))
+    count = np.where(flip[:, None], block.n - block.count, block.count)
+    if block.likelihoods is None:
+        return replace(block, loci=loci, count=count)
+    likelihoods = block.likelihoods.copy()
+    for chromosomes in (1, 2):
+        own = flip[:, None] & (block.n == chromosomes)
+        likelihoods[own, : chromosomes + 1] = block.likelihoods[own, chromosomes::-1]
+    return replace(block, loci=loci, count=count, likelihoods=likelihoods)

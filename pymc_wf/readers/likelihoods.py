@@ -59,7 +59,8 @@ def table_likelihoods(table: Sheet, scale: str, names: list[str]) -> np.ndarray:
     else:
         listed = table.each(names[0], _listed, float).reshape(len(table), 3)
         table.refuse(np.isinf(listed).any(axis=1), names[0], "; list three numbers, as in 0,30,255.")
-        absent, values = np.isnan(listed), listed
+        absent = np.isnan(listed)
+        values = listed
     partial = absent.any(axis=1) & ~absent.all(axis=1) & absent[:, :2].any(axis=1)
     table.refuse(partial, names[0], "; give the likelihoods of 0, 1 and 2 copies, or of 0 and 1, or none.")
     values = np.where(absent, np.nan, values)

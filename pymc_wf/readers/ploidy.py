@@ -4,7 +4,7 @@ That is done for pseudo-haploid samples, whose call is a single read, and for a 
 would double the sample and make drift look like selection. The sign of it is a lack of heterozygotes.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,14 +22,18 @@ CALLS_WITHOUT_HETEROZYGOTE = 200
 SURPRISE = 16.0
 LINKED_LOCI = 10  # one sample can be homozygous along a haplotype, so this many of its loci count as one
 ENOUGH_TO_JUDGE = 5.0  # heterozygotes expected in a sample, for "auto"
-MANY_EXPECTED = 15.0
+MANY_EXPECTED = 15.0  # heterozygotes expected in one person, past which having none is a mark against them
 FEW_HETEROZYGOTES = 0.3  # of those expected: less than population structure explains
-KINDS = ("X", "Y", "Z", "W", "M")
 _HAPLOID = ("1", "haploid", "pseudo-haploid", "pseudohaploid", "pseudo_haploid")
 QUESTION = (
     "Are they pseudo-haploid, one read written twice? If so set `pseudo_haploid` to count each once: alone "
     "for every sample, or to a list of samples, or to auto for those with no heterozygote among many loci. "
     "If they are true genotypes set `diploid_calls`."
+)
+QUESTION_AFTER_AUTO = (
+    "That is too few loci for auto to judge each sample. If they are pseudo-haploid, set `pseudo_haploid` "
+    "alone for every sample, or to a list of samples, or give the samples a column ploidy. If they are "
+    "true genotypes set `diploid_calls`."
 )
 
 
@@ -37,42 +41,6 @@ def count_once(n: np.ndarray, count: np.ndarray, single: np.ndarray) -> tuple[np
     """The homozygous calls marked in `single` as one chromosome."""
     once = single & ((count == 0) | (count == n))
     return n - once * (n - (n > 0)), count - once * (count - (count > 0))
-
-
-def chromosome_kinds(
-    chroms: Collection[object], sex_chromosome: str | None, codes: Mapping[str, str] | None = None
-) -> np.ndarray:
-    """X, Y, Z, W or M (mitochondrial) for each name, or "" for an autosome. A format may add `codes`."""
-    index, names = pd.factorize(np.asarray(chroms, object), use_na_sentinel=False)
-    known = {"MT": "M"} | {kind: kind for kind in KINDS} | dict(codes or {})
-    kinds = [
-        known.get(str(name).upper().removeprefix("CHR"), "X" if str(name) == sex_chromosome else "")
-        for name in names
-    ]
-    return np.array(kinds, "U1")[index]
-
-
-def count_sex_linked(
-    kind: np.ndarray, sex: np.ndarray, locus: np.ndarray, n: np.ndarray, count: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Calls with one copy in the sex that has one, and each `kind` as it proves to be.
-
-    The arguments broadcast, and `locus` numbers the loci. A heterozygote in that sex is an error, and
-    missing, unless there are so many that the locus must be pseudoautosomal.
-    """
-    male, female = sex == "M", sex == "F"
-    single = (np.isin(kind, ["X", "Y"]) & male) | (np.isin(kind, ["Z", "W"]) & female) | (kind == "M")
-    doubled = single & (n == 2)
-    index = np.broadcast_to(locus, n.shape)[doubled]
-    calls, copies, mixed = (
-        np.bincount(index, weights, locus.max() + 1)
-        for weights in (None, count[doubled], count[doubled] == 1)
-    )
-    expected = copies * (1 - copies / np.maximum(2 * calls, 1))
-    paired = ((mixed >= 2) & (mixed >= FEW_HETEROZYGOTES * expected))[locus]
-    single, kind = single & ~paired, np.where(paired, "", kind)
-    absent = (single & (count > 0) & (count < n)) | ((kind == "Y") & female) | ((kind == "W") & male)
-    return *count_once(n * ~absent, count * ~absent, single), kind
 
 
 class Heterozygotes:
@@ -110,10 +78,8 @@ class Heterozygotes:
         surprise = np.maximum(self.best, expected / LINKED_LOCI) * among
         # Samples with none among many loci are a group, however they are scattered. Shared haplotypes would
         # also give many samples with only a few.
-        doubtful, nearly = (
-            bare & (self.each > MANY_EXPECTED),
-            (seen > 0) & (seen < FEW_HETEROZYGOTES * expected),
-        )
+        doubtful = bare & (self.each > MANY_EXPECTED)
+        nearly = (seen > 0) & (seen < FEW_HETEROZYGOTES * expected)
         if surprise[doubtful].sum() > SURPRISE and doubtful.sum() > 2 * nearly.sum():
             return doubtful
         for group in self._groups(seen):
@@ -139,6 +105,8 @@ class Declaration:
     labelled: np.ndarray  # pseudo-haploid by the column, unless its calls show otherwise
     automatic: np.ndarray  # to be judged by its own calls
     trusted: np.ndarray  # diploid, whatever its calls
+    doubted: np.ndarray  # trusted on a column's word alone, so that a lack of heterozygotes is noted
+    asked_for_auto: bool
 
     @classmethod
     def of(
@@ -148,7 +116,8 @@ class Declaration:
         if isinstance(pseudo_haploid, bool | np.bool_):
             if pseudo_haploid and diploid_calls:
                 raise ValueError("`pseudo_haploid` and `diploid_calls` contradict each other; set one.")
-            stated, listed = nobody | pseudo_haploid, set()
+            stated = nobody | pseudo_haploid
+            listed = set()
         else:
             listed = {pseudo_haploid} if isinstance(pseudo_haploid, str) else set(map(str, pseudo_haploid))
             names = samples.get("sample", pd.Series("", samples.index))
@@ -160,16 +129,25 @@ class Declaration:
         label = np.full(len(samples), "")
         if "ploidy" in samples and not diploid_calls:
             label = np.array([str(text).lower().removesuffix(".0") for text in samples["ploidy"]])
-        trusted = (label == "diploid") | diploid_calls
-        return cls(stated, np.isin(label, _HAPLOID), (label == "auto") | ("auto" in listed), trusted)
+        # An archive's label is checked like no label at all: its user did not write it, and some are wrong.
+        by_column = (label == "diploid") & (not samples.attrs.get("archive"))
+        return cls(
+            stated=stated,
+            labelled=np.isin(label, _HAPLOID),
+            automatic=(label == "auto") | ("auto" in listed),
+            trusted=by_column | diploid_calls,
+            doubted=by_column,
+            asked_for_auto="auto" in listed,
+        )
 
     def open_to_doubt(self) -> np.ndarray:
-        return ~(self.stated | self.labelled | (self.trusted & ~self.automatic))
+        return ~(self.stated | self.labelled | (self.trusted & ~self.automatic & ~self.doubted))
 
     def pseudo_haploids(self, path: FilePath, tally: Heterozygotes, notes: list[str]) -> np.ndarray:
         """The samples to count once. Refuses if others look pseudo-haploid too."""
         bare = (tally.seen == 0) & ~self.stated
-        inferred, judged = self.labelled & bare, self.automatic & bare
+        inferred = self.labelled & bare
+        judged = self.automatic & bare
         if judged.any() and np.median(tally.expected[judged]) >= ENOUGH_TO_JUDGE:
             inferred |= judged
         if inferred.any():
@@ -177,13 +155,25 @@ class Declaration:
                 f"Counted {inferred.sum():,} pseudo-haploid samples of {len(bare):,} as one chromosome each."
             )
             log.info("%s", notes[-1])
+        contradicted = {
+            "haploid but have heterozygotes": self.labelled & ~bare & ~self.stated,
+            "diploid but have no heterozygote": tally.suspects(self.doubted & ~inferred & ~self.stated),
+        }
+        for how, among in contradicted.items():
+            if among.any():
+                names = _named(tally.samples[among])
+                notes.append(f"Counted as diploid {among.sum():,} samples that are labelled {how}{names}.")
+                log.warning("%s", notes[-1])
         suspects = tally.suspects(~(self.stated | inferred | self.trusted))
         if suspects.any():
             group = tally.samples[suspects]
-            names = f" ({some(group['sample'])})" if "sample" in group else ""
             raise ValueError(
                 f"{path}: none of {tally.calls[suspects].sum():,.0f} diploid calls is heterozygous in "
-                f"{len(group):,} samples{names}, dated {group['time'].min():g} to {group['time'].max():g}. "
-                f"{QUESTION}"
+                f"{len(group):,} samples{_named(group)}, dated {group['time'].min():g} to "
+                f"{group['time'].max():g}. {QUESTION_AFTER_AUTO if self.asked_for_auto else QUESTION}"
             )
         return self.stated | inferred
+
+
+def _named(samples: pd.DataFrame) -> str:
+    return f" ({some(samples['sample'])})" if "sample" in samples else ""

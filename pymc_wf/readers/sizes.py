@@ -8,7 +8,8 @@ import pandas as pd
 
 from pymc_wf.model.dates import TIME_UNITS, direction, duration_unit
 from pymc_wf.model.units import Population, history_unit
-from pymc_wf.readers.sheets.layout import Header, read_numbers, read_sheet
+from pymc_wf.readers.sheets.header import Header
+from pymc_wf.readers.sheets.layout import read_numbers, read_sheet
 from pymc_wf.readers.sheets.lines import FilePath
 
 log = logging.getLogger("pymc_wf")
@@ -31,7 +32,8 @@ def read_sizes(path: FilePath, **options: Any) -> pd.DataFrame:
     )
     table = read_sheet(path, header, **options)
     unit = history_unit(table.cells)
-    dates, sizes = table.numbers(unit, infinite=True), table.numbers("size")
+    dates = table.numbers(unit, infinite=True)
+    sizes = table.numbers("size")
     table.refuse(sizes < 1, "size", "; give individuals, not a relative size.")
     table.refuse(pd.Series(dates).duplicated(), unit, ", as on an earlier line; give each epoch one row.")
     history = pd.DataFrame({unit: dates, "size": sizes})
@@ -66,11 +68,9 @@ def read_sr_sizes(
     DataFrame with `years_bp`, the oldest end of each step, and `size` in individuals, oldest first.
     """
     table = read_numbers(path, ["size", "growth", "time"])
-    size, growth, oldest = (
-        table.numbers("size"),
-        table.numbers("growth"),
-        -table.numbers("time", infinite=True),
-    )
+    size = table.numbers("size")
+    growth = table.numbers("growth")
+    oldest = -table.numbers("time", infinite=True)
     newest = np.append(0.0, oldest[:-1])
     last = np.arange(len(size)) == len(size) - 1
     table.refuse(size <= 0, "size", "; sizes are positive.")

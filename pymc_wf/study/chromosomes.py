@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.ploidy import chromosome_kinds
+from pymc_wf.readers.chromosomes import chromosome_kinds
 from pymc_wf.study.options import Options
 
 SEX_LINKED = ("X", "Z")

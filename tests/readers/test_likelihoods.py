@@ -7,8 +7,8 @@ import pytest
 import pymc_wf as wf
 from pymc_wf.readers.samples import read_design
 from pymc_wf.readers.tables.tidy import as_tidy
+from tests.readers.genomes.test_vcf_fields import FIELDS, SAMPLES, text
 from tests.readers.panels import write
-from tests.readers.test_vcf_fields import FIELDS, SAMPLES, text
 
 COLUMNS = ["n", "count", "likelihood_0", "likelihood_1", "likelihood_2"]
 NONE = [np.nan] * 3

@@ -23,7 +23,7 @@ from pymc_wf.cli import main, scan_results
 from pymc_wf.cli.scan_workers import workers
 from pymc_wf.scanning import plan
 from pymc_wf.scanning.inputs import parts
-from tests.readers.test_genomes import SYNC, vcf
+from tests.readers.genomes.test_genomes import SYNC, vcf
 from tests.scanning.studies import SPACING, pooled, write_sync
 
 MODEL = "--ne 100 --time-unit generation --no-progress"

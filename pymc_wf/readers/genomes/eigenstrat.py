@@ -13,20 +13,21 @@ allele, or 3 if it is missing (9 in text). The other allele is counted.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import gather
-from pymc_wf.readers.genomes.panel import PanelSource, companion, count_snps
+from pymc_wf.readers.genomes.panel import PanelSource, People, SnpColumns, companion, count_snps
 from pymc_wf.readers.genomes.source import Source
 from pymc_wf.readers.sheets.layout import read_fields
 from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, line_error
 from pymc_wf.readers.sheets.sheet import log
 
-HEADER_BYTES = 48
+HEADER_BYTES = 48  # and the least length of a packed row
 _HEADER = re.compile(rb"(T?GENO) +(\d+) +(\d+)(?: +([0-9a-f]+) +([0-9a-f]+))?")
 _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
 
@@ -49,29 +50,50 @@ def read_eigenstrat(
 
 def eigenstrat_blocks(geno: FilePath, samples: FilePath | pd.DataFrame, **options: Any) -> Source:
     """Stream what `read_eigenstrat` reads."""
-    snp_file, ind_file = companion(geno, ".snp"), companion(geno, ".ind")
+    snp_file = companion(geno, ".snp")
+    ind_file = companion(geno, ".ind")
     people = read_fields(ind_file, ["id", "sex", "group"])
     ids = list(people.text("id"))
     snps, places = count_snps(snp_file, LineSpan())
-    layout, offset, row_bytes = _layout(geno, snp_file, ind_file, ids, snps)
+    matrix = _matrix(geno, _Listing(snp_file, ind_file, ids, snps))
     # convertf removes the people whose group is Ignore.
     names = [
         f"{name} (Ignore)" if group == "Ignore" else name
         for name, group in zip(ids, people.text("group"), strict=True)
     ]
-    files = {"path": geno, "snp_file": snp_file, "people_file": ind_file}
-    listing = {"span": LineSpan(), "snps": snps, "places": places, "columns": (0, 1, 3, 4, 5)}
-    matrix = {"layout": layout, "offset": offset, "row_bytes": row_bytes}
-    return EigenstratSource.opened(
-        {**files, **listing, **matrix}, names, list(people.text("sex")), samples, **options
-    )
+    own = {
+        "path": geno,
+        "snp_file": snp_file,
+        "people_file": ind_file,
+        "span": LineSpan(),
+        "snps": snps,
+        "places": places,
+        "columns": SnpColumns(name=0, chrom=1, pos=3, other_allele=4, allele=5),
+        **matrix._asdict(),
+    }
+    return EigenstratSource.opened(own, People(names, list(people.text("sex"))), samples, **options)
 
 
-def _layout(
-    geno: FilePath, snp_file: Path, ind_file: Path, ids: list[str], snps: int
-) -> tuple[str, int, int]:
-    """The layout, where its rows start and their length, once the three files are seen to belong together."""
-    people, size = len(ids), Path(geno).stat().st_size
+class _Listing(NamedTuple):
+    """What the two text files hold."""
+
+    snp_file: Path
+    ind_file: Path
+    ids: list[str]
+    snps: int
+
+
+class _GenoMatrix(NamedTuple):
+    layout: str
+    offset: int  # of its first row
+    row_bytes: int
+
+
+def _matrix(geno: FilePath, listing: _Listing) -> _GenoMatrix:
+    """How the genotypes are laid out, once the three files are seen to belong together."""
+    snp_file, ind_file, ids, snps = listing
+    people = len(ids)
+    size = Path(geno).stat().st_size
     with open(geno, "rb") as file:
         first = file.readline(people + 2 * HEADER_BYTES)
         file.seek(max(size - HEADER_BYTES, 0))
@@ -83,7 +105,7 @@ def _layout(
                 f"{geno} holds {int(header[2]):,} people and {int(header[3]):,} SNPs, but {listed}; use the "
                 "files made with it."
             )
-        _check_order(geno, snp_file, ind_file, ids, *(int(own or b"0", 16) for own in header.group(4, 5)))
+        _check_order(geno, listing, *(int(own or b"0", 16) for own in header.group(4, 5)))
         layout = header[1].decode()
         row_bytes = -(-snps // 4) if layout == "TGENO" else max(-(-people // 4), HEADER_BYTES)
         offset, rows = (HEADER_BYTES, people) if layout == "TGENO" else (row_bytes, snps)
@@ -97,20 +119,22 @@ def _layout(
             "with it."
         )
     else:  # the last line may lack its end, or have blank ones after it
-        layout, offset, row_bytes, rows = "text", 0, len(first), snps
+        layout = "text"
+        offset = 0
+        row_bytes = len(first)
+        rows = snps
         size += row_bytes - people - (len(last) - len(last.rstrip()))
     if size != offset + rows * row_bytes:
         raise ValueError(
             f"{geno} has {size:,} bytes, but {listed}, which make {offset + rows * row_bytes:,}; it is cut "
             "short, or was not made with those files."
         )
-    return layout, offset, row_bytes
+    return _GenoMatrix(layout, offset, row_bytes)
 
 
-def _check_order(
-    geno: FilePath, snp_file: Path, ind_file: Path, ids: list[str], of_people: int, of_snps: int
-) -> None:
+def _check_order(geno: FilePath, listing: _Listing, of_people: int, of_snps: int) -> None:
     """The header's hashes of the names show a .ind or .snp file that was sorted or replaced afterwards."""
+    snp_file, ind_file, ids, _ = listing
     if not (of_people or of_snps):
         return
     same = (
@@ -135,7 +159,8 @@ def names_hash(chunks: Iterable[bytes]) -> int:
     for chunk in chunks:
         text = np.frombuffer(b"\n" + chunk + b"\n", np.uint8)
         at = np.flatnonzero(text == ord("\n"))[:-1] + 1
-        hashes, (begun, ended) = np.zeros(len(at), np.uint32), np.zeros((2, len(at)), bool)
+        hashes = np.zeros(len(at), np.uint32)
+        (begun, ended) = np.zeros((2, len(at)), bool)
         while not ended.all():  # a letter of every line at a time
             letters = text[at]
             ended |= (letters == ord("\n")) | (begun & (letters <= ord(" ")))
@@ -163,9 +188,8 @@ class EigenstratSource(PanelSource):
                 for row, person in zip(rows, self.positions.tolist(), strict=True):
                     file.seek(self.offset + person * self.row_bytes + start // 4)
                     self._fill(file, row)
-                codes = (rows.T.copy()[:, None] >> _SHIFTS[:, None]).reshape(-1, len(rows))[start % 4 :][
-                    : stop - start
-                ] & 3
+                unpacked = (rows.T.copy()[:, None] >> _SHIFTS[:, None]).reshape(-1, len(rows))
+                codes = unpacked[start % 4 :][: stop - start] & 3
             else:
                 rows = np.full((stop - start, self.row_bytes), ord("\n"), np.uint8)
                 file.seek(self.offset + start * self.row_bytes)
@@ -176,8 +200,8 @@ class EigenstratSource(PanelSource):
                     codes = rows.take(self.positions // 4, axis=1) >> _SHIFTS[self.positions % 4] & 3
         return 2 - codes.view(np.int8)
 
-    def _fill(self, file: Any, array: np.ndarray, spare: int = 0) -> None:
-        if file.readinto(array) < array.size - spare:
+    def _fill(self, file: FileIO, array: np.ndarray, spare: int = 0) -> None:
+        if (file.readinto(array.data) or 0) < array.size - spare:
             raise ValueError(f"{self.path} was cut short while it was being read; copy it again.")
 
     def _digits(self, rows: np.ndarray, start: int) -> np.ndarray:

@@ -26,7 +26,8 @@ def read_sr_samples(path: FilePath) -> pd.DataFrame:
     """
     table = read_numbers(path, ["count", "n", "time_oldest", "time_youngest"])
     n, count = allele_counts(table)
-    oldest, youngest = 0.0 - table.numbers("time_oldest"), 0.0 - table.numbers("time_youngest")
+    oldest = 0.0 - table.numbers("time_oldest")
+    youngest = 0.0 - table.numbers("time_youngest")
     table.refuse(youngest < 0, "time_youngest", "; sr's dates are negative in the past and 0 at present.")
     table.refuse(oldest < youngest, "time_oldest", ", after the youngest date; the oldest comes first.")
     if oldest.max() < DIFFUSION_TIMES:
@@ -124,10 +125,11 @@ class DiplolocusSource(Source):
         return _holds_data(line.decode(errors="replace"))
 
     def _site(self, line: bytes) -> Site:
-        return "".join(_fields(line.decode(errors="replace"))[self.columns[0] :][:1]), None, None
+        return "".join(_fields(line.decode(errors="replace"))[self.columns[0] :][:1]), "", ""
 
     def _block(self, batch: list[Record], sites: list[Site], names: list[str]) -> Block:
-        dates, rows = len(self.samples), [_fields(decoded(self.path, *record)) for record in batch]
+        dates = len(self.samples)
+        rows = [_fields(decoded(self.path, *record)) for record in batch]
         for (number, _), row in zip(batch, rows, strict=True):
             _check_width(self.path, number, row, dates)
             if row[0][:1] in "TtSs":

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,14 @@ from pymc_wf.readers.blocks import Block, answers_to, asked_for
 from pymc_wf.readers.series import check_series
 from pymc_wf.readers.sheets.lines import FilePath, LineError, LineSpan, is_gzipped, numbered_lines
 
+Item = TypeVar("Item")
 Record = tuple[int, Any]  # a line's number, and its bytes or what a library made of them
-Site = tuple[str | None, Any, Any]  # a record's ID, chromosome and position
+Site = tuple[str | None, str, str | int]  # a record's ID, chromosome and position, or "" for each of the last
+Line = tuple[int, int, Site | None]  # a line's number and length, and its site if it is a record
 
-BLOCK_CELLS = 1_000_000
-MAX_BLOCK_LOCI = 10_000
-SERIES_CELLS = 200_000
+BLOCK_CELLS = 1_000_000  # loci × samples in a block: a few megabytes
+MAX_BLOCK_LOCI = 10_000  # with few samples, the loci's names are what takes memory
+SERIES_CELLS = 200_000  # looked at to judge whether the samples are one series, in a tenth of a second
 MAX_SEARCHED_NAMES = 20  # up to this many are looked for in the raw bytes, which is much faster than parsing
 
 
@@ -86,11 +88,9 @@ class Source:
                     not keys.isdisjoint(answers_to(name, *site[1:]))
                     for site, name in zip(sites, names, strict=True)
                 ]
-                batch, sites, names = (
-                    [*compress(batch, keep)],
-                    [*compress(sites, keep)],
-                    [*compress(names, keep)],
-                )
+                batch = list(compress(batch, keep))
+                sites = list(compress(sites, keep))
+                names = list(compress(names, keep))
             yield from self._until_fault(batch, sites, names)
 
     def ranges(self, loci: int = 20_000) -> list[Self]:
@@ -100,28 +100,36 @@ class Source:
         if not self._can_seek():
             return [self]
         parts: list[Self] = []
-        repeats, start = Repeats(self.earlier), self.span.start
+        repeats = Repeats(self.earlier)
+        start = self.span.start
         lines = (
             (number, len(line), self._site(line) if self._is_record(line) else None)
             for number, line in numbered_lines(self._listing(), self.span)
         )
-        for batch in batched(lines, loci):
+        for batch in self._whole_sites(batched(lines, loci)):
             numbers, lengths, sites = zip(*batch, strict=True)
             names = _names(filter(None, sites))
             at_first = dict(zip(names[::-1], repeats.before(names)[::-1].tolist(), strict=True))
             earlier = {name: times for name, times in at_first.items() if times}
-            span = LineSpan(start, start := start + sum(lengths), numbers[0])
+            span = LineSpan(start, start + sum(lengths), numbers[0])
+            start += sum(lengths)
             parts.append(replace(self, span=span, records=len(names), earlier=earlier))
         return parts or [self]
 
-    def check_series(self, used: Collection[str] = ()) -> None:
-        """Refuse samples that are not one series, as `as_tidy` does, by the first loci."""
+    def check_series(self, used: Collection[str] = ()) -> list[str]:
+        """Refuse samples that are not one series, by the first loci. Say what is pooled."""
         try:
             block = next(self.blocks(max(SERIES_CELLS // len(self.samples), 1)), None)
         except LineError:
-            return  # it is raised when the file is read
-        if block is not None:
-            check_series(Block(block.loci[["locus"]], block.samples, block.n, block.count).tidy(), used)
+            return []  # it is raised when the file is read
+        if block is None:
+            return []
+        table = Block(block.loci[["locus"]], block.samples, block.n, block.count).tidy()
+        return [*block.notes, *check_series(table, used, rows_are="samples")]
+
+    def _whole_sites(self, batches: Iterator[list[Line]]) -> Iterator[list[Line]]:
+        """A format whose neighbouring records must be read together moves the cuts between ranges."""
+        return batches
 
     def _until_fault(self, batch: list[Record], sites: list[Site], names: list[str]) -> Iterator[Block]:
         if not batch:
@@ -170,7 +178,7 @@ def _names(sites: Iterable[Site]) -> list[str]:
     return [name or f"{chrom}:{pos}" for name, chrom, pos in sites]
 
 
-def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Lists of `size` items. If reading fails, those before the fault still come first."""
     batch = []
     try:

@@ -1,25 +1,27 @@
 """PoPoolation2's sync format: chromosome, position, reference base, then A:T:C:G:N:deletion for each pool."""
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pymc_wf._numba import jit_leaf
 from pymc_wf.readers.blocks import Block, choose_allele, gather, wanted_names
+from pymc_wf.readers.chromosomes import Codes, chromosome_kinds
+from pymc_wf.readers.genomes.contigs import codes_in_file
 from pymc_wf.readers.genomes.source import Record, Site, Source
-from pymc_wf.readers.ploidy import chromosome_kinds
-from pymc_wf.readers.samples import describe_samples, match_samples, read_samples
+from pymc_wf.readers.genomes.sync_cells import read_cells
+from pymc_wf.readers.samples import read_samples
 from pymc_wf.readers.sheets.lines import FilePath, line_error, top_lines
-from pymc_wf.readers.sheets.sheet import Sheet, log
+from pymc_wf.readers.sheets.sheet import log
 
 BASES = np.array(list("ATCG"), object)
 _CELL = re.compile(r"[0-9]{1,9}(?::[0-9]{1,9}){5}|\.(?::\.){5}|[.-]")
-_SPACE, _COLON, _DOT, _DASH, _ZERO = b" :.-0"
+# PoPoolation2's tests add columns after the pools: a p-value, or values for pairs of pools such as 1:2=0.03.
+_RESULT = re.compile(r"(?:\d+:\d+=)?(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan?|-?inf)", re.IGNORECASE)
 
 
 def read_sync(
@@ -60,79 +62,75 @@ def sync_blocks(
     locus: str | Sequence[str] | None = None,
     allele: str | None = None,
     sex_chromosome: str | None = None,
-    time_unit: str | None = None,
     **options: Any,
 ) -> Source:
     """Stream what `read_sync` reads."""
     table = read_samples(samples, need_id=False, **options)
-    top = next((item for item in top_lines(path) if item[0].strip() and not item[0].startswith("##")), None)
-    if top is None:
+    top = list(
+        islice((item for item in top_lines(path) if item[0].strip() and not item[0].startswith("##")), 2)
+    )
+    if not top:
         raise ValueError(f"{path} is empty.")
-    line, here, after = top
+    line, here, after = top[0]
     fields = line.split()
     if len(fields) < 4:
         raise line_error(path, here.line, f"{line.strip()[:80]!r} is not a site or a header of pools.")
     has_header = not fields[1].isdigit() and not any(map(_CELL.fullmatch, fields[3:]))
-    if has_header and line.count("\t") >= 3:
-        fields = [name.strip() for name in line.strip().split("\t")]
-    pools = len(fields) - 3
-    positions, described = _pools(
-        path, fields[3:] if has_header else None, pools, table, time_unit, bool(options.get("select"))
-    )
+    cells = (top[-1] if has_header else top[0])[0].split()[3:]
+    results = len(list(takewhile(_RESULT.fullmatch, reversed(cells[1:]))))
+    if has_header:
+        names = [name.strip() for name in line.strip().split("\t" if line.count("\t") >= 3 else None)][3:]
+        names = names[: len(cells) - results] if results else names
+    pools = len(names) if has_header else len(cells) - results
+    positions, described = table.names_or_numbers(path, names if has_header else None, pools, "pools")
     log.info("Counting %s at each site of %s.", allele or "the second commonest base", path)
+    span = after if has_header else here
     return SyncSource(
-        path=path, samples=described.assign(reads=True), span=after if has_header else here,
-        wanted=wanted_names(locus), pools=pools, positions=positions, allele=allele,
+        path=path,
+        samples=described.assign(reads=True),
+        span=span,
+        wanted=wanted_names(locus),
+        pools=pools,
+        results=results,
+        positions=positions,
+        allele=allele,
         sex_chromosome=sex_chromosome,
-    )  # fmt: skip
+        codes=codes_in_file(path, span, lambda line: _place(line)[1]),
+    )
 
 
-def _pools(
-    path: FilePath, header: list[str] | None, pools: int, table: Sheet, time_unit: str | None, selected: bool
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Which pools the table describes, and their description."""
-    if "id" in table:
-        ids = pd.Series(table.text("id"), dtype=object)
-        if ids.str.fullmatch("[0-9]+").all() and not (header and ids.isin(header).all()):
-            numbers = [str(i + 1) for i in range(pools)]
-            table.refuse(~ids.isin(numbers), "id", f", but the pools of {path} are numbered 1 to {pools}.")
-            return match_samples(path, numbers, table, time_unit)
-        if header:
-            if len(set(header)) < pools:
-                raise ValueError(
-                    f"{path}: the header repeats a name; number the pools from 1 in {table.path}."
-                )
-            return match_samples(path, header, table, time_unit)
-    if len(table) != pools:
-        raise ValueError(
-            f"{path} has {pools} pools but {table.path} has {len(table)} rows{' selected' * selected}; give "
-            "one row for each pool in order, or an id column of pool numbers."
-        )
-    table.note(f"Took the rows of {table.path} as the pools of {path} in order.", logging.INFO)
-    return describe_samples(table, time_unit)
+def _place(line: bytes) -> Site:
+    chrom, pos, *_ = *line[:1000].decode(errors="replace").split(None, 2), "", ""
+    return None, chrom, pos
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SyncSource(Source):
     pools: int
+    results: int  # further columns after theirs
+    codes: Codes
     positions: np.ndarray
     allele: str | None
     sex_chromosome: str | None
 
     def _site(self, line: bytes) -> Site:
-        chrom, pos, *_ = *line[:1000].decode(errors="replace").split(None, 2), "", ""
-        return None, chrom, pos
+        return _place(line)
 
     def _block(self, batch: list[Record], sites: list[Site], names: list[str]) -> Block:
         fields = [line.split(None, 3) for _, line in batch]
         cells = [own[3] if len(own) == 4 and own[1].isdigit() and len(own[1]) < 19 else b"" for own in fields]
+        if self.results:
+            cells = [b"".join(own.rsplit(None, self.results)[:1]) for own in cells]
         reads = np.zeros((len(batch), self.pools, 6), np.int32)
-        good = _read_cells(np.frombuffer(b"".join(cells), np.uint8), np.cumsum([0, *map(len, cells)]), reads)
+        good = read_cells(np.frombuffer(b"".join(cells), np.uint8), np.cumsum([0, *map(len, cells)]), reads)
         if good < len(batch):
             number, line = batch[good]
-            raise line_error(self.path, number, _fault(line.decode(errors="replace").split(), self.pools))
+            raise line_error(
+                self.path, number, _fault(line.decode(errors="replace").split(), self.pools, self.results)
+            )
         reads = reads[:, self.positions, :4]
-        totals, rows = reads.sum(axis=1), np.arange(len(reads))
+        totals = reads.sum(axis=1)
+        rows = np.arange(len(reads))
         major, minor = np.argsort(-totals, axis=1, kind="stable").T[:2]
         alleles = {
             name: np.where(totals[rows, base] > 0, BASES[base], ".")
@@ -140,7 +138,9 @@ class SyncSource(Source):
         }
         loci = {"locus": names, "chrom": [site[1] for site in sites], "pos": [int(site[2]) for site in sites]}
         count = reads[rows, :, minor]
-        kinds = {"inheritance": chromosome_kinds(loci["chrom"], self.sex_chromosome)}
+        kinds = {
+            "inheritance": chromosome_kinds([site[1] for site in sites], self.sex_chromosome, self.codes)
+        }
         block = Block(
             pd.DataFrame(loci | alleles | kinds), self.samples, count + reads[rows, :, major], count
         )
@@ -149,40 +149,10 @@ class SyncSource(Source):
         )
 
 
-@jit_leaf
-def _read_cells(text: np.ndarray, bounds: np.ndarray, reads: np.ndarray) -> int:
-    """Fill `reads`, of shape (lines, pools, 6), and return the number of lines before the first bad one."""
-    for line in range(len(reads)):
-        at, end, pool = bounds[line], bounds[line + 1], 0
-        while at < end:
-            if pool == reads.shape[1]:
-                return line
-            start, base, digits, dots = at, 0, 0, 0
-            while at < end and text[at] > _SPACE:
-                if _ZERO <= text[at] < _ZERO + 10 and digits < 9:
-                    reads[line, pool, base] = 10 * reads[line, pool, base] + (text[at] - _ZERO)
-                    digits += 1
-                elif text[at] == _COLON and digits and base < 5:
-                    base, digits = base + 1, 0
-                elif (text[at] == _DOT or text[at] == _DASH) and not digits:
-                    dots, digits = dots + 1, 9
-                else:
-                    return line
-                at += 1
-            if not ((base == 5 and digits and dots % 6 == 0) or (dots and at == start + 1)):
-                return line
-            pool += 1
-            while at < end and text[at] <= _SPACE:
-                at += 1
-        if pool < reads.shape[1]:
-            return line
-    return len(reads)
-
-
-def _fault(fields: list[str], pools: int) -> str:
-    if len(fields) != pools + 3:
-        return f"{len(fields)} fields where the first line has {pools + 3}, ending in {fields[-1][:40]!r}."
-    for cell in fields[3:]:
+def _fault(fields: list[str], pools: int, results: int) -> str:
+    if len(fields) != (width := 3 + pools + results):
+        return f"{len(fields)} fields where the first line has {width}, ending in {fields[-1][:40]!r}."
+    for cell in fields[3 : 3 + pools]:
         if not _CELL.fullmatch(cell):
             return f"the cell {cell[:40]!r} should be six whole numbers, A:T:C:G:N:deletion, or dots."
     return f"the position {fields[1][:40]!r} is not a whole number."

@@ -1,34 +1,31 @@
 """VCF and BCF: genotype calls, or the reads of pools."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.blocks import Block, gather, wanted_names
+from pymc_wf.readers.blocks import gather, wanted_names
+from pymc_wf.readers.chromosomes import Codes, numeral_codes
 from pymc_wf.readers.genomes import vcf_file
-from pymc_wf.readers.genomes.calls import CallSource
-from pymc_wf.readers.genomes.source import Record, Site, Source
-from pymc_wf.readers.genomes.vcf_fields import (
-    NOT_ALLELES,
-    counted_alleles,
-    genotypes,
-    is_imputed,
-    log_likelihoods,
-    per_sample,
-    pool_reads,
-)
-from pymc_wf.readers.likelihoods import from_logs, with_calls
-from pymc_wf.readers.ploidy import PseudoHaploid, chromosome_kinds
-from pymc_wf.readers.samples import match_samples, read_samples
-from pymc_wf.readers.sheets.lines import FilePath, LineError, line_error
+from pymc_wf.readers.genomes.calls import GenomeRequest
+from pymc_wf.readers.genomes.contigs import codes_in_file
+from pymc_wf.readers.genomes.source import Source
+from pymc_wf.readers.genomes.vcf_fields import DEPTH_FIELDS, depth_fields, is_imputed
+from pymc_wf.readers.genomes.vcf_file import LIKELIHOOD_FIELDS, VcfContents
+from pymc_wf.readers.genomes.vcf_source import VcfSource, site_of
+from pymc_wf.readers.samples import read_samples
+from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import log
 
 MAX_INDIVIDUAL_PLOIDY = 8  # a genotype with more alleles is that of a pool
-CACHE_CELLS = 50_000  # calls are counted so many at a time, which fit in the processor's cache
+MISSING_CALLS = ("reference", "unknown")
+# Too few 0/0 calls are judged once there are this many heterozygotes: at any frequency below 0.9,
+# Hardy-Weinberg proportions then give some. For haploids it takes twice as many calls, over several records.
+TELLING_HETEROZYGOTES = 10
+TELLING_RECORDS = 5
+FEW_REFERENCE_CALLS = 0.05  # of the others. Splitting a merged file's records makes about so many.
 _IMPUTERS = re.compile(
     r"(?im)^##(source=.*(beagle|glimpse|minimac|impute|stitch|quilt)|INFO=<ID=(DR2|IMP|IMPUTED),)"
 )
@@ -66,7 +63,13 @@ def read_vcf(
         Read PL or GL, unless the file is imputed, into the columns `likelihood_0` to `likelihood_2`.
         They are then used in place of the calls. True by default.
     sex_chromosome : str
-        The name of the X chromosome, if it is not X or chrX.
+        The name of the X chromosome, if it is not X or chrX; or "none", to make every locus autosomal.
+    missing_calls : "reference" or "unknown"
+        What ./. means. It must be stated for a file merged from lists of variants, in which no one is 0/0.
+    keep_flagged : bool or list of str
+        Keep an archive's samples that are "failed", "contaminated", "ignored", "reference" or "repeated".
+    keep_columns : list of str
+        Further columns of an archive's table to keep, such as a covariate.
     **options
         `time_unit`, `select`, ``id_column`` and the other options of `read_table`, for `samples`.
 
@@ -82,180 +85,101 @@ def vcf_blocks(
     path: FilePath,
     samples: FilePath | pd.DataFrame,
     *,
-    locus: str | Sequence[str] | None = None,
-    allele: str | None = None,
-    pseudo_haploid: PseudoHaploid = False,
-    diploid_calls: bool = False,
     pools: bool | None = None,
     imputed: bool | None = None,
     likelihoods: bool = True,
-    sex_chromosome: str | None = None,
-    time_unit: str | None = None,
+    missing_calls: str | None = None,
     **options: Any,
 ) -> Source:
     """Stream what `read_vcf` reads."""
+    if missing_calls not in (None, *MISSING_CALLS):
+        raise ValueError(f"`missing_calls` is {missing_calls!r}; give reference or unknown.")
+    request = GenomeRequest.take(options)
     table = read_samples(samples, need_id=True, **options)
     file = vcf_file.contents(path)
-    positions, described = match_samples(path, [name.strip() for name in file.samples], table, time_unit)
-    notes, ploidy = described.attrs["notes"], file.ploidy[positions]
-    if (allele or "").lower() == "derived":
+    positions, described = table.matched(path, [name.strip() for name in file.samples])
+    note = table.sheet.note
+    ploidy = file.ploidy[positions]
+    if (request.allele or "").lower() == "derived":
         file.require("AA", "`allele` is derived, which needs the ancestral allele", "give REF or ALT")
-        notes.append("Records whose ancestral allele (AA) is unknown are left out.")
-    imputed = True if imputed is None and _IMPUTERS.search(file.header) else imputed
-    if (
-        likelihoods
-        and is_imputed(file.fields, imputed)
-        and ({"GP", "DS"} & set(file.fields) or file.has_likelihoods())
-    ):
-        notes.append("The file is imputed, so its calls are used: GP is not a likelihood.")
-    likelihoods = likelihoods and not is_imputed(file.fields, imputed) and file.has_likelihoods()
+        note("Records whose ancestral allele (AA) is unknown are left out.")
+    if imputed is None and _IMPUTERS.search(file.header):
+        imputed = True
+    if likelihoods and is_imputed(file.fields, imputed):
+        if {"GP", "DS"} & file.fields or file.shows_likelihoods():
+            note("The file is imputed, so its calls are used: GP is not a likelihood.")
+        likelihoods = False
+    shown = likelihoods and file.shows_likelihoods()
     if pools is None:
-        individuals = ("GT" in file.fields or likelihoods) and ploidy.max() <= MAX_INDIVIDUAL_PLOIDY
-        pools = "pool_size" in described or ("AD" in file.fields and not individuals)
+        individuals = ("GT" in file.fields or shown) and ploidy.max() <= MAX_INDIVIDUAL_PLOIDY
+        pools = "pool_size" in described or (bool(depth_fields(file.fields)) and not individuals)
     if pools:
-        file.require("AD", "Pools are counted from AD", "call it again with AD, or give no `pool_size`")
-        if pseudo_haploid:
-            raise ValueError(f"{path} is read as pools, so `pseudo_haploid` does not apply; leave it out.")
+        _check_pools(file, request, missing_calls)
         if "pool_size" not in described and ploidy.min() > MAX_INDIVIDUAL_PLOIDY:
             described["pool_size"] = ploidy
         described["reads"] = True
-    elif file.fields and not likelihoods:
+    elif file.fields and not shown and "DS" not in file.fields:
         file.require("GT", "Individuals are counted from GT", "call genotypes first")
+    if missing_calls == "reference":
+        note("Took each missing call that has no depth and no likelihoods as 0/0.")
+    elif missing_calls is None and not pools:
+        _refuse_variants_only(file)
+    counted_from = " and ".join(depth_fields(file.fields)) or "AD" if pools else "GT"
     log.info(
-        "Counting the %s allele of each record in %s, from %s.",
-        allele or "ALT",
-        path,
-        "AD" if pools else "GT",
+        "Counting the %s allele of each record in %s, from %s.", request.allele or "ALT", path, counted_from
     )
     # htslib can skip the other samples, but takes the names as one list with commas.
-    width = len(file.samples if re.search(r"[,^\s]|^-$", "".join(file.samples)) else positions)
+    can_skip = not re.search(r"[,^\s]|^-$", "".join(file.samples))
     source = VcfSource(
-        path=path, samples=described, span=vcf_file.body(path), wanted=wanted_names(locus), allele=allele,
-        sex_chromosome=sex_chromosome, positions=positions, everyone=len(file.samples), width=width,
-        pools=pools, imputed=imputed, likelihoods=likelihoods and not pools,
-    )  # fmt: skip
-    return source if pools else source.with_ploidy(pseudo_haploid, diploid_calls)
+        path=path,
+        samples=described,
+        span=vcf_file.body(path),
+        wanted=wanted_names(request.locus),
+        allele=request.allele,
+        sex_chromosome=request.sex_chromosome,
+        codes=_codes(file),
+        positions=positions,
+        everyone=len(file.samples),
+        width=len(positions if can_skip else file.samples),
+        pools=pools,
+        depth_counts_alleles="GATK" not in file.header,
+        imputed=imputed,
+        # The header tells, as the first records may lack what later ones have.
+        likelihoods=likelihoods and not pools and any(map(file.declares, LIKELIHOOD_FIELDS)),
+        reference_ploidy=max(int(ploidy.max()), 1) if missing_calls == "reference" else 0,
+    )
+    return source if pools else source.with_ploidy(request)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class VcfSource(CallSource):
-    positions: np.ndarray
-    everyone: int  # samples in the file
-    width: int  # those that htslib reads
-    pools: bool
-    imputed: bool | None
-    likelihoods: bool
+def _check_pools(file: VcfContents, request: GenomeRequest, missing_calls: str | None) -> None:
+    if not depth_fields(file.fields) and not any(all(map(file.declares, names)) for names in DEPTH_FIELDS):
+        file.require("AD", "Pools are counted from AD", "call it again with AD, or give no `pool_size`")
+    if request.pseudo_haploid or missing_calls:
+        option = "pseudo_haploid" if request.pseudo_haploid else "missing_calls"
+        raise ValueError(f"{file.path} is read as pools, so `{option}` does not apply; leave it out.")
 
-    def _can_seek(self) -> bool:
-        return vcf_file.is_plain(self.path)
 
-    def _is_record(self, line: bytes) -> bool:
-        return True
-
-    def _site(self, line: bytes) -> Site:
-        chrom, pos, name, *_ = *(part.decode(errors="replace") for part in line.split(b"\t", 3)[:3]), "", ""
-        return None if name == "." else name, chrom, pos
-
-    def _sites(self, batch: list[Record]) -> list[Site]:
-        return [(record.ID, record.CHROM, record.start + 1) for _, record in batch]  # POS has only 32 bits
-
-    def _records(self) -> Iterator[Record]:
-        with vcf_file.opened(self.path, self.span) as vcf:
-            if self.width < self.everyone:
-                vcf.set_samples(list(self.samples["sample"]))
-            number = self.span.line
-            try:
-                for record in vcf:
-                    if vcf_file.is_empty(record):
-                        raise ValueError("no alleles")
-                    yield number, record
-                    number += 1
-            except Exception as error:  # cyvcf2 raises the base class
-                raise self._fault(number) from error
-
-    def _fault(self, number: int, problem: str | None = None) -> LineError:
-        problem = problem or (
-            "the record is blank, malformed or cut short; it needs nine tab-separated fields and then a "
-            "valid genotype for every sample."
-        )
-        return line_error(
-            self.path, number, problem, "record" if str(self.path).lower().endswith(".bcf") else "line"
+def _refuse_variants_only(file: VcfContents) -> None:
+    """Merging files that list only each sample's variants leaves ./. wherever a sample is 0/0."""
+    calls = file.calls
+    many = calls["other"] >= 2 * TELLING_HETEROZYGOTES and calls["records"] >= TELLING_RECORDS
+    if not (many or calls["mixed"] >= TELLING_HETEROZYGOTES):
+        return
+    none = calls["reference"] == 0 and calls["missing"] > FEW_REFERENCE_CALLS * calls["other"]
+    few = calls["reference"] < FEW_REFERENCE_CALLS * calls["other"] < FEW_REFERENCE_CALLS * calls["missing"]
+    if none or few:
+        raise ValueError(
+            f"{file.path}: in the first records {calls['missing']:,} calls are missing, and "
+            f"{calls['reference']:,} of the other {calls['reference'] + calls['other']:,} are 0/0. It seems "
+            "to be merged from files that list only variants, so only carriers would be counted. Call the "
+            "samples together; or set `missing_calls` to reference to take ./. as 0/0, or to unknown if it "
+            "is truly missing."
         )
 
-    def _block(self, batch: list[Record], sites: list[Site], names: list[str]) -> Block:
-        alts = [record.ALT for _, record in batch]
-        rows, counted, loci = self._loci(batch, names, alts)
-        step = max(CACHE_CELLS // self.width, 1)
-        bounds = np.searchsorted(rows, np.arange(0, len(batch) + step, step))
-        pieces = [
-            self._counts(
-                batch[start : start + step], alts[start : start + step], rows[own] - start, counted[own]
-            )
-            for start, own in zip(range(0, len(batch), step), map(slice, bounds, bounds[1:]), strict=True)
-        ]
-        cells = [np.vstack(own) for own in zip(*pieces, strict=True)]
-        if self.width > len(self.positions):
-            cells = [own.take(self.positions, axis=1) for own in cells]
-        _, chrom, pos = (np.array(column, object)[rows] for column in zip(*sites, strict=True))
-        table = pd.DataFrame({"locus": loci.pop("locus"), "chrom": chrom, "pos": pos.astype(np.int64)} | loci)
-        if self.pools:
-            return Block(
-                table.assign(inheritance=chromosome_kinds(chrom, self.sex_chromosome)), self.samples, *cells
-            )
-        return self._chromosomes(Block(table, self.samples, *cells), batch, rows)
 
-    def _loci(
-        self, batch: list[Record], names: list[str], alts: list[list[str]]
-    ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-        """For each locus: its record in the batch, the index of its allele, and its description."""
-        loci = []
-        for row, ((number, record), name, own) in enumerate(zip(batch, names, alts, strict=True)):
-            status = ";".join(record.FILTERS) or "."
-            if len(own) == 1 and self.allele is None and own[0] not in NOT_ALLELES:
-                loci.append((row, 1, name, own[0], record.REF, status))
-                continue
-            alleles, several = [record.REF, *(own or ["."])], len(set(own) - NOT_ALLELES) > 1
-            try:
-                chosen = counted_alleles(record, alleles, self.allele)
-            except ValueError as error:
-                raise self._fault(number, str(error)) from None
-            loci += [
-                (row, i, f"{name}:{alleles[i]}" if several else name, alleles[i], other, status)
-                for i, other in chosen
-            ]
-        rows, counted, *columns = zip(*loci, strict=True) if loci else [()] * 6
-        described = dict(zip(("locus", "allele", "other_allele", "filter"), columns, strict=True))
-        return np.array(rows, np.int64), np.array(counted, np.int16), described
-
-    def _counts(
-        self, batch: list[Record], alts: list[list[str]], rows: np.ndarray, counted: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """n, count and any likelihoods for the loci in `rows`, among all the samples that htslib has read."""
-        numbers, records = zip(*batch, strict=True)
-        alleles = np.array([len(own) + 1 for own in alts])
-        if self.pools:
-            reads = pool_reads(records, self.width)
-            given = (reads >= 0).any(axis=1).sum(axis=1)
-            for i in np.flatnonzero((given > 0) & (given != alleles))[:1]:
-                raise self._fault(
-                    numbers[i],
-                    f"AD has {given[i]} values for {alleles[i]} alleles; it needs one for each, REF first.",
-                )
-            reads = np.maximum(reads[rows], 0)
-            chosen = np.arange(reads.shape[2]) == counted[:, None, None]
-            return reads.sum(axis=2, dtype=np.int32), (reads * chosen).sum(axis=2, dtype=np.int32)
-        calls = genotypes(records, self.width, self.imputed)
-        highest = calls.max(axis=(1, 2))
-        for i in np.flatnonzero(highest == 0):
-            if not records[i].FORMAT:
-                raise self._fault(numbers[i])
-        for i in np.flatnonzero(highest > alleles)[:1]:
-            raise self._fault(
-                numbers[i], f"a genotype names allele {highest[i] - 1}, but ALT lists {alleles[i] - 1}."
-            )
-        calls = calls[rows]
-        n, count = per_sample(calls > 0), per_sample(calls == counted[:, None, None] + 1)
-        if not self.likelihoods:
-            return n, count
-        likelihoods = from_logs(log_likelihoods(records, self.width, rows, counted, self.imputed))
-        return *with_calls(n, count, likelihoods), likelihoods
+def _codes(file: VcfContents) -> Codes:
+    """The header lists the chromosomes, if it was written with care."""
+    codes = numeral_codes(file.contigs())
+    if codes or len(file.contigs()) > 1 or str(file.path).lower().endswith(".bcf"):
+        return codes
+    return codes_in_file(file.path, vcf_file.body(file.path), lambda line: site_of(line)[1])

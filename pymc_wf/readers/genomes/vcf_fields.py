@@ -1,21 +1,30 @@
 """What a VCF's records say: which alleles are loci, and each sample's calls or reads.
 
-The rules are those of the VCF specification, version 4.3. A record is a `Variant` of cyvcf2.
+The rules are those of the VCF specification, version 4.3, with the local alleles of 4.5, and of what bcftools
+writes after `merge` and `norm`.
 """
 
 from collections.abc import Collection, Sequence
-from functools import reduce
-from itertools import groupby
-from operator import attrgetter
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-# A deletion that spans the site, and two ways to write "any other allele".
-NOT_ALLELES = frozenset(("*", "<*>", "<NON_REF>", "<X>"))
+from pymc_wf.readers.genomes.vcf_file import LIKELIHOOD_FIELDS, NOT_ALLELES
+
+if TYPE_CHECKING:
+    from cyvcf2 import Variant
+
+# How htslib marks the end of a sample's values, where others have more (BCF, section 6.3.3). A value that is
+# written as a dot is one less, in an integer's field; in a float's both are kinds of NaN.
+END = np.int32(-(2**31) + 1)
+FLOAT_END = np.uint32(0x7F800002)
+# The fields that hold each allele's reads, or that add up to them. The first that a record has is used.
+DEPTH_FIELDS = (("AD",), ("LAD",), ("ADF", "ADR"), ("ADf", "ADr", "ADb"), ("ADf", "ADr"), ("DP4",))
 
 
-def counted_alleles(record: Any, alleles: list[str], allele: str | None) -> list[tuple[int, str]]:
+def counted_alleles(record: "Variant", alleles: list[str], allele: str | None) -> list[tuple[int, str]]:
     """For each locus of a record, the index of the allele to count, and what it is counted against."""
     real = [i for i, own in enumerate(alleles) if own not in NOT_ALLELES]
     spelt = [own.upper() for own in alleles]
@@ -38,93 +47,138 @@ def counted_alleles(record: Any, alleles: list[str], allele: str | None) -> list
     return [(i, ",".join(alleles[j] for j in real if j != i)) for i in chosen]
 
 
-def genotypes(records: Sequence[Any], samples: int, imputed: bool | None) -> np.ndarray:
-    """Alleles of shape (records, samples, ploidy), numbered from 1 for REF, and 0 where there is no call."""
-    parts = []
-    for fields, group in groupby(records, attrgetter("FORMAT")):
-        run = list(group)
-        if "GT" not in fields:
-            parts.append(np.zeros((len(run), samples, 1), np.int16))
-            continue
-        # htslib keeps GT as BCF does (section 6.3.3): twice the allele's number from 1, plus 1 if it is
-        # phased.
-        # Its marks for a missing value and for a lower ploidy become 0 and 1 in 16 bits.
-        calls = _stacked([record.format("GT", int) for record in run], np.int16, 0)
-        calls >>= 1
-        if len(fields) > 1:
-            calls[_unsupported(run, fields, samples, imputed)] = 0
-        parts.append(calls)
-    return parts[0] if len(parts) == 1 else _stacked([own for part in parts for own in part], np.int16, 0)
-
-
 def is_imputed(fields: Collection[str], stated: bool | None) -> bool:
     """Unless it is `stated`: a dosage, or a posterior that comes with no likelihood, is from imputation."""
-    return "DS" in fields or ("GP" in fields and not {"PL", "GL"} & set(fields)) if stated is None else stated
+    if stated is not None:
+        return stated
+    return "DS" in fields or ("GP" in fields and set(fields).isdisjoint(LIKELIHOOD_FIELDS))
 
 
-def _unsupported(run: Sequence[Any], fields: list[str], samples: int, imputed: bool | None) -> np.ndarray:
-    """The calls that failed their filter, or have no reads behind them."""
-    bad = _failed(run) if "FT" in fields else np.zeros((len(run), samples), bool)
-    if not is_imputed(fields, imputed):
-        if "DP" in fields:
-            bad |= _numbers(run, "DP")[..., 0] == 0
-        if "AD" in fields and (reads := _allele_depths(run, fields)).shape[2] > 1:
-            bad |= reduce(np.maximum, np.moveaxis(reads, 2, 0)) == 0
-    return bad
+def depth_fields(fields: Collection[str]) -> tuple[str, ...]:
+    """Those of a record's fields that give each allele's reads, if any do."""
+    return next((names for names in DEPTH_FIELDS if all(name in fields for name in names)), ())
 
 
-def log_likelihoods(
-    records: Sequence[Any], samples: int, rows: np.ndarray, counted: np.ndarray, imputed: bool | None
-) -> np.ndarray:
-    """From PL or GL, to base 10, for 0, 1 and 2 copies of the allele `counted` at each locus in `rows`.
+@dataclass(frozen=True)
+class LikeRecords:
+    """Records with the same fields and number of alleles, read together.
 
-    Where several genotypes have that many copies, the likeliest stands for them.
+    Every array has shape (records, samples), and then perhaps an axis of values.
     """
-    found, stop = np.full((3, len(rows), samples), np.nan, np.float32), 0
-    for (fields, alleles), group in groupby(records, lambda record: (record.FORMAT, len(record.ALT) + 1)):
-        run = list(group)
-        start, stop = stop, stop + len(run)
-        if alleles == 1 or not {"PL", "GL"} & set(fields) or is_imputed(fields, imputed):
-            continue
-        logs = np.moveaxis(_logs(run, "PL" if "PL" in fields else "GL"), 2, 0).copy()
-        given = (~np.isnan(logs)).sum(axis=0) * ~_unsupported(run, fields, samples, imputed)
-        haploid, diploid = (
-            [(a,) for a in range(alleles)],
-            [(a, b) for b in range(alleles) for a in range(b + 1)],
-        )
-        for allele in set(counted[(rows >= start) & (rows < stop)].tolist()):
-            loci = np.flatnonzero((rows >= start) & (rows < stop) & (counted == allele))
-            own = rows[loci] - start
-            for listed in (haploid, diploid):
-                if (fits := given[own] == len(listed)).any():
-                    for copies in range(len(listed[0]) + 1):
-                        alike = [
-                            logs[i, own]
-                            for i, genotype in enumerate(listed)
-                            if genotype.count(allele) == copies
-                        ]
-                        found[copies, loci] = np.where(fits, reduce(np.maximum, alike), found[copies, loci])
-    return np.ascontiguousarray(np.moveaxis(found, 0, 2))
+
+    records: Sequence["Variant"]
+    fields: Sequence[str]
+    alleles: int
+    samples: int
+    imputed: bool
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.records), self.samples
+
+    def numbers(self, field: str) -> np.ndarray:
+        """A field's whole numbers, negative where missing."""
+        values = [record.format(field) for record in self.records]
+        if values[0].dtype.kind == "U":  # the header does not declare it, so htslib leaves it as text
+            values = [stacked([_from_text(cell) for cell in own], np.int32, END)[:, 0] for own in values]
+        elif values[0].dtype.kind == "f":
+            values = [np.nan_to_num(own, nan=-1) for own in values]
+        return stacked(values, np.int32, END)
+
+    @cached_property
+    def _gt(self) -> list[np.ndarray]:
+        """As BCF keeps it: twice the allele's number from 1, plus 1 if it is phased."""
+        if "GT" not in self.fields:
+            return [np.zeros((self.samples, 1), np.int32)] * len(self.records)
+        return [record.format("GT", int) for record in self.records]
+
+    def calls(self) -> np.ndarray:
+        """Each chromosome's allele, numbered from 1 for REF, and 0 where there is no call."""
+        calls = stacked(self._gt, np.int16, 0)  # in 16 bits END becomes 1, and so no call
+        calls >>= 1
+        if len(self.fields) > 1:
+            calls[self.unsupported] = 0
+        return calls
+
+    @cached_property
+    def ploidy(self) -> np.ndarray:
+        """The alleles in GT, called or not. It is 0 for a lone dot, which does not say."""
+        gt = stacked(self._gt, np.int32, END)
+        ploidy = per_sample(gt != END)
+        return np.where((ploidy == 1) & (gt[..., 0] < 2), 0, ploidy)
+
+    @cached_property
+    def failed(self) -> np.ndarray:
+        if "FT" not in self.fields:
+            return np.zeros(self.shape, bool)
+        return ~np.isin([record.format("FT") for record in self.records], ["PASS", ".", ""])
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        """DP, negative where it is not given."""
+        return self.numbers("DP")[..., 0] if "DP" in self.fields else np.full(self.shape, -1)
+
+    @cached_property
+    def unsupported(self) -> np.ndarray:
+        """The calls that failed their filter, or have no reads behind them."""
+        if self.imputed:
+            return self.failed
+        unread = self.depth == 0
+        # Once a record is split, a sample whose reads are all of a third allele has none in AD. DP still
+        # counts them, and PL lacks its 0.
+        if depth_fields(self.fields) and (unsure := self.depth < 0).any() and self.reads.shape[2] > 1:
+            unsure &= reduce(np.maximum, np.moveaxis(self.reads, 2, 0)) == 0
+            if "PL" in self.fields and unsure.any():
+                unsure &= self.numbers("PL").min(axis=2) <= 0
+            unread |= unsure
+        return self.failed | unread
+
+    @cached_property
+    def reads(self) -> np.ndarray:
+        """The reads of each allele, negative where they are not given."""
+        names = depth_fields(self.fields)
+        if not names:
+            return np.full((*self.shape, 1), -1, np.int32)
+        parts = [self.numbers(name) for name in names]
+        if names == ("DP4",):  # REF forward and reverse, then ALT
+            parts = [parts[0][..., 0::2], parts[0][..., 1::2]]
+        reads = parts[0]
+        if len(parts) > 1:
+            width = min(part.shape[2] for part in parts)
+            strands = np.stack([part[..., :width] for part in parts])
+            reads = np.where((strands >= 0).any(axis=0), np.maximum(strands, 0).sum(axis=0), -1)
+        if names == ("LAD",):
+            return self.placed(reads, self.local_alleles, self.alleles, -1)
+        if "RD" in self.fields and reads.shape[2] == 1:  # VarScan keeps the reference's reads apart
+            return np.dstack([self.numbers("RD"), reads])
+        return reads
+
+    @cached_property
+    def local_alleles(self) -> np.ndarray:
+        """The alleles of a sample's local fields: 0 for REF, those in LAA, and then negative numbers."""
+        listed = self.numbers("LAA") if "LAA" in self.fields else np.empty((*self.shape, 0), np.int32)
+        listed = np.where((listed > 0) & (listed < self.alleles), listed, -1)
+        return np.dstack([np.zeros(self.shape, np.int32), listed])
+
+    def placed(self, values: np.ndarray, places: np.ndarray, width: int, fill: float) -> np.ndarray:
+        """Each sample's `values` moved to its own `places` among so many. A negative one drops it."""
+        given = min(values.shape[2], places.shape[2])
+        found = np.full((*self.shape, width + 1), fill, values.dtype)
+        np.put_along_axis(found, np.maximum(places[..., :given], -1), values[..., :given], axis=2)
+        return found[..., :width]
+
+    def dosages(self) -> np.ndarray:
+        """DS, the expected copies of each ALT allele. NaN where it is not given."""
+        values = [record.format("DS") for record in self.records]
+        if values[0].dtype.kind == "U":
+            return np.full((*self.shape, 1), np.nan)
+        with np.errstate(invalid="ignore"):
+            dosages = stacked(values, np.float32, np.nan)
+            return np.where(dosages >= 0, dosages, np.nan)
 
 
-def _logs(records: Sequence[Any], field: str) -> np.ndarray:
-    values = [record.format(field) for record in records]
-    stacked = _stacked(values, np.float32, np.nan)
-    # htslib's NaN for a missing GL is a signalling one, and its mark for a missing PL is negative.
-    with np.errstate(invalid="ignore"):
-        return np.where(stacked >= 0, stacked / -10, np.nan) if field == "PL" else stacked + 0
-
-
-def pool_reads(records: Sequence[Any], samples: int) -> np.ndarray:
-    """Reads of shape (records, samples, alleles), negative where there are none."""
-    parts: list[np.ndarray] = []
-    for fields, group in groupby(records, attrgetter("FORMAT")):
-        run = list(group)
-        reads = _allele_depths(run, fields) if "AD" in fields else np.full((len(run), samples, 1), -1)
-        if "FT" in fields:
-            reads[_failed(run)] = -1
-        parts.extend(reads)
-    return _stacked(parts, np.int32, -1)
+def _from_text(cell: str) -> np.ndarray:
+    return np.array([[int(part) if part.isdecimal() else -1 for part in cell.split(",")]])
 
 
 def per_sample(flags: np.ndarray) -> np.ndarray:
@@ -134,36 +188,12 @@ def per_sample(flags: np.ndarray) -> np.ndarray:
     return flags.sum(axis=2, dtype=np.int16)
 
 
-def _stacked(values: list[np.ndarray], dtype: type, fill: float) -> np.ndarray:
+def stacked(values: list[np.ndarray], dtype: type, fill: float | np.number) -> np.ndarray:
     """Each record's array of shape (samples, any width), padded to one width."""
     widths = {own.shape[1] for own in values}
     if len(widths) == 1:
         return np.concatenate(values, dtype=dtype, casting="unsafe").reshape(len(values), *values[0].shape)
-    stacked: np.ndarray = np.full((len(values), len(values[0]), max(widths)), fill, dtype)
-    for row, own in zip(stacked, values, strict=True):
+    padded: np.ndarray = np.full((len(values), len(values[0]), max(widths)), fill, dtype)
+    for row, own in zip(padded, values, strict=True):
         row[:, : own.shape[1]] = own
-    return stacked
-
-
-def _numbers(records: Sequence[Any], field: str) -> np.ndarray:
-    """A field's whole numbers, negative where missing."""
-    values = [record.format(field) for record in records]
-    if values[0].dtype.kind == "U":  # the header does not declare it, so htslib leaves it as text
-        rows = [
-            [[int(part) if part.isdecimal() else -1 for part in cell.split(",")] for cell in own]
-            for own in values
-        ]
-        values = [_stacked([np.array([cell]) for cell in own], np.int32, -1)[:, 0] for own in rows]
-    elif values[0].dtype.kind == "f":
-        values = [np.nan_to_num(own, nan=-1) for own in values]
-    return _stacked(values, np.int32, -1)
-
-
-def _allele_depths(records: Sequence[Any], fields: list[str]) -> np.ndarray:
-    reads = _numbers(records, "AD")
-    # VarScan keeps the reference's reads apart.
-    return np.dstack([_numbers(records, "RD"), reads]) if "RD" in fields and reads.shape[2] == 1 else reads
-
-
-def _failed(records: Sequence[Any]) -> np.ndarray:
-    return ~np.isin([record.format("FT") for record in records], ["PASS", ".", ""])
+    return padded

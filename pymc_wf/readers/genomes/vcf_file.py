@@ -1,25 +1,34 @@
 """Opening a VCF or BCF, whole or in part, with htslib through cyvcf2."""
 
+import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, numbered_lines
 
-FIRST_RECORDS = 100
+if TYPE_CHECKING:
+    from cyvcf2 import VCF, Variant
+
+# A deletion that spans the site, and three ways to write "any other allele".
+NOT_ALLELES = frozenset(("*", "<*>", "<NON_REF>", "<X>"))
+LIKELIHOOD_FIELDS = ("PL", "LPL", "GL")
+FIRST_RECORDS = 100  # that vary, which show what the file holds
+MAX_FIRST_RECORDS = 20_000  # looked through for them, as a file of all sites has long stretches with none
 # The empty block with which bgzip ends a file (SAM specification, section 4.1.2). Every block starts as it
 # does.
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
 @dataclass(frozen=True)
-class Contents:
+class VcfContents:
     """What a file's header and first records show."""
 
     path: FilePath
@@ -27,6 +36,9 @@ class Contents:
     samples: list[str]
     fields: set[str]  # of FORMAT, and AA
     ploidy: np.ndarray  # each sample's greatest
+    calls: Counter[
+        str
+    ]  # the records; the calls that are missing, reference or other; and the mixed among those
 
     def declares(self, field: str) -> bool:
         return f"##{'INFO' if field == 'AA' else 'FORMAT'}=<ID={field}," in self.header
@@ -35,31 +47,50 @@ class Contents:
         if field not in self.fields and not self.declares(field):
             raise ValueError(f"{purpose}, but {self.path} has no field {field}; {remedy}.")
 
-    def has_likelihoods(self) -> bool:
-        for field in ("PL", "GL"):
+    def shows_likelihoods(self) -> bool:
+        """Whether the first records have them."""
+        for field in LIKELIHOOD_FIELDS:
             if field in self.fields and not self.declares(field):
                 raise ValueError(
                     f"The header of {self.path} does not declare {field}; add its ##FORMAT line."
                 )
-        return bool({"PL", "GL"} & self.fields)
+        return not self.fields.isdisjoint(LIKELIHOOD_FIELDS)
+
+    def contigs(self) -> list[str]:
+        return re.findall(r"(?m)^##contig=<ID=([^,>]+)", self.header)
 
 
-def contents(path: FilePath) -> Contents:
+def contents(path: FilePath) -> VcfContents:
     _check_complete(path)
     with opened(path) as vcf:
-        found = Contents(path, vcf.raw_header, vcf.samples, set(), np.zeros(len(vcf.samples), np.int64))
-        with suppress(
-            Exception
-        ):  # a bad record is raised when the file is read; cyvcf2 raises the base class
-            for record in takewhile(lambda record: not is_empty(record), islice(vcf, FIRST_RECORDS)):
-                found.fields.update(record.FORMAT, ["AA"] if record.INFO.get("AA") else [])
-                if "GT" in record.FORMAT:
-                    alleles = (record.genotype.array()[:, :-1] > -2).sum(axis=1)
-                    np.maximum(found.ploidy, alleles, out=found.ploidy)
+        found = VcfContents(
+            path, vcf.raw_header, vcf.samples, set(), np.zeros(len(vcf.samples), np.int64), Counter()
+        )
+        # A bad record is raised when the file is read. cyvcf2 raises the base class.
+        with suppress(Exception):
+            for record in takewhile(lambda record: not is_empty(record), islice(vcf, MAX_FIRST_RECORDS)):
+                varies = not NOT_ALLELES.issuperset(record.ALT)
+                if varies or not found.fields:
+                    _look_at(record, found)
+                found.calls["records"] += varies
+                if found.calls["records"] == FIRST_RECORDS:
+                    break
     return found
 
 
-def is_empty(record: Any) -> bool:
+def _look_at(record: "Variant", found: VcfContents) -> None:
+    found.fields.update(record.FORMAT, ["AA"] if record.INFO.get("AA") else [])
+    if "GT" in record.FORMAT:
+        alleles = record.genotype.array()[:, :-1]  # -1 is a missing allele, and -2 pads a lower ploidy
+        np.maximum(found.ploidy, (alleles > -2).sum(axis=1), out=found.ploidy)
+        highest = alleles.max(axis=1)
+        found.calls["missing"] += int((highest < 0).sum())
+        found.calls["reference"] += int((highest == 0).sum())
+        found.calls["other"] += int((highest > 0).sum())
+        found.calls["mixed"] += int(((highest > 0) & (alleles == 0).any(axis=1)).sum())
+
+
+def is_empty(record: "Variant") -> bool:
     """htslib passes a line with no tab as a record with no alleles, whose fields crash cyvcf2."""
     return record.end == record.start and not record.ALT
 
@@ -80,17 +111,19 @@ def _check_complete(path: FilePath) -> None:
 
 def body(path: FilePath) -> LineSpan:
     """Where the records begin. A BCF has no lines, so its records are numbered from 1."""
-    start, number = 0, 1
+    start = 0
+    number = 1
     if Path(path).suffix.lower() != ".bcf":
         for _, line in numbered_lines(path, LineSpan()):
             if not line.startswith(b"#"):
                 break
-            start, number = start + len(line), number + 1
+            start = start + len(line)
+            number = number + 1
     return LineSpan(start, None, number)
 
 
 @contextmanager
-def opened(path: FilePath, span: LineSpan | None = None) -> Iterator[Any]:
+def opened(path: FilePath, span: LineSpan | None = None) -> Iterator["VCF"]:
     """htslib cannot seek in plain text, so it is given a `span` as a temporary file, below the header."""
     if span is None or span.stop is None:
         with closing(_open(path)) as vcf:
@@ -104,11 +137,14 @@ def opened(path: FilePath, span: LineSpan | None = None) -> Iterator[Any]:
             yield vcf
 
 
-def _open(path: FilePath, descriptor: int | None = None) -> Any:
+def _open(path: FilePath, descriptor: int | None = None) -> "VCF":
     try:
         import cyvcf2
     except ImportError as error:
-        raise ImportError("Reading a VCF needs cyvcf2: pip install 'pymc-wf[vcf]'") from error
+        raise ImportError(
+            "Reading a VCF needs cyvcf2: pip install 'pymc-wf[vcf]'. On Windows, where it has no wheel, "
+            "use WSL."
+        ) from error
     local = Path(path).resolve(strict=True)  # htslib would also take a URL
     cyvcf2.cyvcf2.set_htslib_log_level(0)  # its faults reach the user as exceptions
     try:

@@ -1,4 +1,4 @@
-"""One date as people type it: 3000 BC, AD 900, 2500-2300 BC, 4200 ± 60, modern, F37, 2021-03-01."""
+"""One date as people type it: 3000 BC, AD 900, 2500-2300 BC, 4200 ± 60, modern, F37, 2021-03-01, 2021-W09."""
 
 import re
 from collections.abc import Iterable
@@ -20,9 +20,8 @@ class Era(NamedTuple):
 
 
 ERAS = {
-    "BC": Era(
-        r"(?:years? ?)?(?:cal ?)?bce?", "year", -1.0, 1.0
-    ),  # there is no year 0: 1 BC is followed by AD 1
+    # There is no year 0: 1 BC is followed by AD 1.
+    "BC": Era(r"(?:years? ?)?(?:cal ?)?bce?", "year", -1.0, 1.0),
     "AD": Era(r"(?:years? ?)?(?:cal ?)?(?:ad|ce)|year", "year"),
     "BP": Era(
         r"(?:cal ?)?(?:(?:years?|yrs?|y) ?)?(?:cal ?)?bp|years before present|years ago|ya", "years_bp"
@@ -31,7 +30,9 @@ ERAS = {
     "generations ago": Era(r"gen(?:eration)?s? ago", "generations_ago"),
     "generation": Era(r"generation|gen|f|g", "generation"),
 }
-MODERN, CALENDAR = "modern", "calendar"  # in place of an era: today, and a day of the calendar
+# In place of an era: today, and a day of the calendar.
+MODERN = "modern"
+CALENDAR = "calendar"
 
 _UNDATED = MISSING | {"unknown", "undated", "nd", "n.d.", "no date", "not dated", "none", "nat"}
 _MODERN = re.compile(r"modern|present(?:[ -]day)?|contemporary|today")
@@ -41,6 +42,8 @@ _ERA = "|".join(era.spelling for era in ERAS.values())
 _END = rf"(?:({_ERA}) ?)?([-+]?{_DIGITS})(?: ?({_ERA}))?"
 _DATE = re.compile(rf"{_END}(?: ?(?:-|to) ?{_END})?(?: ?± ?({_DIGITS})(?: ?({_ERA}))?)?")
 _DAY = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4})")
+_WEEK = re.compile(r"(\d{4})[-_ ]?w(\d\d?)(?:-?([1-7]))?")
+THURSDAY = 4  # the middle of an ISO week, and the day that decides its year
 _DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 
 
@@ -102,7 +105,7 @@ def parse_date(text: str, decimal: str, day_first: bool | None = None) -> Date:
     if match is None:
         raise ValueError(
             ", which is not a date that can be read; write a number, or as in 3000 BC, AD 900, 1200 calBP, "
-            "2500-2300 BC, 4200 ± 60, modern, F37 or 2021-03-01. Leave an unknown date empty."
+            "2500-2300 BC, 4200 ± 60, modern, F37, 2021-03-01 or 2021-W09. Leave an unknown date empty."
         )
     return _matched(match, decimal)
 
@@ -131,8 +134,15 @@ def _matched(match: re.Match[str], decimal: str) -> Date:
 
 
 def _calendar_year(text: str, day_first: bool | None) -> float | None:
-    """A day of the calendar as a year and a fraction. A month stands for its middle."""
-    if match := _DAY.fullmatch(text):
+    """A day of the calendar as a year and a fraction. A month stands for its middle, as does a week."""
+    if match := _WEEK.fullmatch(text):
+        try:
+            text = datetime.fromisocalendar(
+                int(match[1]), int(match[2]), int(match[3] or THURSDAY)
+            ).isoformat()
+        except ValueError:
+            raise ValueError(f", but {match[1]} has no ISO week {match[2]}; correct it.") from None
+    elif match := _DAY.fullmatch(text):
         if day_first is None and int(match[1]) != int(match[3]):
             raise ValueError(", where either number may be the month; write dates as 2021-03-01.")
         day, month = (match[1], match[3]) if day_first else (match[3], match[1])

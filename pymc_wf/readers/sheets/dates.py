@@ -30,10 +30,11 @@ DOUBTFUL = (-99, -999, 999, 9999, 99999, 999999)
 
 _ERAS = ("", *ERAS, MODERN, CALENDAR)  # a row's era is an index into these; 0 is a bare number
 _UNITS = ("", *(era.unit for era in ERAS.values()), "", "year")
-_MODERN, _CALENDAR = _ERAS.index(MODERN), _ERAS.index(CALENDAR)
+_MODERN = _ERAS.index(MODERN)
+_CALENDAR = _ERAS.index(CALENDAR)
 
 
-class _Column(NamedTuple):
+class _WrittenDates(NamedTuple):
     """Dates as written. `ends` and `eras` have shape (2, rows), and the ends differ only for a range."""
 
     role: str
@@ -98,15 +99,17 @@ def _era_column(table: Sheet) -> np.ndarray:
     return eras
 
 
-def _written(table: Sheet, role: str, stated: np.ndarray, inherited: np.ndarray | int) -> _Column:
+def _written(table: Sheet, role: str, stated: np.ndarray, inherited: np.ndarray | int) -> _WrittenDates:
     """A date's era is its own, else the era column's, else its heading's, else that of the row's `time`."""
     if table.is_numeric(role):
-        ends, sd = np.tile(table.floats(role), (2, 1)), np.full(len(table), np.nan)
+        ends = np.tile(table.floats(role), (2, 1))
+        sd = np.full(len(table), np.nan)
         eras = np.zeros(ends.shape, np.int8)
         table.refuse(np.isinf(ends[0]), role, "; give a finite date, or leave an unknown one empty.")
     else:
         codes, texts = table.distinct(role)
-        day_first, parsed = day_comes_first(texts), []
+        day_first = day_comes_first(texts)
+        parsed = []
         for code, text in enumerate(texts):
             try:
                 date = parse_date(text, table.decimal, day_first)
@@ -114,8 +117,11 @@ def _written(table: Sheet, role: str, stated: np.ndarray, inherited: np.ndarray 
                 table.refuse(codes == code, role, str(error))
             parsed.append((*date[:3], _ERAS.index(date.first_era), _ERAS.index(date.last_era)))
         values = np.array(parsed).T
-        ends, sd, eras = values[:2, codes], values[2, codes], values[3:].astype(np.int8)[:, codes]
-    if table.headings.get("time_unit") != "time_unit":  # or these are dates that were read before
+        ends = values[:2, codes]
+        sd = values[2, codes]
+        eras = values[3:].astype(np.int8)[:, codes]
+    # An archive's codes are already cleared, and so are those of dates that were read before.
+    if not table.archive and table.headings.get("time_unit") != "time_unit":
         _refuse_sentinels(table, role, np.where(eras[0] == 0, ends[0], np.nan))
     differ = (stated > 0) & (eras[0] > 0) & (eras[0] < _MODERN) & (eras != stated).all(axis=0)
     table.refuse(differ, role, ", but the era column names another era; correct one.")
@@ -128,11 +134,12 @@ def _written(table: Sheet, role: str, stated: np.ndarray, inherited: np.ndarray 
         eras = np.where(eras == 0, fallback, eras)
     if "time_unit" in table:
         table.refuse((eras[0] == 0) & ~np.isnan(ends[0]), "time_unit", "; give the era of every date.")
-    return _Column(role, ends, np.where(np.isnan(ends), 0, eras), sd)
+    return _WrittenDates(role, ends, np.where(np.isnan(ends), 0, eras), sd)
 
 
 def _refuse_sentinels(table: Sheet, role: str, dates: np.ndarray) -> None:
-    bad, doubtful = np.isin(dates, SENTINELS), np.isin(dates, DOUBTFUL)
+    bad = np.isin(dates, SENTINELS)
+    doubtful = np.isin(dates, DOUBTFUL)
     if doubtful.any():
         others = dates[~(bad | doubtful | np.isnan(dates))]
         if others.size and (span := np.ptp(others)):
@@ -140,7 +147,7 @@ def _refuse_sentinels(table: Sheet, role: str, dates: np.ndarray) -> None:
     table.refuse(bad, role, ", which looks like a code for an unknown date; leave such a date empty.")
 
 
-def _common_unit(table: Sheet, columns: list[_Column], time_unit: str | None) -> str | None:
+def _common_unit(table: Sheet, columns: list[_WrittenDates], time_unit: str | None) -> str | None:
     """The unit to convert to, or None if no date names one."""
     if time_unit is not None:
         direction(time_unit)
@@ -166,7 +173,7 @@ def _common_unit(table: Sheet, columns: list[_Column], time_unit: str | None) ->
     return unit
 
 
-def _converted(table: Sheet, column: _Column, unit: str | None) -> np.ndarray:
+def _converted(table: Sheet, column: _WrittenDates, unit: str | None) -> np.ndarray:
     ends = column.ends.copy()
     for name, era in ERAS.items():
         here = column.eras == _ERAS.index(name)

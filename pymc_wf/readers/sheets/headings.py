@@ -10,7 +10,7 @@ Roles = Mapping[str, str | None]  # for each role the heading that the user name
 # those of the Allen Ancient DNA Resource and of Poseidon.
 ALIASES = {
     "time": (
-        "date_mean_in_bp.*|date_bc_ad_median",
+        "date_mean_in_bp.*|average_of_95.*_date_range_in_calbp.*|date_bc_ad_median",
         r"date|(time|date|age|years?)_?\(?(years?_|cal_?)?(y?bp|bce?|ad|ce|ka)\)?|(cal_?|y)bp|year|gen"
         "|generations?|generations_ago",
     ),
@@ -25,8 +25,14 @@ ALIASES = {
     "replicate": ("rep|repl|replicate_id",),
     "pool_size": ("poolsize",),
     "sex": ("molecular_sex.*|genetic_sex|mol_sex|gender",),
-    "id": ("poseidon_id|genetic_id.*|version_id", "column", "sample|sample_id|sample_name", "individual|iid"),
+    "id": (
+        "poseidon_id|genetic_id.*|version_id|instance_id.*",
+        "column",
+        "sample|sample_id|sample_name",
+        "individual|iid",
+    ),
 }
+GENOTYPE_COUNTS = ("no_copies", "one_copy", "two_copies")  # the roles of the columns in `genotype_counts`
 # Headings that name loci. Of two that are equally fine, the earlier names the locus.
 IDENTIFIERS = (
     *("locus", "locus_id", "locus_name", "snp", "snp_id", "snpid", "snp_name", "rsid", "rs_id", "rs"),
@@ -48,9 +54,17 @@ def find_roles(header: Sequence[str], roles: Roles) -> dict[str, list[int]]:
         for pattern in [re.escape(key(given))] if given else [role, *ALIASES.get(role, ())]:
             matches = re.compile(pattern).fullmatch
             if places := [i for i, name in enumerate(keys) if matches(name) and (given or name not in taken)]:
-                found[role] = places
+                # A name that is given exactly wins, as AA, Aa and aa differ only in case.
+                found[role] = [i for i in places if header[i] == given] or places
                 break
     return found
+
+
+def option_for(role: str) -> str:
+    """The option that names a role's column, quoted as messages quote it."""
+    if role in GENOTYPE_COUNTS:
+        return "`genotype_counts`"
+    return f"`{role.partition('+')[0]}_column`"
 
 
 def column_names(columns: Mapping[str, str | None], roles: Collection[str]) -> dict[str, str | None]:
@@ -68,14 +82,17 @@ def name_columns(header: Sequence[str], roles: Roles, exact: bool) -> list[str]:
     With `exact`, as in a DataFrame, a column called n has that role even beside one called N.
     """
     names = {}
+    problems = []
     for role, places in find_roles(header, roles).items():
         places = [i for i in places if exact and header[i] == role] or places
         if len({key(header[i]) for i in places}) > 1:
             listed = " and ".join(repr(header[i]) for i in places)
-            raise ValueError(f"{listed} could each be the {role}; choose one with `{role}_column`.")
-        if len(places) > 1 or places[0] in names:
-            raise ValueError(f"the column {header[places[0]]!r} is there or used twice; rename one.")
+            problems.append(f"{listed} could each be the {role}; choose one with {option_for(role)}.")
+        elif len(places) > 1 or places[0] in names:
+            problems.append(f"the column {header[places[0]]!r} is there or used twice; rename one.")
         names[places[0]] = role
+    if problems:
+        raise ValueError(" Also, ".join(problems))
     for i, name in enumerate(header):
         if i not in names:
             name = re.sub(r"(?i)^ancestry[\s_-]+(?=.)", "ancestry_", name)

@@ -1,53 +1,41 @@
 """From a text file, a workbook or a DataFrame to a Sheet: the separator, the header and the rows below it."""
 
 import csv
+import logging
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pymc_wf.model.dates import TIME_UNITS
 from pymc_wf.readers.sheets.date_text import era_named
-from pymc_wf.readers.sheets.headings import Roles, find_roles, key, name_columns
+from pymc_wf.readers.sheets.header import SEARCHED_LINES, Header, Rows
+from pymc_wf.readers.sheets.headings import key, name_columns
 from pymc_wf.readers.sheets.lines import FilePath, line_error, text_lines
 from pymc_wf.readers.sheets.sheet import Sheet, cell_text, some
 from pymc_wf.readers.sheets.workbook import worksheets
 
-Rows = list[list[str]]
+if TYPE_CHECKING:
+    from _csv import Reader
 
-HEADER_SEARCH_LINES = 100
-BATCH_ROWS = 500
+Batch = tuple[Sequence[int], Rows]  # rows, with the line on which each begins
+
+BATCH_ROWS = 500  # enough to spread NumPy's overhead, and few enough to stay in the processor's cache
+LONGEST_HEADER = 50_000  # characters looked at in a line, so that a file with no line ends fails quickly
+MOST_ERAS = 20  # a column with more distinct cells than there are ways to spell an era holds something else
+SHEET_OPTIONS = ("decimal", "sheet", "encoding", "select", "ignore")  # those of `read_sheet`
+# The columns that show which decimal mark a file uses.
 NUMERIC_ROLES = (
     *("time", "time_oldest", "time_youngest", "time_sd", "n", "count", "other", "frequency", "tally"),
     *("pool_size", "error_rate", "error_towards", "error_away", "size", *TIME_UNITS),
 )
-
-
-@dataclass(frozen=True)
-class Header:
-    """What a header must have: `complete` judges the roles found and the headings, and `needs` words it."""
-
-    roles: Roles
-    complete: Callable[[Collection[str], Sequence[str]], bool]
-    needs: str
-
-    def fits(self, row: Sequence[str]) -> bool:
-        found = find_roles(row, self.roles)
-        return self.complete(found, row) and all(role in found for role, name in self.roles.items() if name)
-
-    def refuse(self, where: str, row: Sequence[str]) -> NoReturn:
-        found = find_roles(row, self.roles)
-        absent = [
-            f"{name!r} (`{role}_column`)" for role, name in self.roles.items() if name and role not in found
-        ]
-        lack = f"no column is called {' or '.join(absent)}" if absent else f"the header needs {self.needs}"
-        raise ValueError(f"{where}: {lack}. The line has: {', '.join(row[:30])[:400]}")
+_QUOTED_CELL = re.compile(r'(?<![^\t])"([^\t]*)"(?![^\t\n])')
 
 
 def read_sheet(
@@ -58,7 +46,7 @@ def read_sheet(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
-    select: Mapping[str, Any] | None = None,
+    select: Mapping[str, object] | None = None,
     ignore: str | Collection[str] = (),
 ) -> Sheet:
     """The table below the first line that fits `header`. Messages call a DataFrame by `name`."""
@@ -75,8 +63,11 @@ def read_sheet(
     for column, values in (select or {}).items():
         table = _selected(table, column, values)
     ignored = [ignore] if isinstance(ignore, str) else ignore
-    table.cells = table.cells.drop(columns=[_column(table, heading, "ignore") for heading in ignored])
-    if not header.complete(list(table.cells), list(table.cells)):
+    table.cells = table.cells.drop(
+        columns=[name for heading in ignored for name in _ignored(table, heading, header)]
+    )
+    left = [table.headings[name] for name in table.cells]
+    if ignored and not header.complete(list(table.cells), left):
         raise ValueError(f"`ignore` removes a column that {table.path} cannot do without; leave it in.")
     shares = [name for name in table.cells if name.startswith("ancestry_")]
     table.decimal = decimal or table.decimal_mark([*NUMERIC_ROLES, *shares], usual)
@@ -101,7 +92,7 @@ def _named(table: Sheet, headings: Sequence[str], header: Header, where: str) ->
 def _holds_eras(table: Sheet, name: str) -> bool:
     """The heading does not tell: "era" may hold periods such as Neolithic, and "period" BC and AD."""
     usual = key(name) in ("era", "unit", "units", "period", "epoch", "calendar")
-    if table.is_numeric(name) or len(texts := table.distinct(name)[1]) > 20:
+    if table.is_numeric(name) or len(texts := table.distinct(name)[1]) > MOST_ERAS:
         return False
     eras = {era_named(text) for text in texts if len(text) > 1}
     return bool(eras - {None}) if usual else eras == {"BC", "AD"}
@@ -121,7 +112,8 @@ def _from_frame(frame: pd.DataFrame, header: Header, name: str) -> Sheet:
     cells = frame.reset_index(levels) if levels else frame
     headings = [cell_text(heading) for heading in cells]
     if not header.fits(headings):
-        header.refuse(name.capitalize(), headings)
+        below = [list(map(cell_text, row)) for row in cells.head(SEARCHED_LINES).to_numpy(object)]
+        header.refuse(name.capitalize(), headings, below)
     if cells.empty:
         raise ValueError(f"There are no rows in {name}.")
     table = Sheet(name, cells, place="row", notes=list(frame.attrs.get("notes", [])))
@@ -129,7 +121,7 @@ def _from_frame(frame: pd.DataFrame, header: Header, name: str) -> Sheet:
 
 
 def _from_workbook(path: FilePath, header: Header, book: Mapping[str, Rows]) -> Sheet:
-    starts = _header_lines(path, header, book)
+    starts = header.lines(path, book, worksheets=True)
     if len(starts) > 1:
         raise ValueError(f"{path} has tables in the sheets {', '.join(starts)}; choose one with `sheet`.")
     [(name, line)] = starts.items()
@@ -138,47 +130,43 @@ def _from_workbook(path: FilePath, header: Header, book: Mapping[str, Rows]) -> 
 
 
 def _from_text(path: FilePath, header: Header, encoding: str) -> tuple[Sheet, str]:
-    top = [line[:50_000] for line in islice(text_lines(path, encoding), HEADER_SEARCH_LINES)]
-    tops: dict[str, Rows] = {
-        mark: [next(_reader(path, [line], mark), []) for line in top] for mark in "\t;, "
-    }
-    separator, line = next(iter(_header_lines(path, header, tops).items()))
+    top = [line[:LONGEST_HEADER] for line in islice(text_lines(path, encoding), SEARCHED_LINES)]
+    tops = {mark: [next(_reader(path, [line], mark), []) for line in top] for mark in "\t;, "}
+    separator, line = next(iter(header.lines(path, tops).items()))
     reader = _reader(path, islice(text_lines(path, encoding), line - 1, None), separator)
     headings = [heading.strip().strip('"') for heading in next(reader)]
+    named_rows = _has_row_names(len(headings), tops[separator][line:], top[line:])
     batches = _batches(path, reader, line - 1, separator)
-    return _below_header(path, header, line, headings, batches), separator
+    table = _below_header(path, header, line, [""] * named_rows + headings, batches)
+    if named_rows:
+        table.note(f"Took the first cell of each row of {path} as R's name for the row.", logging.INFO)
+    return table, separator
 
 
-def _reader(path: FilePath, lines: Iterable[str], separator: str) -> Any:
-    # The Allen Ancient DNA Resource's tables use quotation marks as ordinary text, and leave some open.
-    literal = ".anno" in Path(path).suffixes
+def _has_row_names(width: int, rows: Rows, lines: list[str]) -> bool:
+    """R's write.table starts each row with a name that has no heading: in quotes, or else 1, 2, 3 and so on.
+
+    A stray separator in every row also makes it one cell too long, so length alone does not tell.
+    """
+    rows = [row for row in rows if any(row)]
+    if not rows or any(len(row) != width + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    names = [row[0] for row in rows]
+    quoted = all(line.startswith('"') for line in lines if line.strip())
+    return names == [str(i + 1) for i in range(len(rows))] or (quoted and len(set(names)) == len(names))
+
+
+def _reader(path: FilePath, lines: Iterable[str], separator: str) -> "Reader":
+    if separator == "\t" and ".anno" in Path(path).suffixes:
+        # The Allen Ancient DNA Resource uses quotation marks as ordinary text, and leaves some open. A copy
+        # that was saved again by R or a spreadsheet has whole cells in quotes.
+        unquoted = (_QUOTED_CELL.sub(r"\1", line) if '"' in line else line for line in lines)
+        return csv.reader(unquoted, delimiter=separator, skipinitialspace=True, quotechar=None)
     lines = map(str.strip, lines) if separator == " " else lines
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, quotechar=None if literal else '"')
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _header_lines(path: FilePath, header: Header, tops: Mapping[str, Rows]) -> dict[str, int]:
-    """The header's line in each of the worksheets, or under each of the separators, that gives one."""
-    rows = [
-        (name, line, [cell.strip() for cell in row])
-        for name, top in tops.items()
-        for line, row in enumerate(top[:HEADER_SEARCH_LINES], 1)
-        if any(row)
-    ]
-    if not rows:
-        raise ValueError(f"{path} is empty.")
-    starts: dict[str, int] = {}
-    for name, line, row in rows:
-        if name not in starts and header.fits(row):
-            starts[name] = line
-    if not starts:
-        _, line, row = max(
-            rows, key=lambda item: (len(find_roles(item[2], header.roles)), sum(map(bool, item[2])) > 1)
-        )
-        header.refuse(f"{path}, line {line}", row)
-    return starts
-
-
-def _batches(path: FilePath, reader: Any, above: int, separator: str) -> Iterator[tuple[Sequence[int], Rows]]:
+def _batches(path: FilePath, reader: "Reader", above: int, separator: str) -> Iterator[Batch]:
     """Rows, a few at a time, with the line on which each begins."""
     while True:
         first = above + reader.line_num + 1
@@ -189,9 +177,9 @@ def _batches(path: FilePath, reader: Any, above: int, separator: str) -> Iterato
             raise line_error(path, first, problem) from error
         if not rows:
             return
-        lines: Any = range(first, above + reader.line_num + 1)
+        lines: Sequence[int] = range(first, above + reader.line_num + 1)
         if len(lines) > len(rows):
-            lines = np.cumsum([first] + [1 + "".join(row).count("\n") for row in rows[:-1]])
+            lines = np.cumsum([first] + [1 + "".join(row).count("\n") for row in rows[:-1]]).tolist()
             for line, row in zip(lines, rows, strict=True):
                 # A quote left open swallows the rows below it into one cell.
                 parts = [part for cell in row for part in cell.split("\n")[1:]]
@@ -205,12 +193,13 @@ def _below_header(
     header: Header,
     line: int,
     headings: list[str],
-    batches: Iterable[tuple[Sequence[int], Rows]],
+    batches: Iterable[Batch],
 ) -> Sheet:
     """Each column is kept as its distinct cells and a code for each row: small, and quick to parse."""
     width = len(headings)
     seen: list[dict[str, int]] = [defaultdict(count().__next__) for _ in headings]
-    codes, index = [np.empty((width, 0), np.int32)], [np.empty(0, np.int64)]
+    codes = [np.empty((width, 0), np.int32)]
+    index = [np.empty(0, np.int64)]
     for lines, rows in batches:
         if set(map(len, rows)) != {width}:
             rows = [_fitted(path, number, row, width) for number, row in zip(lines, rows, strict=True)]
@@ -227,14 +216,18 @@ def _below_header(
     frame = pd.DataFrame(cells, index=np.concatenate(index)).loc[np.any(filled, axis=0), kept]
     if frame.empty:
         raise ValueError(f"{path} has a header on line {line} and no rows below it.")
-    refuse_totals(path, frame.index[-1], list(frame.iloc[-1]))
+    # A label that recurs is a group, such as the total of the regions at each date, and is dealt with later.
+    last = [cell for i, cell in frame.iloc[-1, :2].items() if (frame[i] == cell).sum() == 1]
+    refuse_totals(path, frame.index[-1], last)
     return _named(Sheet(path, frame), [headings[i] for i in kept], header, f"{path}, line {line}")
 
 
 def _fitted(path: FilePath, line: int, row: list[str], width: int) -> list[str]:
     if any(map(str.strip, row[width:])):
         problem = f"{len(row)} cells under a header of {width}, ending in {row[-1]!r}"
-        raise line_error(path, line, f"{problem}; quote any value that holds the separator.")
+        raise line_error(
+            path, line, f"{problem}; quote any value that holds the separator, or head every column."
+        )
     return row[:width] + [""] * (width - len(row))
 
 
@@ -243,7 +236,18 @@ def refuse_totals(path: FilePath, line: int, last_row: list[str]) -> None:
         raise line_error(path, line, f"{label!r} marks a row of totals; remove it.")
 
 
-def _column(table: Sheet, heading: str, option: str) -> str:
+def _ignored(table: Sheet, heading: str, header: Header) -> list[str]:
+    """What one value of `ignore` names. Among columns with no role, * is any text and ? any character."""
+    pattern = heading.replace("[", "[[]")
+    fitting = [
+        name
+        for name in table.cells
+        if name not in header.roles and fnmatchcase(table.headings[name], pattern)
+    ]
+    return fitting if fitting or heading == "*" else [column_headed(table, heading, "ignore")]
+
+
+def column_headed(table: Sheet, heading: str, option: str) -> str:
     """The column with this heading, or the only one whose heading begins so."""
     keys = {name: key(table.headings[name]) for name in table.cells}
     found = [name for name in keys if key(heading) in (keys[name], name)]
@@ -256,11 +260,12 @@ def _column(table: Sheet, heading: str, option: str) -> str:
     return found[0]
 
 
-def _selected(table: Sheet, heading: str, values: Any) -> Sheet:
+def _selected(table: Sheet, heading: str, values: object) -> Sheet:
     """The rows whose cell is one of `values`, or lists one between semicolons. A * stands for any text."""
-    name = _column(table, heading, "select")
+    name = column_headed(table, heading, "select")
     keep = np.zeros(len(table), bool)
-    for value in map(cell_text, values if pd.api.types.is_list_like(values) else [values]):
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    for value in map(cell_text, listed):
         pattern = value.replace("[", "[[]").replace("?", "[?]")
         codes, texts = table.distinct(name)
         fits = [

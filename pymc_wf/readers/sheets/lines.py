@@ -11,17 +11,17 @@ from typing import IO, Any, NamedTuple
 
 FilePath = str | PathLike[str]
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**20  # large enough that the cost of a read is that of its bytes
 GZIP_CHUNK_BYTES = 2**13  # small, as a damaged file loses the good lines of its last chunk
 
 
 class LineError(ValueError):
     """A fault that one line of a file causes, so that the lines before it can still be used."""
 
-    line: Any = None
+    line: int = 0
 
 
-def line_error(path: FilePath, line: Any, problem: str, place: str = "line") -> LineError:
+def line_error(path: FilePath, line: int, problem: str, place: str = "line") -> LineError:
     error = LineError(f"{path}, {place} {line}: {problem}")
     error.line = line
     return error
@@ -55,9 +55,10 @@ def text_lines(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[str]:
         with _opened(path, "rt", encoding=encoding) as file:
             yield from file
     except UnicodeError as error:
+        others = " or ".join(name for name in ("cp1252", "utf-16") if name != encoding.lower())
         raise ValueError(
             f"{path} is not text in {encoding.removesuffix('-sig')}. Save it as CSV UTF-8 or .xlsx, or "
-            "for a table state its `encoding`, such as cp1252 or utf-16."
+            f"for a table state its `encoding`, such as {others}."
         ) from error
     except LookupError as error:
         raise ValueError(f"`encoding` is {encoding!r}; give a name such as cp1252 or utf-16.") from error
@@ -98,7 +99,8 @@ def top_lines(path: FilePath) -> Iterator[tuple[str, LineSpan, LineSpan]]:
     start = 0
     for number, line in numbered_lines(path, LineSpan()):
         mark = len(codecs.BOM_UTF8) if line.startswith(codecs.BOM_UTF8) else 0
-        here, start = LineSpan(start + mark, None, number), start + len(line)
+        here = LineSpan(start + mark, None, number)
+        start = start + len(line)
         yield decoded(path, number, line[mark:]).rstrip("\r\n"), here, LineSpan(start, None, number + 1)
 
 

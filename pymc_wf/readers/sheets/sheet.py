@@ -5,9 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from pymc_wf.readers.sheets.lines import FilePath, line_error
@@ -15,7 +15,8 @@ from pymc_wf.readers.sheets.lines import FilePath, line_error
 log = logging.getLogger("pymc_wf")
 
 MISSING = frozenset(("", ".", "..", "-", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null"))
-MAX_COUNT = 10**9
+NOT_AVAILABLE = frozenset(("na", "n/a", "n.a.", "nan", "null", "nd", "n.d.", "fail", "failed", "missing"))
+MAX_COUNT = 10**9  # above any sequencing depth, and within the 32 bits that blocks of reads use
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} '’]\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][-+]?\d+)?"
 _NUMBERS = {".": re.compile(_NUMBER.format(",", ".")), ",": re.compile(_NUMBER.format(".", ","))}
 _PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
@@ -32,7 +33,7 @@ def number(text: str, decimal: str) -> float:
     return float(text.translate(_PLAIN[decimal])) if _NUMBERS[decimal].fullmatch(text) else np.nan
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A cell of a DataFrame or a workbook, as a text file would hold it."""
     if isinstance(value, str):
         return value.strip()
@@ -41,7 +42,7 @@ def cell_text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 
-def some(names: Collection[Any], most: int = 4) -> str:
+def some(names: Collection[object], most: int = 4) -> str:
     """The first few of `names`, for a message."""
     return ", ".join(str(name) for name in list(names)[:most]) + (", ..." if len(names) > most else "")
 
@@ -56,6 +57,7 @@ class Sheet:
     headings: dict[str, str] = field(default_factory=dict)  # of the roles, as they were typed
     place: str = "line"
     notes: list[str] = field(default_factory=list)
+    archive: bool = False  # whether it is an archive's table, which its user cannot be asked to correct
     _distinct: dict[str, tuple[np.ndarray, list[str]]] = field(default_factory=dict, init=False)
 
     def __contains__(self, role: str) -> bool:
@@ -74,7 +76,7 @@ class Sheet:
             self.notes.append(sentence)
             log.log(level, "%s", sentence)
 
-    def refuse(self, bad: Any, role: str, problem: str) -> None:
+    def refuse(self, bad: npt.ArrayLike, role: str, problem: str) -> None:
         """Raise for the first row marked in `bad`, if there is one."""
         if np.any(bad):
             row = int(np.argmax(bad))
@@ -93,7 +95,7 @@ class Sheet:
             self._distinct[role] = merged[codes], texts.tolist()
         return self._distinct[role]
 
-    def each(self, role: str, function: Callable[[str], Any], dtype: Any = object) -> np.ndarray:
+    def each(self, role: str, function: Callable[[str], object], dtype: npt.DTypeLike = object) -> np.ndarray:
         """`function` of the text of each row's cell."""
         codes, texts = self.distinct(role)
         return np.array([function(text) for text in texts], dtype)[codes]
@@ -107,13 +109,23 @@ class Sheet:
             return self.cells[role].isna().to_numpy()
         return self.each(role, lambda text: text.lower() in MISSING, bool)
 
+    def not_available(self, role: str) -> np.ndarray:
+        """Which cells say so in words. An empty cell or a dash may also be someone's way to write 0."""
+        if self.is_numeric(role):
+            return np.zeros(len(self), bool)
+        return self.each(role, lambda text: text.lower() in NOT_AVAILABLE, bool)
+
+    def places(self, rows: np.ndarray) -> str:
+        """Where the first of the marked rows are, for a note."""
+        return f"{self.place} {some(self.cells.index[rows].unique())}"
+
     def floats(self, role: str) -> np.ndarray:
         """A column as floats, with NaN for what is not a number."""
         if self.is_numeric(role):
             return self.cells[role].to_numpy(float, na_value=np.nan)
         return self.each(role, lambda text: number(text, self.decimal), float)
 
-    def numbers(self, role: str, *, skip: Any = False, infinite: bool = False) -> np.ndarray:
+    def numbers(self, role: str, *, skip: npt.ArrayLike = False, infinite: bool = False) -> np.ndarray:
         """A column that must be numbers; rows marked in `skip` give 0."""
         values = self.floats(role)
         if infinite:
@@ -131,7 +143,7 @@ class Sheet:
             self.refuse(bad, role, f", not a number{cause}; correct the row.")
         return values
 
-    def counts(self, role: str, *, skip: Any = False) -> np.ndarray:
+    def counts(self, role: str, *, skip: npt.ArrayLike = False) -> np.ndarray:
         """A column of whole numbers from 0 up."""
         values = self.numbers(role, skip=skip)
         self.refuse(
@@ -142,9 +154,11 @@ class Sheet:
         self.refuse((values < 0) | (values > MAX_COUNT), role, f"; counts run from 0 to {MAX_COUNT:,}.")
         return values.astype(np.int64)
 
-    def shares(self, role: str, *, skip: Any = False) -> np.ndarray:
+    def shares(self, role: str, *, skip: npt.ArrayLike = False) -> np.ndarray:
         """A column of proportions from 0 to 1. Cells or a heading may say that they are percentages."""
-        percent: Any = bool(re.search("%|percent", self.headings.get(role, role), re.IGNORECASE))
+        percent: bool | np.ndarray = bool(
+            re.search("%|percent", self.headings.get(role, role), re.IGNORECASE)
+        )
         values = self.floats(role)
         if not self.is_numeric(role):
             percent |= self.each(role, lambda text: text.endswith("%"), bool)
@@ -175,7 +189,7 @@ class Sheet:
                 )
         return np.array(names, object)[codes]
 
-    def extras(self, used: Collection[str]) -> dict[str, Any]:
+    def extras(self, used: Collection[str]) -> dict[str, np.ndarray]:
         """The columns outside `used`. A file's become numbers where nothing is lost by it."""
         kept = {}
         for name in self.cells:
@@ -189,11 +203,11 @@ class Sheet:
         # 007 is a name, a long id would be rounded, and 1.000 may be a thousand.
         lost = any(re.fullmatch(r"0\d.*|\d{16,}|.* .*", text) for text in texts)
         lost |= all(re.fullmatch(r"\d+(\.000)?", text) for text in texts) and self.decimal in "".join(texts)
-        if lost or any(text and np.isnan(value) for text, value in zip(texts, values, strict=True)):
+        words = {text for text, value in zip(texts, values, strict=True) if text and np.isnan(value)}
+        if lost or words - {"NA"} or (words and np.isnan(values).all()):  # R writes NA among numbers
             return self.text(name)
-        return (values.astype(np.int64) if all(text.lstrip("-").isdecimal() for text in texts) else values)[
-            codes
-        ]
+        whole = all(text.lstrip("-").isdecimal() for text in texts)
+        return (values.astype(np.int64) if whole else values)[codes]
 
     def decimal_mark(self, roles: Collection[str], usual: str | None) -> str:
         """The mark that the numbers imply. 1.234 and 1,234 imply none, and need the `usual` one."""

@@ -1,23 +1,27 @@
 """Counts of an allele from a table of genotypes, with a row for each individual or tally of them."""
 
 import re
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
+from pymc_wf.readers.chromosomes import count_sex_linked
 from pymc_wf.readers.likelihoods import with_calls
 from pymc_wf.readers.ploidy import (
     Declaration,
     Heterozygotes,
     PseudoHaploid,
     count_once,
-    count_sex_linked,
 )
 from pymc_wf.readers.series import OUTCOMES
 from pymc_wf.readers.sheets.headings import find_roles
 from pymc_wf.readers.sheets.sheet import Sheet, log, some
+from pymc_wf.readers.tables.advice import MORPHS
+from pymc_wf.readers.tables.doubles import refuse_repeated_people
 from pymc_wf.readers.tables.spelling import (
+    BASES,
     IUPAC,
     NO_CALL,
     Calls,
@@ -28,38 +32,42 @@ from pymc_wf.readers.tables.spelling import (
 )
 from pymc_wf.readers.tables.tallies import TALLIES
 
-REPEATED_ROWS = 0.2
-_CODES = {None: "1", "ALT": "1", "1": "1", "REF": "0", "0": "0"}
+_CODES = {None: "1", "ALT": "1", "1": "1", "REF": "0", "0": "0"}  # the digit that each `allele` counts
+
+
+@dataclass(frozen=True)
+class CallOptions:
+    """How a table's genotypes are to be counted. `read_table` describes these."""
+
+    allele: str | None = None
+    pseudo_haploid: PseudoHaploid = False
+    diploid_calls: bool = False
 
 
 def genotype_counts(
-    table: Sheet,
-    rows: pd.DataFrame,
-    tally: str | None,
-    likelihoods: np.ndarray | None,
-    *,
-    allele: str | None = None,
-    pseudo_haploid: PseudoHaploid = False,
-    diploid_calls: bool = False,
+    table: Sheet, rows: pd.DataFrame, tally: str | None, likelihoods: np.ndarray | None, options: CallOptions
 ) -> dict[str, np.ndarray]:
     """`n` and `count`, and the two alleles if they are spelt. `rows` has each row's locus and description."""
     locus = pd.factorize(rows["locus"])[0]
-    found = _calls(table, rows, locus, allele, pseudo_haploid is True, diploid_calls)
+    found = _calls(table, rows, locus, options)
     people = (
         np.ones(len(table), np.int64) if tally is None else table.counts(tally, skip=table.missing(tally))
     )
-    n, count, hard = found["n"], found["count"], np.ones(len(table), bool)
+    n = found["n"]
+    count = found["count"]
+    hard = np.ones(len(table), bool)
     if likelihoods is not None:
-        (n, count), hard = with_calls(n, count, likelihoods), np.isnan(likelihoods[:, 0])
+        (n, count) = with_calls(n, count, likelihoods)
+        hard = np.isnan(likelihoods[:, 0])
     kind = np.asarray(rows.get("inheritance", [""] * len(rows)), "U1")
     sample, samples = _individuals(table, rows)
-    again = pd.Series(locus * len(samples) + sample).duplicated().to_numpy()
-    if tally is None and again.mean() < REPEATED_ROWS:  # more, and the ids must be those of sites or cages
-        table.refuse(again, "genotype", ", for an individual who has an earlier row at this locus; keep one.")
-    declared = Declaration.of(table.path, samples, pseudo_haploid, diploid_calls)
+    if tally is None and "genotype" in table:
+        refuse_repeated_people(table, "genotype", locus, sample)
+    declared = Declaration.of(table.path, samples, options.pseudo_haploid, options.diploid_calls)
     problem = ", a heterozygote, but `pseudo_haploid` is set; correct one or the other."
     table.refuse(declared.stated[sample] & (count > 0) & (count < n), "genotype", problem)
-    heterozygotes, diploid = Heterozygotes(samples), (n == 2) & (kind == "") & hard
+    heterozygotes = Heterozygotes(samples)
+    diploid = (n == 2) & (kind == "") & hard
     heterozygotes.add(locus[diploid], sample[diploid], count[diploid], people[diploid])
     n, count = count_once(n, count, declared.pseudo_haploids(table.path, heterozygotes, table.notes)[sample])
     if (kind != "").any():
@@ -70,17 +78,33 @@ def genotype_counts(
 
 
 def _calls(
-    table: Sheet, rows: pd.DataFrame, locus: np.ndarray, allele: str | None, haploid: bool, diploid: bool
+    table: Sheet, rows: pd.DataFrame, locus: np.ndarray, options: CallOptions
 ) -> dict[str, np.ndarray]:
     if "genotype" not in table:  # it has only likelihoods
-        if allele is not None:
+        if options.allele is not None:
             raise ValueError(f"{table.path} has no genotypes, so `allele` does not apply; leave it out.")
         return {name: np.zeros(len(table), np.int64) for name in ("n", "count")}
     texts = [re.sub(r"^(\d)[.,]0$", r"\1", text) for text in table.distinct("genotype")[1]]
     called = [text for text in texts if text.lower() not in NO_CALL and not usually_no_call(text)]
     if all(re.fullmatch(r"\d", text) for text in called):
-        return _dosages(table, texts, allele, haploid, diploid)
-    return _spelt(table, texts, locus, rows["locus"].to_numpy(), allele)
+        return _dosages(table, texts, options)
+    if not options.pseudo_haploid:
+        _refuse_morphs(table, called)
+    return _spelt(table, texts, locus, rows["locus"].to_numpy(), options.allele)
+
+
+def _refuse_morphs(table: Sheet, called: list[str]) -> None:
+    """Single letters are one chromosome each if they are bases, but may otherwise be morphs."""
+    if any(len(text) > 1 for text in called):
+        return
+    letters = {text.upper() for text in called}
+    bases = letters <= BASES or (letters & BASES and letters <= BASES | set(IUPAC))
+    if not bases or MORPHS.search(table.headings["genotype"]):
+        raise ValueError(
+            f"{table.path}: each genotype is one letter ({some(sorted(set(called)))}). If they are morphs, "
+            "name the column with `phenotype_column` instead, and the dominant morph with `allele`. If "
+            "each is one chromosome, set `pseudo_haploid`."
+        )
 
 
 def _individuals(table: Sheet, rows: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
@@ -99,21 +123,20 @@ def _individuals(table: Sheet, rows: pd.DataFrame) -> tuple[np.ndarray, pd.DataF
     return sample, described.drop_duplicates(["sample", "time"])
 
 
-def _dosages(
-    table: Sheet, texts: list[str], allele: str | None, haploid: bool, diploid: bool
-) -> dict[str, np.ndarray]:
+def _dosages(table: Sheet, texts: list[str], options: CallOptions) -> dict[str, np.ndarray]:
     copies = np.array([int(text) if len(text) == 1 and text.isdecimal() else -1 for text in texts])
     copies = copies[table.distinct("genotype")[0]]
     table.refuse(copies > 2, "genotype", "; give 0, 1 or 2 copies, or leave it empty.")
-    n, count = 2 * (copies >= 0), np.maximum(copies, 0)
-    if n.any() and not (count == 2).any() and not diploid:
-        if not haploid:
+    n = 2 * (copies >= 0)
+    count = np.maximum(copies, 0)
+    if n.any() and not (count == 2).any() and not options.diploid_calls:
+        if options.pseudo_haploid is not True:
             raise ValueError(
                 f"{table.path}: the genotypes are all 0 or 1. If each is one chromosome set "
-                "`pseudo_haploid`; if they count copies in two set `diploid_calls`."
+                "`pseudo_haploid` alone, with no value; if they count copies in two set `diploid_calls`."
             )
         count = 2 * count
-    return {"n": n, "count": count if _coded(table, allele) == "1" else n - count}
+    return {"n": n, "count": count if _coded(table, options.allele) == "1" else n - count}
 
 
 def _coded(table: Sheet, allele: str | None) -> str:
@@ -138,7 +161,8 @@ def _spelt(
     by_locus: dict[int, list[int]] = {}
     for row in rows.tolist():
         by_locus.setdefault(locus[row], []).append(row)
-    spell, spelt = cache(spell_out), {}
+    spell = cache(spell_out)
+    spelt = {}
     for number, own in by_locus.items():
         try:
             spelt[number] = spell(tuple(texts[codes[row]] for row in own), asked[own[0]] or None)
@@ -149,7 +173,8 @@ def _spelt(
                 error.args[1],
             )
     hybrids = {number: iupac_code(calls, asked[by_locus[number][0]]) for number, calls in spelt.items()}
-    found, iupac = np.empty((len(pairs), 4), object), any(hybrids.values())
+    found = np.empty((len(pairs), 4), object)
+    iupac = any(hybrids.values())
     for number, own in by_locus.items():
         calls = _diploid(spelt[number], hybrids[number]) if iupac else spelt[number]
         alleles = sorted({symbol for call in calls.values() for symbol in call})
@@ -163,7 +188,8 @@ def _spelt(
     n, count, counted, other = found[pair].T
     if allele is not None and not count.any() and set(counted) - {"0", "1"}:
         raise ValueError(
-            f"{table.path}: the genotypes hold {some(sorted(set(other)))}; name one to count with `allele`."
+            f"`allele` is {allele!r}, but the genotypes of {table.path} hold {some(sorted(set(other)))}; "
+            "give one of them."
         )
     log.info("Counting the allele %s in the genotypes of %s.", some(pd.unique(counted)), table.path)
     letters = {"allele": counted, "other_allele": other} if set(counted) - {"0", "1"} else {}
@@ -195,8 +221,9 @@ def _counted(table: Sheet, locus: str, alleles: list[str], allele: str | None) -
         if symbol in alleles:
             return symbol
     if alleles and (allele is None or len(alleles) == 2):
+        remedy = "name one to count with `allele`" if allele is None else f"{allele} is neither"
         raise ValueError(
-            f"{table.path}: the genotypes of {locus} hold {' and '.join(alleles)}; name one to count with "
-            "`allele`. For several loci give each its own in a column `allele`, or choose one `locus`."
+            f"{table.path}: the genotypes of {locus} hold {' and '.join(alleles)}; {remedy}. For several "
+            "loci give each its own in a column headed allele, or choose one `locus`."
         )
     return allele or "1"

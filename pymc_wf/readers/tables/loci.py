@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.ploidy import chromosome_kinds
+from pymc_wf.readers.chromosomes import chromosome_kinds, denies_sex_chromosomes
 from pymc_wf.readers.sheets.headings import IDENTIFIERS, key
 from pymc_wf.readers.sheets.sheet import Sheet, some
 
@@ -19,7 +19,9 @@ def places(table: Sheet, sex_chromosome: str | None = None) -> dict[str, np.ndar
         pos = table.numbers("pos", skip=absent)
         whole = not absent.any() and (pos == np.rint(pos)).all()
         found["pos"] = pos.astype(np.int64) if whole else np.where(absent, np.nan, pos)
-    if "inheritance" in table:
+    if "inheritance" in table and denies_sex_chromosomes(sex_chromosome):
+        found["inheritance"] = np.full(len(table), "", object)
+    elif "inheritance" in table:
         found["inheritance"] = table.text("inheritance")
     elif "chrom" in table:
         found["inheritance"] = chromosome_kinds(found["chrom"], sex_chromosome).astype(object)
@@ -34,11 +36,13 @@ def name_loci(table: Sheet, only: bool) -> tuple[np.ndarray | None, list[str]]:
     )
     named += [name for name in table.cells if key(name) in ("id", "name") and _holds_snp_ids(table, name)]
     place = [role for role in ("chrom", "pos") if role in table]
-    # Two ALT alleles at one position are two loci.
+    # Two ALT alleles at one position are two loci. So are two rows of a wide table, whose dates have no
+    # heading.
+    alleles = ("alt",) if {"time", "time_oldest"} & set(table.headings) else ("alt", "allele")
     alts = [
         name
         for name in table.cells
-        if key(name) == "alt" and "pos" in table and np.isnan(table.floats(name)).all()
+        if key(name) in alleles and "pos" in table and np.isnan(table.floats(name)).all()
     ]
     if only:
         return table.labels("locus"), ["locus"]
@@ -59,7 +63,7 @@ def name_loci(table: Sheet, only: bool) -> tuple[np.ndarray | None, list[str]]:
         table.refuse(_blank(table, name), name, "; fill it in on every row (merged cells leave blanks).")
     if len(best) == 1 and best[0] in named:
         return table.labels(best[0]), best
-    parts = {name: table.labels(name) for name in best if name != "pos"} | {"pos": places(table).get("pos")}
+    parts = {name: places(table)["pos"] if name == "pos" else table.labels(name) for name in best}
     codes, combinations = pd.MultiIndex.from_arrays([parts[name] for name in best]).factorize()
     return np.array([":".join(map(str, names)) for names in combinations], object)[codes], []
 

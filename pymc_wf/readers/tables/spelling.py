@@ -47,7 +47,8 @@ def spell_out(texts: Collection[str], allele: str | None) -> Calls:
     cased = any(len(set(call)) == 2 and call[0].upper() == call[1].upper() for call in calls.values())
     if not cased and len({symbol.upper() for symbol in sure} - {"-"}) > 1:
         calls = {text: tuple(symbol.upper() for symbol in call) for text, call in calls.items()}
-        sure, allele = {symbol.upper() for symbol in sure}, allele and allele.upper()
+        sure = {symbol.upper() for symbol in sure}
+        allele = allele and allele.upper()
     alleles = {symbol for symbol in sure if symbol.upper() not in USUALLY_NO_ALLELE}
     if alleles == {"A"} and ("N", "N") in calls.values() and (unclear := {"NA", "N/A"} & set(texts)):
         raise SpellingError(

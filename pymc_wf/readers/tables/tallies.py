@@ -1,7 +1,6 @@
 """Whether a row of genotypes is one individual, or a tally of them, and which column says how many."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from pymc_wf.readers.sheets.sheet import Sheet
 TALLIES = ("tally", "count", "n", "frequency")
 
 
-def tally_column(table: Sheet, columns: Mapping[str, Any], named: bool) -> str | None:
+def tally_column(table: Sheet, columns: Mapping[str, np.ndarray], named: bool) -> str | None:
     """The column that multiplies each row. `columns` are those already read."""
     if named:
         return "tally"
@@ -21,9 +20,8 @@ def tally_column(table: Sheet, columns: Mapping[str, Any], named: bool) -> str |
     numeric = [name for name in others if _whole(table, name)]
     groups = [*_dates(columns), *(table.distinct(name)[0] for name in others if name not in numeric)]
     genotypes = pd.Series(table.distinct("genotype")[0]).groupby(groups)
-    listed = (
-        genotypes.nunique() == genotypes.size()
-    ).all() and genotypes.size().mean() > 1.5  # each once a date
+    # A table of tallies lists each genotype once a date, and most dates have two or three of them.
+    listed = (genotypes.nunique() == genotypes.size()).all() and genotypes.size().mean() > 1.5
     advice = "name it with `tally_column` if it counts individuals, or else leave it out with `ignore`."
     if role is None:
         if listed and numeric and genotypes.ngroups > 1 and not find_roles(others, {"id": None}):
@@ -37,23 +35,27 @@ def tally_column(table: Sheet, columns: Mapping[str, Any], named: bool) -> str |
             return None  # it only repeats the genotype, as its chromosomes or its copies
         unclear = not listed
     else:
-        unclear = not listed and table.headings[role].lower() in ("number", "num")  # a catalogue's, perhaps
+        unclear = not listed and table.headings.get(role, role).lower() in (
+            "number",
+            "num",
+        )  # a catalogue's, perhaps
     if unclear:
         raise ValueError(
-            f"{table.path} has the column {table.headings[role]!r} beside its genotypes; {advice}"
+            f"{table.path} has the column {table.headings.get(role, role)!r} beside its genotypes; {advice}"
         )
     return role
 
 
-def totals_genotypes(table: Sheet, columns: Mapping[str, Any]) -> bool:
+def totals_genotypes(table: Sheet, columns: Mapping[str, np.ndarray]) -> bool:
     """Whether `count` is the individuals with each genotype, and `n` their total at that date."""
     if not {"genotype", "count", "n"} <= set(table.cells):
         return False
-    groups, n = pd.Series(table.floats("count")).groupby(_dates(columns)), table.floats("n")
+    groups = pd.Series(table.floats("count")).groupby(_dates(columns))
+    n = table.floats("n")
     return bool((n > 2).all() and (groups.transform("sum") == n).all() and (groups.size() > 1).any())
 
 
-def _dates(columns: Mapping[str, Any]) -> list[np.ndarray]:
+def _dates(columns: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     return [columns[name] for name in ("locus", "time", "replicate", "sex") if name in columns]
 
 

@@ -25,7 +25,6 @@ def read(calls, allele=None, options=None, **columns):
         ("ins/ins ins/del del/del", "del", "0/2 1/2 2/2"),
         ("C Y T N", "T", "0/2 1/2 2/2 0/0"),
         ("C T T", "T", "0/1 1/1 1/1"),
-        ("R S S", "S", "0/1 1/1 1/1"),
         ("CC XX ND CT NC X -- 00 fail", "T", "0/2 0/0 0/0 1/2 0/0 0/0 0/0 0/0 0/0"),
         ("0 1 2", "REF", "2/2 1/2 0/2"),
         ("0/0 0|1 1/1", "0", "2/2 1/2 0/2"),
@@ -47,6 +46,7 @@ def test_alleles_are_found_from_the_calls(calls, allele, expected):
         ("0 1 2", "G", "are numbers"),
         ("AA AG", "T", "hold A and G"),
         ("AA AA", "T", "hold A"),
+        ("R S S", "S", "each genotype is one letter"),
         ("AA AGG", "G", "write genotypes as"),
     ],
 )

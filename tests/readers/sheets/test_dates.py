@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
+from pymc_wf.model.dates import generation_length
 from pymc_wf.readers.tables.tidy import as_tidy
 
 
@@ -128,3 +129,12 @@ def test_workbook_cells_that_look_empty(tmp_path):
         book.save(tmp_path / "a.xlsx")
         with pytest.raises(ValueError, match="line 4: count is"):
             wf.read_table(tmp_path / "a.xlsx")
+
+
+def test_a_generation_time_may_name_its_unit():
+    years = [generation_length(value, "year") for value in (8, "8", "4.2 days", "2 Weeks", "36h", "6 months")]
+    assert years == pytest.approx([8, 8, 4.2 / 365.25, 14 / 365.25, 1.5 / 365.25, 0.5])
+    assert wf.Population(100, generation_time="6 months").generation_time == 0.5
+    for value in ("4 fortnights", "0 days", -1):
+        with pytest.raises(ValueError, match="`generation_time`"):
+            generation_length(value, "year")
