@@ -1,25 +1,26 @@
 """pymc-wf scan."""
 
+import hashlib
 import json
 import logging
 import os
 import signal
 from argparse import Namespace
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
+
+from threadpoolctl import threadpool_limits
 
 from pymc_wf import __version__
 from pymc_wf.cli.files import check_free, model_options
 from pymc_wf.cli.reading import read_data
-from pymc_wf.cli.scan_journal import Journal, fingerprints
 from pymc_wf.cli.scan_results import as_csv, beside, publish
 from pymc_wf.cli.scan_workers import workers
-from pymc_wf.scanning.running.workers import scan_parts, with_progress
-from pymc_wf.scanning.scan import prepare
+from pymc_wf.scanning.running.journal import Journal
+from pymc_wf.scanning.scan import survey_of
+from pymc_wf.scanning.tasks import Workers
 
 log = logging.getLogger("pymc_wf")
 
@@ -40,19 +41,18 @@ FREE_TO_CHANGE = {
 
 def run(arguments: Namespace) -> None:
     out = Path(arguments.out)
-    journal = Journal(out)
+    journal = Journal(out, "start afresh with `overwrite` in place of `resume`")
     _check_files(out, journal, arguments)
     try:
         with _sigterm_interrupts(), workers(arguments.cores, arguments.scheduler) as (executor, width):
-            settings = _scan(arguments, journal, executor, width)
+            settings = _scan(arguments, journal, Workers(executor, 2 * width + 2))
         with _sigterm_interrupts():
             publish(journal.rows, journal.loci, out, settings)
     except (Exception, KeyboardInterrupt) as error:
         if journal.begun:
             loci = journal.loci + journal.spare_loci
-            error.add_note(
-                f"The {loci:,} finished rows are in {journal.rows}; add --resume to this command to go on."
-            )
+            kept = f"The {loci:,} finished rows are in {journal.rows}" if loci else "What was learned is kept"
+            error.add_note(f"{kept}; add --resume to this command to go on.")
         raise
     journal.remove()
 
@@ -68,53 +68,41 @@ def _check_files(out: Path, journal: Journal, arguments: Namespace) -> None:
     )
 
 
-def _scan(arguments: Namespace, journal: Journal, executor: Executor | None, width: int) -> dict[str, Any]:
+def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> dict[str, object]:
     """Fill the journal's rows, and return the settings."""
     if arguments.scheduler:  # its workers have their own working folders
         arguments.file = os.path.abspath(arguments.file)
     data, _ = read_data(arguments)
-    options = model_options(arguments) | {"max_s": arguments.max_s}
+    own = {
+        "max_s": arguments.max_s,
+        "learn": not arguments.no_learn,
+        "check_batches": not arguments.no_batch_check,
+    }
+    options = model_options(arguments) | own
     given = {name: value for name, value in vars(arguments).items() if name not in FREE_TO_CHANGE}
     given = json.loads(json.dumps(given | {"version": __version__}))
     files = [*getattr(data, "files", [arguments.file]), arguments.samples, arguments.history]
-    inputs = fingerprints(Path(name) for name in files if name)
-    if arguments.resume:
-        journal.load(given, inputs)
+    checksums = {str(name): _checksum(Path(name)) for name in files if name}
+    journal.open(given, list(checksums.values()), arguments.resume)
     log.info("Scanning %s.", arguments.file)
-    parts, plan = prepare(data, None, options)
-    log.info(_assumptions(plan.record))
-    if journal.parts and inputs != journal.header["inputs"]:
-        journal.verify(parts)
-    if journal.parts and plan.record != journal.header["plan"]:
-        log.info("What the scan learns from its loci has changed, so the finished rows are scanned again.")
-        journal.parts.clear()
-    elif journal.parts:
-        log.info("Going on after %s loci.", f"{journal.loci:,}")
-    journal.begin({"options": given, "inputs": inputs, "plan": plan.record})
-    scanned = scan_parts(plan, islice(parts, len(journal.parts), None), executor, 2 * width + 2, as_csv)
-    for part in with_progress(scanned, parts.total, not arguments.no_progress, journal.loci):
-        journal.add(part)
+    with threadpool_limits(1):
+        survey, settings = survey_of(data, None, options)
+        record = journal.fill(survey, settings, pool, as_csv, not arguments.no_progress)
     if not journal.loci:
         journal.remove()
         raise ValueError(f"{arguments.file} has no loci.")
-    read = {str(name): digest for name, digest in zip(filter(None, files), inputs, strict=True)}
-    return {
-        "sha256": read,
-        "command": {name: value for name, value in given.items() if value is not None},
-    } | plan.record
+    command = {name: value for name, value in given.items() if value is not None}
+    return {"sha256": checksums, "command": command} | record
 
 
-def _assumptions(record: dict[str, Any]) -> str:
-    size = "the sizes of the history" if "history_sizes" in record else f"Ne = {record['Ne']:,.0f}"
-    shape, shared = record["start_shape"], record["shared_founder"]
-    founder = f"; replicates share a founder with probability {shared:.2g}" if shared else ""
-    start = f"; a start from Beta({shape:g}, {shape:g})" if shape else ""
-    return f"Fitnesses {record['fitness']}; {size}{start}{founder}."
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
 def _sigterm_interrupts() -> Iterator[None]:
-    def stop(*_: Any) -> NoReturn:
+    def stop(*_: object) -> NoReturn:
         interrupt = KeyboardInterrupt()
         interrupt.add_note("It was sent SIGTERM.")
         raise interrupt

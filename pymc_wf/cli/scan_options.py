@@ -18,7 +18,13 @@ def _add_scan(parser: ArgumentParser) -> None:
         help="one row for each locus; the settings, peaks and plots go beside it",
     )
     group.add_argument("--max-s", metavar="S", type=float, help="the largest size of s to search")
-    group.add_argument("--resume", action="store_true", help="go on with a scan that was stopped")
+    group.add_argument(
+        "--no-learn", action="store_true", help="learn nothing from the loci, as for candidates; needs --ne"
+    )
+    group.add_argument(
+        "--no-batch-check", action="store_true", help="keep a signal even if it rests on one batch of samples"
+    )
+    group.add_argument("--resume", action="store_true", help="go on with a scan that was stopped, if any")
     add = group.add_mutually_exclusive_group().add_argument
     add("--cores", metavar="N", type=int, default=1, help="processes to use (default 1)")
     add("--scheduler", metavar="ADDRESS", help="of a running Dask scheduler")

@@ -8,19 +8,19 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pymc_wf.cli.files import as_text
-from pymc_wf.scanning.results import COMMON, LOCI_FOR_INFLATION, Tally, find_peaks, threshold
+from pymc_wf.scanning.check import log_check
+from pymc_wf.scanning.results import Tally, find_peaks, threshold
+from pymc_wf.scanning.running.journal import CsvText
 
 log = logging.getLogger("pymc_wf")
 
-ROWS_AT_ONCE = 200_000
+ROWS_AT_ONCE = 200_000  # some tens of megabytes
 PLOTTED_LOCI = 1_000_000  # beyond so many, only a share of the unremarkable ones is drawn
-MAX_INFLATION = 1.15
 BESIDE = "settings.json", "peaks.csv", "manhattan.png", "qq.png"
 
 
@@ -28,21 +28,25 @@ def beside(out: Path) -> list[Path]:
     return [out.with_name(f"{out.stem}.{name}") for name in BESIDE]
 
 
-def as_csv(rows: pd.DataFrame) -> tuple[bytes, bytes]:
+def _rounded(numbers: np.ndarray) -> list[str]:
+    """Several times quicker than pandas' float_format."""
+    return ["" if value != value else f"{value:.6g}" for value in numbers.tolist()]
+
+
+def as_csv(rows: pd.DataFrame) -> CsvText:
     """The heading and the rows. The workers call this, as it costs about as much as a short series' scan."""
-    numbers = {  # several times quicker than pandas' float_format
-        name: np.array(["" if value != value else f"{value:.6g}" for value in rows[name].tolist()], object)
-        for name in rows.select_dtypes(float).columns.drop("pos", errors="ignore")
-    }
+    names = rows.select_dtypes(float).columns.drop("pos", errors="ignore")
+    numbers = {name: np.array(_rounded(rows[name].to_numpy()), object) for name in names}
     heading, _, body = (
         as_text(rows).assign(**numbers).to_csv(index=False, lineterminator="\n").partition("\n")
     )
-    return f"{heading}\n".encode(), body.encode()
+    return CsvText(f"{heading}\n".encode(), body.encode())
 
 
-def publish(rows: Path, loci: int, out: Path, settings: dict[str, Any]) -> None:
+def publish(rows: Path, loci: int, out: Path, settings: dict[str, object]) -> None:
     """Make the results from the finished `rows`. The table takes its name last."""
-    tally, statuses = Tally(), Counter[str]()
+    tally = Tally()
+    statuses = Counter[str]()
     for chunk in _chunks(rows, ["mean_frequency", "p_value", "status"]):
         tally.add(chunk)
         statuses.update(chunk["status"].value_counts().to_dict())
@@ -54,15 +58,14 @@ def publish(rows: Path, loci: int, out: Path, settings: dict[str, Any]) -> None:
     _draw(shown, tally, *figures)
     copy = out.with_name(f"{out.name}.new")
     try:
-        _add_q_values(rows, tally, copy)
+        _add_columns(rows, tally, copy)
         copy.replace(out)
     finally:
         copy.unlink(missing_ok=True)
     outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     log.info("Wrote %s loci to %s: %s.", f"{loci:,}", out, outcomes)
-    log.info(
-        "Peaks with p < %.2g: %d, in %s.\n%s", threshold(tally.tests), len(peaks), peaks_file, _check(tally)
-    )
+    log.info("Peaks with p < %.2g: %d, in %s.", threshold(tally.tests), len(peaks), peaks_file)
+    log_check(tally, settings)
 
 
 def _chunks(rows: Path, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
@@ -82,7 +85,10 @@ def _thinned(rows: Path, loci: int) -> pd.DataFrame:
 
 
 def _write_peaks(peaks: pd.DataFrame, tally: Tally, path: Path) -> None:
-    peaks.insert(peaks.columns.get_loc("status"), "q_value", tally.q_values(peaks["p_value"].to_numpy()))
+    for name, values in tally.columns(
+        peaks["p_value"].to_numpy(), peaks["mean_frequency"].to_numpy()
+    ).items():
+        peaks.insert(peaks.columns.get_loc("status"), name, values)
     places = dict.fromkeys({"pos", "start", "end"} & set(peaks), "Int64")
     peaks.astype(places).to_csv(path, index=False, float_format="%.6g")
 
@@ -103,32 +109,22 @@ def _draw(shown: pd.DataFrame, tally: Tally, manhattan: Path, qq: Path) -> None:
     square.savefig(qq)
 
 
-def _add_q_values(rows: Path, tally: Tally, copy: Path) -> None:
-    """Copy the rows' text, with the q-value after the p-value, which is their last field but one."""
+def _add_columns(rows: Path, tally: Tally, copy: Path) -> None:
+    """Copy the rows' text, with the columns that need all the loci before the status, which is last."""
     with (
         rows.open(encoding="utf-8", newline="") as source,
         copy.open("w", encoding="utf-8", newline="") as target,
     ):
-        reader, writer = csv.reader(source), csv.writer(target, lineterminator="\n")
+        reader = csv.reader(source)
+        writer = csv.writer(target, lineterminator="\n")
         *heading, last = next(reader)
-        writer.writerow([*heading, "q_value", last])
+        writer.writerow([*heading, *tally.columns(np.empty(0), np.empty(0)), last])
+        places = [heading.index(name) for name in ("p_value", "mean_frequency")]
         while records := list(islice(reader, ROWS_AT_ONCE // 10)):
-            q_values = tally.q_values(np.array([record[-2] or "nan" for record in records], float))
-            for record, q in zip(records, q_values.tolist(), strict=True):
-                record.insert(-1, f"{q:.6g}" if record[-2] else "")
+            p, frequency = (
+                np.array([record[place] or "nan" for record in records], float) for place in places
+            )
+            added = zip(*map(_rounded, tally.columns(p, frequency).values()), strict=True)
+            for record, fields in zip(records, added, strict=True):
+                record[-1:-1] = fields
             writer.writerows(records)
-
-
-def _check(tally: Tally) -> str:
-    if (inflation := tally.inflation()) is None:
-        return f"With under {LOCI_FOR_INFLATION} common alleles, the p-values cannot be checked."
-    text = (
-        f"Inflation at minor frequencies of {COMMON:.0%} or more: {inflation:.2f} (1 if the p-values hold)."
-    )
-    # The median of L chi-square values has a relative standard error of 2.33/√L.
-    if inflation > max(MAX_INFLATION, 1 + 2 * 2.33 / math.sqrt(tally.common.sum())):
-        text += (
-            "\nWarning: the p-values are too small to take at face value. Ne may be too large, or many loci "
-            "may be linked to selected ones or moved by migration."
-        )
-    return text

@@ -12,9 +12,9 @@ from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 from pymc_wf import __version__
-from pymc_wf.scanning.running.workers import require_version
+from pymc_wf.scanning.tasks import require_version
 
-MAX_CORES = 1024
+MAX_CORES = 1024  # more is surely a slip
 DEAD_WORKER = "A worker process died; it may have been killed, or have run out of memory."
 
 
@@ -44,8 +44,10 @@ class _Pool(ProcessPoolExecutor):
 
     def __init__(self, cores: int) -> None:
         super().__init__(cores, initializer=_follow_parent)
-        self._others, self._watched = set(multiprocessing.active_children()), set[BaseProcess]()
-        self._results, self._stopping = cast(Any, self._result_queue)._writer, threading.Lock()
+        self._others = set(multiprocessing.active_children())
+        self._watched = set[BaseProcess]()
+        self._results = cast(Any, self._result_queue)._writer
+        self._stopping = threading.Lock()
 
     def submit(self, *call: Any, **keywords: Any) -> Future:
         future = super().submit(*call, **keywords)

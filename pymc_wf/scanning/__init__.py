@@ -1,16 +1,17 @@
-"""Maximum-likelihood selection at each of many loci, and the population size that they show, in flat memory.
+"""Maximum-likelihood selection at each of many loci, and the background that they show, in flat memory.
 
-| modules | job |
+Each of these may import those above it.
+
+| | job |
 |---|---|
-| `scan`, `population_size`, `plots`, `results` | the entry points, and what is made of a finished table |
-| `parts`, `panel`, `workers` | the data cut into parts, laid out by replicate and date, and sent to workers |
-| `plan`, `drift`, `spectrum`, `mixture` | what is learned from a sample of the loci before the scan |
-| `selection`, `contrast`, `profile` | the tests at each locus, and their search over s |
-| `calibration`, `simulation` | p-values from simulating the design |
-| `model`, `first_pass`, `stages`, `matrices`, `grid`, `emissions` | the quick likelihood of many loci |
-| `quick_math` | its logarithm and exponential |
-| `full`, `maximum` | the full-accuracy likelihood of one, and the loci that get it |
-| `reads`, `read_sums` | genotype likelihoods, and their part in the quick likelihood |
-| `ancestry`, `ancestry_drift` | the test and the size in admixed people |
-| `laplace`, `admixed_calls` | their approximate likelihood |
+| `quick_math`, `scores`, `tasks` | a vectorised logarithm and exponential; p-values as scores; workers |
+| `inputs/` | the data cut into parts, their samples laid out as a panel, and the model of one locus |
+| `first_pass/` | the quick likelihood of many loci in one population, and its simulation |
+| `structure/` | the approximate likelihood with ancestries, covariates and axes |
+| `hypotheses/` | the tests at each locus, their calibration, and the check of batches |
+| `learning/` | what a sample of the loci says of the background; `account` chooses among the accounts |
+| `plan` | all of that, put together to turn a block of loci into rows |
+| `running/` | the parts scanned in order, and the journal that lets a stopped scan go on |
+| `results`, `check`, `plots` | what is made of a finished table |
+| `scan` | the entry points |
 """

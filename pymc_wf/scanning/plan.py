@@ -1,9 +1,10 @@
-"""What a scan learns before it begins, from a sample of its loci, and how it then turns a block into rows."""
+"""A scan's plan: what it learned from a sample of its loci, and how it then turns a block into rows."""
 
 import logging
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,20 +12,26 @@ from scipy import special
 
 from pymc_wf import __version__
 from pymc_wf.model import checks
+from pymc_wf.model.process import Floats
 from pymc_wf.readers.blocks import Block
+from pymc_wf.scanning.first_pass.recipe import Recipe, keep_only
 from pymc_wf.scanning.first_pass.simulation import Null
+from pymc_wf.scanning.hypotheses.batches import check_batches, suspect_batches
+from pymc_wf.scanning.hypotheses.calibration import CalibratedTest, Calibration, calibrate
 from pymc_wf.scanning.hypotheses.contrast import ContrastTest
+from pymc_wf.scanning.hypotheses.findings import Hypothesis
 from pymc_wf.scanning.hypotheses.maximum import FREEDOM
 from pymc_wf.scanning.hypotheses.profile import Search
-from pymc_wf.scanning.hypotheses.selection import Recipe, SelectionTest, keep_only
+from pymc_wf.scanning.hypotheses.selection import SelectionTest
 from pymc_wf.scanning.hypotheses.structured import StructuredTest
-from pymc_wf.scanning.inputs.locus_model import NEUTRAL, LocusModel, Spectrum
-from pymc_wf.scanning.inputs.panel import OK, CellCounts, Panel
+from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.locus_model import LocusModel
+from pymc_wf.scanning.inputs.panel import OK, Panel
 from pymc_wf.scanning.inputs.parts import LOCUS_COLUMNS
-from pymc_wf.scanning.learning.drift import MIN_LOCI
-from pymc_wf.scanning.learning.population_size import SizeEstimate, estimate_of, measure_drift
-from pymc_wf.scanning.learning.spectrum import fit_spectrum
+from pymc_wf.scanning.learning.account import Account, learn_account
 from pymc_wf.scanning.learning.survey import Survey, classify
+from pymc_wf.scanning.scores import LEAST_P
+from pymc_wf.scanning.tasks import Workers
 from pymc_wf.study.options import Options
 
 log = logging.getLogger("pymc_wf")
@@ -32,11 +39,20 @@ log = logging.getLogger("pymc_wf")
 # Unless told otherwise, look no further than a change of about 64 in the log odds over the series.
 MAX_SWEEP = 128.0
 FEW_LOCI = 20  # a scan of no more is all done at full accuracy
-LOCI_FOR_SPECTRUM = 1000
 SIMULATED_LOCI = 6_000, 30_000  # as many as were sampled, within these
-CONTRADICTION = 1.1  # the factor by which a given Ne must lie outside the estimate's interval
+TYPICAL_LOCI = 2000  # whose sample sizes the simulated ones take
+ENDS = "", "_low", "_high"  # of the names of an estimate's three columns
 
-Test = SelectionTest | ContrastTest | StructuredTest
+Saved = TypeVar("Saved")
+
+
+class Memory(Protocol):
+    def __call__(self, name: str, work: Callable[[], Saved]) -> Saved:
+        """The result of the work, which is plain JSON: as saved under this name, or else made afresh."""
+
+
+def _no_memory(name: str, work: Callable[[], Saved]) -> Saved:
+    return work()
 
 
 @dataclass(frozen=True)
@@ -47,6 +63,7 @@ class ScanSettings:
     max_s: float | None = None
     learn: bool = True
     calibrate: bool = True
+    check_batches: bool = True
     redo_below: float = 1e-4
 
     def __post_init__(self) -> None:
@@ -60,155 +77,165 @@ class ScanSettings:
 
 @dataclass(frozen=True, eq=False)
 class ScanPlan:
-    """All that a worker needs. `record` is what is saved beside the table."""
+    """All that a worker needs."""
 
     panel: Panel
-    tests: dict[bool, Test]  # by whether the locus is sex-linked
+    tests: dict[bool, CalibratedTest]  # by whether the locus is sex-linked
     options: Options
+    settings: ScanSettings
     s_per_sigma: float
-    redo_below: float
-    record: dict[str, Any]
+    suspects: list[str]  # batches
 
     def rows(self, block: Block) -> pd.DataFrame:
-        keep_only([recipe for test in self.tests.values() for recipe in test.recipes])
-        counts, (sex_linked, status) = (
-            self.panel.arrange(block.n, block.count, block.likelihoods),
-            classify(block, self.options),
-        )
-        columns = {name: np.full(len(counts), np.nan) for name in self.tests[False].columns}
+        keep_only([recipe for test in self.tests.values() for recipe in test.hypothesis.recipes])
+        counts = self.panel.arrange(block.n, block.count, block.likelihoods)
+        sex_linked, status = classify(block, self.options)
+        names = [name + end for name in self.tests[False].hypothesis.names for end in ENDS]
+        columns = {name: np.full(len(counts), np.nan) for name in (*names, "log_likelihood_ratio", "p_value")}
         for kind, test in self.tests.items():
-            if (own := (sex_linked == kind) & (status == OK)).any():
-                status[own] = test.screen(counts)[own]
-            if len(rows := np.flatnonzero(own & (status == OK))):
-                found = test.run(counts[rows], self.redo_below)
-                status[rows] = found.pop("status")
+            own = (sex_linked == kind) & (status == OK)
+            if own.any():
+                status[own] = test.hypothesis.screen(counts)[own]
+            rows = np.flatnonzero(own & (status == OK))
+            if len(rows):
+                found, status[rows] = self._tested(test, counts[rows])
                 for name, values in found.items():
-                    columns[name][rows] = values * self.s_per_sigma if name.startswith("s") else values
+                    columns[name][rows] = values
         table = block.loci[[name for name in LOCUS_COLUMNS if name in block.loci]].reset_index(drop=True)
-        columns["p_value"] = np.maximum(columns["p_value"], 1e-300)
         table = table.assign(mean_frequency=counts.frequency(), **columns, status=status)
         table.insert(table.columns.get_loc("s_high") + 1, "relative_fitness", np.exp(table["s"]))
         return table
 
+    def _tested(self, test: CalibratedTest, counts: CellCounts) -> tuple[dict[str, Floats], np.ndarray]:
+        """The columns of loci that can be tested, and their statuses."""
+        found = test.hypothesis.run(counts, self.settings.redo_below)
+        if self.settings.check_batches:
+            p, status = check_batches(test, self.panel, counts, found, self.suspects)
+        else:
+            p = test.p_values(found)
+            status = found.status
+        columns = {
+            name + end: self.s_per_sigma * values
+            for name, estimated in found.estimates.items()
+            for end, values in zip(ENDS, estimated, strict=True)
+        }
+        return columns | {"log_likelihood_ratio": found.ratio, "p_value": np.maximum(p, LEAST_P)}, status
 
-def make_plan(survey: Survey, settings: ScanSettings) -> ScanPlan:
-    design, teachers = survey.design, survey.of_one_kind()
-    fitted, spectrum, learned = _learn(teachers, settings.learn)
-    size, tests = fitted.rho[0] / teachers.model().rho[0], {}
+
+def make_plan(
+    survey: Survey, settings: ScanSettings, workers: Workers, memory: Memory = _no_memory
+) -> tuple[ScanPlan, dict[str, object]]:
+    """With the record that is saved beside the table."""
+    account = Account(**memory("account", lambda: asdict(learn_account(survey, settings.learn, workers))))
+    survey = account.laid_out(survey)
+    hypotheses = {}
+    calibrations = {}
     for sex_linked in (False, True):
-        own, given = survey.only(survey.sex_linked == sex_linked).counts, survey.model(sex_linked)
-        model = replace(fitted, rho=size * given.rho, strength=given.strength, eta=given.eta)
+        own = survey.only(survey.sex_linked == sex_linked).counts
         ones = np.ones((1, len(survey.panel.cells)))
-        typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).spread(2000)
-        tests[sex_linked] = test = _test(survey, model, typical, settings)
+        typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).spread(
+            TYPICAL_LOCI
+        )
+        hypotheses[sex_linked] = _test(survey, account.applied(survey.model(sex_linked)), typical, settings)
         if settings.calibrate and len(own):
             loci = int(np.clip(len(own), *SIMULATED_LOCI))
-            tests[sex_linked] = test.calibrated(
-                Null(typical, spectrum, loci, learned.get("calibration_drift", 1.0))
-            )
-    # A kind of locus that the sample missed takes the other's calibration.
-    either = tests[False].calibration or tests[True].calibration
-    tests = {kind: replace(test, calibration=test.calibration or either) for kind, test in tests.items()}
-    record = {name: np.asarray(value).tolist() for name, value in design.record().items()}
-    record |= vars(settings) | learned | _described(survey, fitted, tests[False])
-    few = len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI
-    redo_below = 1.0 if few and settings.redo_below else settings.redo_below
-    return ScanPlan(survey.panel, tests, design.options, design.population.to_s(1.0), redo_below, record)
+            null = Null(typical.packed(), account.spectrum, loci, account.calibration_drift)
+            name = "sex-linked calibration" if sex_linked else "calibration"
+            if scores := memory(name, partial(_calibration_scores, hypotheses[sex_linked], null, workers)):
+                calibrations[sex_linked] = Calibration(np.array(scores))
+    either = next(iter(calibrations.values()), None)  # for a kind of locus that the sample missed
+    tests = {
+        kind: CalibratedTest(hypothesis, calibrations.get(kind, either), account.score_variance)
+        for kind, hypothesis in hypotheses.items()
+    }
+    suspects = []
+    if settings.check_batches and account.record.get("genome"):
+        teachers = survey.of_one_kind()
+        test = tests[bool(teachers.sex_linked.any())]
+        suspects = memory("suspect batches", lambda: suspect_batches(test, survey.panel, teachers.counts))
+    for name in suspects:
+        log.warning(
+            "Warning: many signals rest on %s alone, as if some loci were miscalled there. A signal now "
+            "stands only if the other samples show some of it too.",
+            name,
+        )
+    record = _record(survey, settings, account, tests[False]) | {"suspect_batches": suspects}
+    _log_assumptions(survey.panel, account.applied(survey.model(False)), record)
+    if settings.redo_below and len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI:
+        settings = replace(settings, redo_below=1.0)
+    return ScanPlan(
+        survey.panel, tests, survey.options, settings, survey.population.to_s(1.0), suspects
+    ), record
 
 
-def _described(survey: Survey, model: LocusModel, test: Test) -> dict[str, Any]:
-    admixed = survey.panel.ancestry is not None
-    if admixed:
-        log.info("Each ancestry has its own frequency, and the likelihood is approximate; a fit is exact.")
-    if survey.panel.has_reads:
-        log.info("Genotype likelihoods are used in place of the calls, wherever a sample has them.")
+def _calibration_scores(hypothesis: Hypothesis, null: Null, workers: Workers) -> list | None:
+    calibration = calibrate(hypothesis, null, workers)
+    return None if calibration is None else calibration.scores.tolist()
+
+
+def _record(
+    survey: Survey, settings: ScanSettings, account: Account, test: CalibratedTest
+) -> dict[str, object]:
+    panel = survey.panel
+    model = account.applied(survey.model(False))
+    structure = "ancestry" if panel.ancestry is not None else "axes or covariates"
     return {
+        **{name: np.asarray(value).tolist() for name, value in survey.design.record().items()},
+        **vars(settings),
+        **account.record,
+        "background": account.kind,
         "version": __version__,
-        "likelihood": "Laplace approximation, with ancestry" if admixed else "diffusion",
-        "max_s": survey.design.population.to_s(test.search.limit),
-        "start_shape": None if admixed else model.shape,
-        "genotype_likelihoods": survey.panel.has_reads,
+        "likelihood": f"Laplace approximation, with {structure}" if panel.structured else "diffusion",
+        "max_s": survey.population.to_s(test.hypothesis.search.limit),
+        "start_shape": None if panel.structured else model.shape,
+        "genotype_likelihoods": panel.has_reads,
         "overdispersion": model.overdispersion,
+        "first_date_overdispersion": model.first_date_overdispersion,
+        "score_variance": account.score_variance,
         "shared_founder": model.shared,
         "founder_divergence": model.divergence,
+        "batches": list(panel.batch_names) if settings.check_batches else [],
         "calibration": test.calibration and test.calibration.scores.round(4).tolist(),
+        "axes": _axes_by_sample(survey),
     }
 
 
-def _test(survey: Survey, model: LocusModel, typical: CellCounts, settings: ScanSettings) -> Test:
-    panel, to_sigma = survey.panel, survey.design.population.to_sigma
+def _log_assumptions(panel: Panel, model: LocusModel, record: dict[str, object]) -> None:
+    size = "the sizes of the history" if "history_sizes" in record else f"Ne = {record['Ne']:,.0f}"
+    start = "" if panel.structured else f"; a start from Beta({model.shape:g}, {model.shape:g})"
+    founder = f"; replicates share a founder with probability {model.shared:.2g}" if model.shared else ""
+    log.info(
+        "Background: %s. Fitnesses %s; %s%s%s.", record["background"], record["fitness"], size, start, founder
+    )
+    if panel.ancestry is not None:
+        log.info("Each ancestry has its own frequency.")
+    if panel.structured:
+        log.info("The likelihood is approximate; that of a fit is exact.")
+    if panel.has_reads:
+        log.info("Genotype likelihoods are used in place of the calls, wherever a sample has them.")
+
+
+def _axes_by_sample(survey: Survey) -> dict[str, list | None] | None:
+    if survey.panel.axes is None:
+        return None
+    used = survey.panel.cells >= 0
+    samples = survey.parts.samples[used]
+    return {
+        "samples": samples["sample"].astype(str).tolist() if "sample" in samples else None,
+        "loadings": survey.panel.axes[survey.panel.cells[used]].tolist(),
+    }
+
+
+def _test(survey: Survey, model: LocusModel, typical: CellCounts, settings: ScanSettings) -> Hypothesis:
+    panel = survey.panel
+    to_sigma = survey.population.to_sigma
     ends = panel.times[[0, -1]]
     sweep = MAX_SWEEP * max(1.0, float(model.drift(*ends)) / 2) / (model.spans(*ends) @ model.strength)
     limit = float(to_sigma(settings.max_s) if settings.max_s else min(to_sigma(1.0), sweep))
     scale = min(2 * model.standard_error(panel.times, typical.n), limit / 2)
     search = Search(scale, limit, *0.5 * special.chdtri(FREEDOM, 1 - settings.level))
-    if panel.ancestry is not None:
+    if panel.structured:
         return StructuredTest(panel, model, search)
-    if survey.design.options.by is not None:
+    if survey.options.by is not None:
         return ContrastTest.of(panel, model, typical, search)
     return SelectionTest(Recipe.of(panel, model, typical), search)
-
-
-def _learn(survey: Survey, learn: bool) -> tuple[LocusModel, Spectrum, dict[str, Any]]:
-    """The model to scan with, the spectrum to simulate from, and what is to be recorded of the size."""
-    model, loci = survey.model(), len(survey.counts)
-    unknown = (
-        "Ne"
-        if not survey.size_is_known
-        else "overdispersion"
-        if survey.design.options.estimates_overdispersion
-        else None
-    )
-    if not unknown and (not learn or loci < MIN_LOCI):
-        return model, NEUTRAL, {}
-    if not learn:
-        raise ValueError(f"`learn` is off, so `{unknown}` cannot be estimated; give it as a number.")
-    drift = measure_drift(survey) if loci else None
-    if unknown and (drift is None or drift.loci < MIN_LOCI):
-        for fault in survey.faults:
-            raise fault
-        bound = estimate_of(survey, drift) if drift else "No locus varies."
-        raise ValueError(f"These loci are too few to estimate `{unknown}`; give it as a number. {bound}")
-    assert drift is not None
-    estimate = estimate_of(survey, drift)
-    learned: dict[str, Any] = {"Ne_estimate": None}
-    if drift.loci >= MIN_LOCI:
-        learned["Ne_estimate"] = {
-            name: _finite(getattr(estimate, name)) for name in ("Ne", "low", "high", "loci")
-        }
-    if survey.size_is_known:
-        model = replace(drift.model, rho=model.rho)
-        _compare(estimate, float(drift.low[0]), float(drift.high[0]), survey.one_region())
-    else:
-        # An uncertain size is taken at its smallest, which allows for the most drift.
-        size = estimate.Ne if estimate.high < 2 * estimate.low else estimate.low
-        model, learned["Ne"] = replace(drift.model, rho=model.rho * size / survey.design.population.Ne), size
-        # The p-values are calibrated at a size one standard error smaller.
-        learned["calibration_drift"] = math.sqrt(size / estimate.low)
-        log.info("%s%s", estimate, "" if size == estimate.Ne else f" The scan uses {size:,.0f}, to be safe.")
-        if warning := survey.one_region():
-            log.warning(warning)
-    if loci < LOCI_FOR_SPECTRUM or survey.panel.ancestry is not None:
-        return model, NEUTRAL, learned
-    beta, spectrum = fit_spectrum(survey.panel, model, survey.counts.spread(10 * LOCI_FOR_SPECTRUM))
-    return replace(model, shape=beta.shape), spectrum, learned
-
-
-def _compare(estimate: SizeEstimate, least: float, most: float, one_region: str) -> None:
-    """Report the estimate beside a given size, whose drift the data put between `least` and `most` times."""
-    if estimate.loci < MIN_LOCI:
-        return
-    if least > CONTRADICTION and one_region:
-        log.warning("The loci show more drift than the size that was given. %s\n%s", estimate, one_region)
-    elif least > CONTRADICTION or most < 1 / CONTRADICTION:
-        way, effect = ("large", "small") if least > 1 else ("small", "large")
-        log.warning(
-            "Warning: the data contradict the population size that was given. %s The given size is too %s, "
-            "so the p-values are too %s; leave out `Ne` to use the estimate.", estimate, way, effect,
-        )  # fmt: skip
-    else:
-        log.info("The data agree with the population size that was given. %s", estimate)
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

@@ -12,7 +12,7 @@ from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 HEIGHT = r"$-\log_{10}\,p$"
 PIXELS = 2000, 600  # points that fall in one cell of such a lattice are drawn once
-NAMED_PEAKS = 8
+NAMED_PEAKS = 8  # more names would crowd the plot
 
 
 def plot_scan(results: pd.DataFrame, *, ax: Axes | None = None, tests: int | None = None) -> Axes:
@@ -26,14 +26,14 @@ def plot_scan(results: pd.DataFrame, *, ax: Axes | None = None, tests: int | Non
     tested = tested[tested["p_value"].notna()]
     if tested.empty:
         raise ValueError("No locus of this scan has a result; see its `status` column.")
-    ax, tests = open_axes(ax, 9.0), tests or len(tested)
+    ax = open_axes(ax, 9.0)
+    tests = tests or len(tested)
     codes, names = pd.factorize(tested["chrom"] if placed else np.zeros(len(tested)), use_na_sentinel=False)
-    x, y = (
-        _lay_out(ax, tested["place"].to_numpy(float), codes, names, placed),
-        minus_log10(tested["p_value"].to_numpy()),
-    )
+    x = _lay_out(ax, tested["place"].to_numpy(float), codes, names, placed)
+    y = minus_log10(tested["p_value"].to_numpy())
     line = -np.log10(threshold(tests))
-    top, shown = 1.15 * max(y.max(), line), _distinct(x, y)
+    top = 1.15 * max(y.max(), line)
+    shown = _distinct(x, y)
     for parity, colour in enumerate((BLUE, GREY)):
         own = shown[codes[shown] % 2 == parity]
         ax.plot(x[own], y[own], ".", ms=7 if len(x) < 3000 else 4, mew=0, color=colour, rasterized=True)
@@ -56,11 +56,14 @@ def _lay_out(ax: Axes, places: Floats, codes: np.ndarray, names: pd.Index, place
         return places
     first, last = pd.Series(places).groupby(codes).agg(["min", "max"]).to_numpy().T
     widths = last - first + 0.1 * max(np.mean(last - first), 1)
-    starts, room, ticks = widths.cumsum() - widths, -np.inf, {}
+    starts = widths.cumsum() - widths
+    room = -np.inf
+    ticks = {}
     for name, middle in zip(map(str, names), starts + (last - first) / 2, strict=True):
         half = (0.004 + 0.005 * len(name)) * widths.sum()  # of a label's width
         if middle - half >= room:
-            ticks[middle], room = name, middle + half
+            ticks[middle] = name
+            room = middle + half
     ax.set_xticks(list(ticks), list(ticks.values()), parse_math=False, fontsize="small")
     ax.set_xlabel("chromosome")
     return places + (starts - first)[codes]
@@ -76,9 +79,12 @@ def _distinct(x: Floats, y: Floats) -> np.ndarray:
 
 def _name_peaks(ax: Axes, peaks: pd.DataFrame) -> None:
     """Name the strongest, leaving out a name that would cover another."""
-    (left, right), top, named = ax.get_xlim(), ax.get_ylim()[1], np.empty((0, 3))
+    (left, right) = ax.get_xlim()
+    top = ax.get_ylim()[1]
+    named = np.empty((0, 3))
     for name, x, y in peaks[["locus", "x", "y"]].head(100).itertuples(index=False):
-        text, across = str(name)[:24], (x - left) / (right - left)
+        text = str(name)[:24]
+        across = (x - left) / (right - left)
         half = 0.005 * (len(text) + 1)
         middle = float(np.clip(across, half, 1 - half))
         clash = (np.abs(named[:, 0] - middle) < named[:, 2] + half) & (np.abs(named[:, 1] - y / top) < 0.06)
@@ -107,7 +113,8 @@ def plot_qq(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def draw_qq(tally: Tally, ax: Axes | None = None) -> Axes:
     if not tally.tests:
         raise ValueError("No locus of this scan has a result; see its `status` column.")
-    ax, inflation = open_axes(ax, 4.8), tally.inflation()
+    ax = open_axes(ax, 4.8)
+    inflation = tally.inflation()
     common = f"minor frequency ≥ {COMMON:.0%}" + (
         f", inflation {inflation:.2f}" if inflation is not None else ""
     )

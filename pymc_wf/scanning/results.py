@@ -1,4 +1,4 @@
-"""What is made of a whole scan: q-values, the check of its p-values, and its peaks."""
+"""What is made of a whole scan: q-values, p-values against the genome's own spread, and peaks."""
 
 import functools
 from dataclasses import dataclass, field
@@ -8,19 +8,34 @@ import pandas as pd
 from scipy import special
 
 from pymc_wf.model.process import Floats
+from pymc_wf.scanning.scores import LEAST_P, widened
 
-COMMON = 0.1  # the minor frequency above which neutral p-values are uniform; below it they are too large
+# The edges of the bands of minor frequency. Neutral p-values are uniform in the last two, which are the
+# common alleles; a rare allele cannot reach a small one as often.
+BAND_EDGES = np.array([0.0, 0.02, 0.05, 0.1, 0.25, 0.5])
+RARE_BANDS = 3
+COMMON = float(BAND_EDGES[RARE_BANDS])
 FAMILY_ERROR = 0.05
-PEAK_GAP = 500_000  # base pairs
-LOCI_FOR_INFLATION = 50
+PEAK_GAP = 500_000  # base pairs, over which a sweep's signal is commonly spread
+LOCI_FOR_INFLATION = 50  # which give it to a third of itself
+LOCI_FOR_SPREAD = 200  # which give it to a seventh
+SPREAD_TAIL = 0.1  # the share of loci beyond the score that measures the spread; far more than are outliers
+
+
+def band_of(frequency: Floats) -> np.ndarray:
+    """A locus with no frequency counts as rare."""
+    minor = np.nan_to_num(np.minimum(frequency, 1 - frequency))
+    return np.searchsorted(BAND_EDGES[1:-1], minor + 1e-12)
 
 
 @dataclass
 class Tally:
-    """How many loci have each p-value, to single precision, so that its size has a bound."""
+    """How many loci of each band have each p-value, to single precision, so that its size has a bound.
 
-    every: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))  # by −log₁₀ p
-    common: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    Each count is a Series by −log₁₀ p. Add all the loci before asking anything of it.
+    """
+
+    bands: list[pd.Series] = field(default_factory=lambda: [pd.Series(dtype=float) for _ in BAND_EDGES[1:]])
 
     @staticmethod
     def of(table: pd.DataFrame) -> "Tally":
@@ -30,15 +45,35 @@ class Tally:
 
     def add(self, table: pd.DataFrame) -> None:
         heights = pd.Series(_heights(table["p_value"].to_numpy(float)))
-        common = np.abs(np.asarray(table.get("mean_frequency", np.nan)) - 0.5) <= np.full(
-            len(table), 0.5 - COMMON
-        )
-        self.every = self.every.add(heights.value_counts(sort=False), fill_value=0).sort_index()
-        self.common = self.common.add(heights[common].value_counts(sort=False), fill_value=0).sort_index()
+        band = band_of(table.reindex(columns=["mean_frequency"]).to_numpy(float)[:, 0])
+        for k, counts in enumerate(self.bands):
+            self.bands[k] = _added([counts, heights[band == k].value_counts(sort=False)])
+
+    @functools.cached_property
+    def every(self) -> pd.Series:
+        return _added(self.bands)
+
+    @functools.cached_property
+    def common(self) -> pd.Series:
+        return _added(self.bands[RARE_BANDS:])
 
     @property
     def tests(self) -> int:
         return int(self.every.sum())
+
+    def columns(self, p: Floats, frequency: Floats) -> dict[str, Floats]:
+        """Those of the table that need all the loci, for some loci that have been added."""
+        return {"q_value": self.q_values(p), "p_outlier": widened(p, self.spreads[band_of(frequency)])}
+
+    @functools.cached_property
+    def spreads(self) -> Floats:
+        """For each band, the variance of normal scores that would have its tail; NaN if the loci are too few.
+
+        No band has less than the common alleles, as a rare allele's p-values are large for want of copies.
+        """
+        common = _inflation(self.common, SPREAD_TAIL) if self.common.sum() >= LOCI_FOR_SPREAD else np.nan
+        own = [_inflation(band, SPREAD_TAIL) if band.sum() >= LOCI_FOR_SPREAD else 0.0 for band in self.bands]
+        return np.maximum(own, max(common, 1e-6))
 
     def q_values(self, p: Floats) -> Floats:
         """Benjamini and Hochberg's (1995), for p-values that have been added."""
@@ -54,8 +89,18 @@ class Tally:
         """The χ² that has the common alleles' median p-value, over the median of χ²; None if they are few."""
         if self.common.sum() < LOCI_FOR_INFLATION:
             return None
-        median = self.common.index[np.searchsorted(self.common.cumsum(), self.common.sum() / 2)]
-        return float(special.chdtri(1, 10.0 ** -float(median)) / special.chdtri(1, 0.5))
+        return _inflation(self.common, 0.5)
+
+
+def _inflation(counts: pd.Series, tail: float) -> float:
+    """The χ² that this share of the loci exceed, over what it would be if their p-values were uniform."""
+    height = counts.index[np.searchsorted(counts.cumsum(), (1 - tail) * counts.sum())]
+    return float(special.chdtri(1, 10.0 ** -float(height)) / special.chdtri(1, tail))
+
+
+def _added(counts: list[pd.Series]) -> pd.Series:
+    filled = [own.astype(float) for own in counts if len(own)]
+    return pd.concat(filled).groupby(level=0).sum() if filled else pd.Series(dtype=float)
 
 
 def _heights(p: Floats) -> Floats:
@@ -64,7 +109,7 @@ def _heights(p: Floats) -> Floats:
 
 
 def minus_log10(p: Floats) -> Floats:
-    return -np.log10(np.maximum(p, 1e-300))
+    return -np.log10(np.maximum(p, LEAST_P))
 
 
 def threshold(tests: int) -> float:

@@ -10,8 +10,8 @@ from scipy import optimize, stats
 
 import pymc_wf as wf
 from pymc_wf.readers.blocks import Block
+from pymc_wf.scanning import tasks
 from pymc_wf.scanning.hypotheses.profile import Search, profile
-from pymc_wf.scanning.running import workers
 
 POPULATION = wf.Population(500)
 DATES = np.array([0, 8, 20, 31, 45, 60])
@@ -205,7 +205,7 @@ def test_blocks_with_different_samples():
 
 def test_a_worker_with_another_version_is_refused():
     with pytest.raises(ValueError, match=r"the scan has 0\.0\.1"):
-        workers._remote_scan("0.0.1", b"never opened")
+        tasks.run_packed("0.0.1", b"never opened")
 
 
 def test_a_process_pool():

@@ -13,16 +13,18 @@ import numpy as np
 from scipy import linalg, special
 
 from pymc_wf.model.process import Floats
+from pymc_wf.scanning.quick_math import NEGLIGIBLE
 
 REACH = 8  # nodes to each side in a difference
-NEGLIGIBLE = 1e-18  # the product of two such numbers is not subnormal in single precision, which is slow
 
 
 class FrequencyGrid:
     """`count` nodes from 0 to 1, with ε = 4^−`crowding`."""
 
     def __init__(self, count: int, crowding: int) -> None:
-        self.count, self.crowding, m = count, crowding, _parameter(crowding)
+        self.count = count
+        self.crowding = crowding
+        m = _parameter(crowding)
         places, step = np.linspace(-special.ellipk(m), special.ellipk(m), count, retstep=True)
         sn, cn, dn, _ = special.ellipj(places[1:-1], m)
         self.log_odds = 2 * np.sign(sn) * np.log((1 + np.abs(sn)) / cn)  # of the inner nodes
@@ -31,7 +33,8 @@ class FrequencyGrid:
 
     def generator(self, rho: float, theta: Floats, selection: Floats) -> Floats:
         """The matrix Q for which a function of the frequency changes, back in time, at the rate Q @ h."""
-        x, y = self.x, self.x[::-1]
+        x = self.x
+        y = self.x[::-1]
         first, second = (_reflected(np.arange(self.count), weights, self.count) for weights in _differences())
         # Derivatives of x in the node's number, taken where x is small and so free of rounding.
         lower = x <= 0.5

@@ -14,7 +14,7 @@ from pymc_wf.scanning.inputs.locus_model import LocusModel, Spectrum
 from pymc_wf.scanning.inputs.panel import Panel
 
 MAX_CROWDING = 13  # Jacobi's functions lose their accuracy beyond it
-MAX_NODES = 640
+MAX_NODES = 640  # a step costs their square; a locus that needs more goes to the full likelihood
 
 
 class Nearby(NamedTuple):
@@ -30,7 +30,9 @@ class Matrices:
     def __init__(
         self, panel: Panel, model: LocusModel, stages: Stages, sigma: float, size: int, precision: float
     ) -> None:
-        self.model, self.sigma, self.replicates = model, sigma, len(panel.pools)
+        self.model = model
+        self.sigma = sigma
+        self.replicates = len(panel.pools)
         crowding = self._crowding(model.spans(panel.times[0], panel.times[-1]), precision)
         self.grid = FrequencyGrid(min(node_count(size, crowding), MAX_NODES), crowding)
         self.pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
@@ -51,7 +53,9 @@ class Matrices:
 
     def _steps(self, stages: Stages) -> list[np.ndarray | None]:
         """For each gap between stages the matrix M for which h @ M steps back over it; None for no gap."""
-        model, sigma, grid = self.model, self.sigma, self.grid  # so that `passage` does not keep all of self
+        model = self.model  # so that `passage` does not keep all of self
+        sigma = self.sigma
+        grid = self.grid
 
         @functools.cache
         def generator(epoch: int) -> Floats:
@@ -80,10 +84,12 @@ class Matrices:
             called = stages.called(panel, self.model, self.sigma, self.grid.log_odds, origins)
             return shares.astype(np.float32)[:, None, None] * np.log(np.maximum(called, 1e-30))
 
-        kept, tables = logs(stages.before, 1 - stages.onward), []
+        kept = logs(stages.before, 1 - stages.onward)
+        tables = []
         passed = logs(np.minimum(stages.before + 1, len(stages.times) - 1), stages.onward)
         for stage in range(len(stages.times)):
-            earlier, later = stages.slots(stage - 1, stage - 1), stages.slots(stage, stage)
+            earlier = stages.slots(stage - 1, stage - 1)
+            later = stages.slots(stage, stage)
             both = np.concatenate([passed[earlier], kept[later]])
             tables.append(Nearby(earlier.start, both.reshape(-1, self.grid.count)))
         return tables

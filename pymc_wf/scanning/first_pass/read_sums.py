@@ -11,16 +11,14 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import interpolate
 
-from pymc_wf._numba import jit_vector
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.first_pass.grid import FrequencyGrid, flushed
-from pymc_wf.scanning.first_pass.quick_math import LOG_UNIT, quick_log
+from pymc_wf.scanning.first_pass.kernels import add_logs
 from pymc_wf.scanning.first_pass.stages import Stages
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
-from pymc_wf.scanning.inputs.reads import FLOOR, WORTH
 
-DEGREE = 7
+DEGREE = 7  # of the spline; a high one needs few points, and each point costs a logarithm a person
 SPACING = 0.8  # of the points at a log odds of 0, for 500 people; each adds an error of about 1e-5
 WIDENING = 6.0  # the log odds beyond which the spacing grows in proportion
 MAX_STRETCH = 16.0  # at which the points are closer than the grid's nodes
@@ -32,7 +30,8 @@ class ReadSums:
     def __init__(
         self, panel: Panel, model: LocusModel, stages: Stages, sigma: float, grid: FrequencyGrid
     ) -> None:
-        self.stages, self.onward = stages, stages.onward.astype(np.float32)
+        self.stages = stages
+        self.onward = stages.onward.astype(np.float32)
         back = sigma * model.spans(stages.times, np.r_[stages.times[0], stages.times[:-1]]) @ model.strength
         shared = np.bincount(stages.before + 1, stages.onward, len(back) + 1)[:-1] > 0
         earlier, _ = model.flow(grid.log_odds, (back * shared)[:, None])
@@ -42,7 +41,8 @@ class ReadSums:
         spline = interpolate.make_interp_spline(points, np.eye(len(points)), DEGREE)
         # For each stage, from its own people's sums and the earlier stage's; x = 0 and 1 are at the ends.
         weights = np.zeros((len(back), 2, len(points) + 2, grid.count))
-        weights[:, 0, 1:-1, 1:-1], weights[:, 1, 1:-1, 1:-1] = spline(grid.log_odds).T, spline(earlier).mT
+        weights[:, 0, 1:-1, 1:-1] = spline(grid.log_odds).T
+        weights[:, 1, 1:-1, 1:-1] = spline(earlier).mT
         weights[..., 0, 0] = weights[..., -1, -1] = 1.0
         self.to_nodes = flushed(weights).reshape(len(back), -1, grid.count).astype(np.float32)
         p, q = np.moveaxis(stages.called(panel, model, sigma, points, stages.before), 1, 0)
@@ -54,7 +54,9 @@ class ReadSums:
         sums, spare = np.zeros((2, 2, self.genotypes.shape[2], len(series)), np.float32)
         terms = np.empty((3, len(series)), np.float32)
         for stage in range(len(self.to_nodes) - 1, -2, -1):
-            own, kept, passed = self.stages.slots(stage, stage), spare[0], sums[1]
+            own = self.stages.slots(stage, stage)
+            kept = spare[0]
+            passed = sums[1]
             kept[:] = passed[:] = 0
             add_logs(reads, series, own.start, self.genotypes[own], self.onward[own], terms, kept, passed)
             if stage + 1 < len(self.to_nodes):
@@ -64,36 +66,6 @@ class ReadSums:
 
 def _points(reach: float, people: int, stretch: float) -> Floats:
     """Log odds from −`reach` to `reach`."""
-    end, spacing = math.asinh(reach / WIDENING), SPACING * (500 / max(people, 500)) ** (1 / (DEGREE + 1))
+    end = math.asinh(reach / WIDENING)
+    spacing = SPACING * (500 / max(people, 500)) ** (1 / (DEGREE + 1))
     return WIDENING * np.sinh(np.linspace(-end, end, 1 + math.ceil(2 * end * WIDENING * stretch / spacing)))
-
-
-@jit_vector
-def add_logs(
-    reads: np.ndarray,
-    series: Ints,
-    first: int,
-    genotypes: np.ndarray,
-    onward: np.ndarray,
-    terms: np.ndarray,
-    kept: np.ndarray,
-    passed: np.ndarray,
-) -> None:
-    """Share the log chances of the slots from `first` on between `kept` and `passed` (points, series).
-
-    `genotypes` (slots, 3, points) has q², 2pq and p², and `terms` (3, series) is to work in.
-    """
-    a, b, c = terms[0], terms[1], terms[2]
-    for k in range(len(onward)):
-        for i in range(len(series)):
-            own = reads[series[i], first + k]
-            lift = FLOOR + np.float32(own[WORTH] == 0)  # no reads have the chance 1
-            a[i], b[i], c[i] = own[0] + lift, own[1] + lift, own[2] + lift
-        share = onward[k] * LOG_UNIT
-        for j in range(len(kept)):
-            none, one, two = genotypes[k, 0, j], genotypes[k, 1, j], genotypes[k, 2, j]
-            ours, theirs = kept[j], passed[j]
-            for i in range(len(series)):
-                log = quick_log(a[i] * none + b[i] * one + c[i] * two)
-                ours[i] += (LOG_UNIT - share) * log
-                theirs[i] += share * log

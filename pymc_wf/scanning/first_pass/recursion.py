@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf._numba import jit, jit_leaf, jit_vector
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.first_pass import kernels
 from pymc_wf.scanning.first_pass.emissions import Emissions
-from pymc_wf.scanning.first_pass.grid import NEGLIGIBLE
 from pymc_wf.scanning.first_pass.matrices import Matrices
-from pymc_wf.scanning.first_pass.quick_math import quick_exp
 from pymc_wf.scanning.first_pass.stages import Stages, choose_stages
+from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel, Spectrum
-from pymc_wf.scanning.inputs.panel import CellCounts, Panel
+from pymc_wf.scanning.inputs.panel import Panel
 from pymc_wf.scanning.inputs.reads import WORTH
+from pymc_wf.scanning.quick_math import NEGLIGIBLE
 
+# Few, so that many loci share a grid and its matrices.
 GRID_SIZES = np.array([32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 400, 512])
 NODES = 3.7  # over the angle's range, for each unit of the square root of the greatest precision
-MAX_PRECISION = (GRID_SIZES[-1] / NODES) ** 2
+MAX_PRECISION = (GRID_SIZES[-1] / NODES) ** 2  # that the finest grid resolves
 CELLS_AT_ONCE = 100_000  # of the function that steps back, so that it stays in the processor's cache
 MAX_BYTES = 400e6  # of the matrices kept, and again of the tables
 
@@ -65,8 +66,11 @@ class FirstPass:
     """It keeps its matrices from call to call, and is for one thread."""
 
     def __init__(self, panel: Panel, model: LocusModel, stages: Stages, least_size: int = 0) -> None:
-        self.panel, self.model, self.stages, self.least_size = panel, model, stages, least_size
-        self.emissions = Emissions(panel, model.overdispersion)
+        self.panel = panel
+        self.model = model
+        self.stages = stages
+        self.least_size = least_size
+        self.emissions = Emissions(panel, model)
         self.slots = [range(len(panel.times))[stages.slots(k, k)] for k in range(len(stages.times))]
         # Sharing a call between two stages costs, on average, half the variance of the angle between them.
         gaps = np.append(model.drift(stages.times[:-1], stages.times[1:]), 0.0)[stages.before]
@@ -83,8 +87,10 @@ class FirstPass:
 
     def prepare(self, counts: CellCounts) -> PreparedLoci:
         """The result holds until the next call."""
-        precision, first = self._precision(counts.worth()), counts.first_slots()
-        reads, counts = None if counts.reads is None else np.ascontiguousarray(counts.reads), counts.calls()
+        precision = self._precision(counts.worth())
+        first = counts.first_slots()
+        reads = None if counts.reads is None else np.ascontiguousarray(counts.reads)
+        counts = counts.calls()
         thinned = (precision > MAX_PRECISION) | (counts.n.max(axis=(1, 2)) > 50 * MAX_PRECISION)
         if thinned.any():
             counts = _thin(
@@ -93,11 +99,12 @@ class FirstPass:
         needed = np.clip(NODES * np.sqrt(precision), self.least_size, GRID_SIZES[-1])
         if self.stages.merged:
             cells: np.ndarray = np.empty((*counts.n.shape, 2), np.float32)
-            cells[..., 0], cells[..., 1] = counts.found, counts.n - counts.found
+            cells[..., 0] = counts.found
+            cells[..., 1] = counts.n - counts.found
             cells = cells.reshape(*first.shape, -1)[..., : None if reads is None or cells.any() else 0]
         else:
             if self.emissions.nbytes > MAX_BYTES:
-                self.emissions = Emissions(self.panel, self.model.overdispersion)
+                self.emissions = Emissions(self.panel, self.model)
             cells = self.emissions.codes(counts.n, counts.found)
         worth = np.empty((*first.shape, 0)) if reads is None else reads[..., WORTH].copy()
         sizes = GRID_SIZES[np.searchsorted(GRID_SIZES, needed)]
@@ -123,11 +130,13 @@ class FirstPass:
     ) -> StartLikelihoods:
         """Those of the loci `which`, or of all, from each of `spectra`, or from the model's own."""
         which = np.arange(len(loci)) if which is None else which
-        spectra, sizes = tuple(spectra) or (Spectrum(self.model.shape),), loci.sizes[which]
+        spectra = tuple(spectra) or (Spectrum(self.model.shape),)
+        sizes = loci.sizes[which]
         shape = len(which), len(spectra)
         found = StartLikelihoods(np.empty(shape), np.empty(shape), np.empty(len(which)))
         for size in np.unique(sizes):
-            matrices, rows = self._matrices(sigma, int(size)), np.flatnonzero(sizes == size)
+            matrices = self._matrices(sigma, int(size))
+            rows = np.flatnonzero(sizes == size)
             step = max(CELLS_AT_ONCE // (matrices.grid.count * loci.first.shape[1]), 32)
             for part in np.array_split(rows, math.ceil(len(rows) / step)):
                 swept = self._sweep(matrices, loci, which[part], spectra)
@@ -148,12 +157,12 @@ class FirstPass:
         self, matrices: Matrices, loci: PreparedLoci, which: Ints, spectra: tuple[Spectrum, ...]
     ) -> StartLikelihoods:
         first = loci.first[which]
-        cells, starts = (
-            loci.cells[which].reshape(first.size, loci.cells.shape[2]),
-            _Starts(matrices, first, spectra),
-        )
+        cells = loci.cells[which].reshape(first.size, loci.cells.shape[2])
+        starts = _Starts(matrices, first, spectra)
         h, spare = np.ones((2, first.size, matrices.grid.count), np.float32)
-        scales, factors, worst = np.zeros(first.size), np.ones(first.size), np.ones(first.size)
+        scales = np.zeros(first.size)
+        factors = np.ones(first.size)
+        worst = np.ones(first.size)
         if self.stages.merged:
             series = (which[:, None] * first.shape[1] + np.arange(first.shape[1])).ravel()
             stage_logs = _log_chances(matrices, cells, loci.reads, series)
@@ -164,10 +173,11 @@ class FirstPass:
             scales += table_scales[cells].sum(axis=1)
         for stage in range(len(self.stages.times) - 1, -1, -1):
             if self.stages.merged:
-                _exponentiate(chances := next(stage_logs), scales)
-                _observe(h, chances, np.arange(len(h)), scales, factors, worst)
+                chances = next(stage_logs)
+                kernels.exponentiate(chances, scales)
+                kernels.observe(h, chances, np.arange(len(h)), scales, factors, worst)
             else:
-                _observe(h, table, cells[:, stage].copy(), scales, factors, worst)
+                kernels.observe(h, table, cells[:, stage].copy(), scales, factors, worst)
             if starts.record(self.slots[stage], h, scales, factors):
                 break
             if (step := matrices.steps[stage - 1]) is not None:
@@ -195,8 +205,12 @@ class _Starts:
     """Averages each series over its starting frequency, when the recursion reaches its first call."""
 
     def __init__(self, matrices: Matrices, first: Ints, spectra: tuple[Spectrum, ...]) -> None:
-        self.matrices, self.spectra, self.replicates = matrices, spectra, first.shape[1]
-        self.own, self.common, share = first.ravel(), first.min(axis=1), matrices.model.shared
+        self.matrices = matrices
+        self.spectra = spectra
+        self.replicates = first.shape[1]
+        self.own = first.ravel()
+        self.common = first.min(axis=1)
+        share = matrices.model.shared
         self.own_slots = set(np.unique(self.own).tolist()) if share < 1 else set()
         self.common_slots = set(np.unique(self.common).tolist()) if share > 0 else set()
         self.earliest = int(self.common.min())
@@ -214,7 +228,7 @@ class _Starts:
             loci = np.flatnonzero(self.common == slot)
             rows = (loci[:, None] * self.replicates + np.arange(self.replicates)).ravel()
             at_founder = (h if len(rows) == len(h) else h[rows]) @ self.matrices.to_founder
-            product, logs = _product(at_founder, self.replicates)
+            product, logs = kernels.product(at_founder, self.replicates)
             own = at_founder.reshape(len(loci), self.replicates, -1)
             if self.matrices.model.shared == 1:  # otherwise separate starts would explain a clash
                 self.accord[loci] = own[range(len(loci)), :, product.argmax(axis=1)].min(axis=1).clip(1e-9)
@@ -227,73 +241,11 @@ class _Starts:
 def _thin(counts: CellCounts, shares: Floats) -> CellCounts:
     """A random share of each locus's calls, drawn from at most 1e8 of them."""
     whole = np.minimum(counts.n, np.int64(10**8))
-    found, n = (
-        np.rint(counts.found * (whole / np.maximum(counts.n, 1))).astype(int),
-        counts.n * shares[:, None, None],
-    )
+    found = np.rint(counts.found * (whole / np.maximum(counts.n, 1))).astype(int)
+    n = counts.n * shares[:, None, None]
     n = np.minimum(np.ceil(n).astype(int), whole)
     return CellCounts(n, np.random.default_rng(0).hypergeometric(found, whole - found, n))
 
 
 def _log(mass: np.ndarray) -> Floats:
     return np.log(np.maximum(mass, NEGLIGIBLE), dtype=float)
-
-
-# The bits of floats of one sign, read as integers, are in the order of their sizes. The kernels find extremes
-# among those integers, because the compiler may then use vector instructions.
-
-
-@jit_vector
-def _exponentiate(logs: np.ndarray, scales: Floats) -> None:
-    """In place, once each row's maximum, which is not positive, has been moved to its scale."""
-    floor = np.float32(math.log(NEGLIGIBLE))
-    for i in range(len(logs)):
-        row, least = logs[i], np.int32(0x7FFFFFFF)
-        for j in range(len(row)):
-            least = min(least, np.int32(np.float32(row[j]).view(np.int32) & 0x7FFFFFFF))
-        lift = np.int32(least).view(np.float32)
-        scales[i] -= lift
-        for j in range(len(row)):
-            row[j] = quick_exp(max(row[j] + lift, floor))
-
-
-@jit_leaf
-def _observe(
-    h: np.ndarray, table: np.ndarray, codes: Ints, scales: Floats, factors: Floats, worst: Floats
-) -> None:
-    """Multiply each row by its row of the table, and move its maximum to `factors`, and on to `scales`."""
-    floor = np.float32(NEGLIGIBLE)
-    for i in range(len(h)):
-        row, chances, most = h[i], table[codes[i]], np.int32(0)
-        for j in range(len(row)):
-            row[j] = value = max(row[j], floor) * chances[j]
-            most = max(most, np.float32(value).view(np.int32))
-        top = np.int32(most).view(np.float32)
-        inverse = np.float32(1.0) / top
-        for j in range(len(row)):
-            row[j] = max(row[j] * inverse, floor)
-        worst[i], factors[i] = min(worst[i], top), factors[i] * top
-        if factors[i] < 1e-200:
-            scales[i], factors[i] = scales[i] + math.log(factors[i]), 1.0
-
-
-@jit
-def _product(h: np.ndarray, replicates: int) -> tuple[np.ndarray, Floats]:
-    """The product of each run of rows, with a maximum of 1, and the log of its scale."""
-    loci, floor = len(h) // replicates, np.float32(NEGLIGIBLE)
-    products, logs, wide = np.empty((loci, h.shape[1]), np.float32), np.zeros(loci), np.empty(h.shape[1])
-    for i in range(loci):
-        wide[:] = 1.0
-        for replicate in range(replicates):
-            row = h[i * replicates + replicate]
-            for j in range(len(wide)):
-                wide[j] *= max(row[j], floor)
-            if replicate % 12 == 11 or replicate == replicates - 1:  # before double precision could underflow
-                most = np.int64(0)
-                for j in range(len(wide)):
-                    most = max(most, np.float64(wide[j]).view(np.int64))
-                top = np.int64(most).view(np.float64)
-                logs[i], inverse = logs[i] + math.log(top), 1.0 / top
-                for j in range(len(wide)):
-                    products[i, j] = wide[j] = max(wide[j] * inverse, NEGLIGIBLE)
-    return products, logs

@@ -21,8 +21,9 @@ from pymc_wf.scanning.inputs.panel import Panel
 MAX_OWN_DRIFT = 0.03
 MAX_ALL_DRIFT = 0.05  # at either end of the series, where a lone carrier suggests strong selection
 EASING = 0.15  # and the share of the drift from the nearer end that may be added
-MIN_STAGES = 12
-MAX_STAGES, MAX_SLOTS = 5000, 200_000
+MIN_STAGES = 12  # over the series, however slight the drift, as selection may be strong
+MAX_STAGES = 5000  # each has a matrix in memory, for every σ
+MAX_SLOTS = 200_000  # where they can be merged; each has a row of logs at every node
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Stages:
 
 def choose_stages(panel: Panel, model: LocusModel, n: Ints) -> Stages:
     """`n` (loci, replicates, slots) has the sample sizes of some typical loci."""
-    dates, additive = panel.times, not (panel.pools.any() or model.overdispersion)
+    dates = panel.times
+    additive = not (panel.pools.any() or model.overdispersion or model.first_date_overdispersion)
     if len(dates) > (most := MAX_SLOTS if additive else MAX_STAGES):
         raise ValueError(
             f"The loci have {len(dates):,} samples that cannot be merged, and a scan takes {most:,}; "
@@ -65,7 +67,8 @@ def choose_stages(panel: Panel, model: LocusModel, n: Ints) -> Stages:
         if len(times) < 0.6 * len(distinct):
             places = np.interp(model.drift(dates[0], dates), model.drift(dates[0], times), range(len(times)))
             return Stages(times, places.astype(np.int64), places % 1, pitch, True)
-    onward, pitch = np.zeros(len(dates)), np.diff(distinct).min()
+    onward = np.zeros(len(dates))
+    pitch = np.diff(distinct).min()
     if additive and (len(distinct) < len(dates) or panel.has_reads):
         return Stages(distinct, before, onward, pitch, True)
     return Stages(dates, np.arange(len(dates)), onward, pitch, False)
@@ -73,17 +76,21 @@ def choose_stages(panel: Panel, model: LocusModel, n: Ints) -> Stages:
 
 def _spaced(dates: Floats, model: LocusModel, n: Ints) -> tuple[Floats, float]:
     """The fewest times that keep to the limits, from an even lattice and the dates of large samples."""
-    calls, span = np.pad(n.cumsum(axis=1), ((0, 0), (1, 0))), dates[-1] - dates[0]
+    calls = np.pad(n.cumsum(axis=1), ((0, 0), (1, 0)))
+    span = dates[-1] - dates[0]
     rates = 1 / model.rho + 10 * model.theta.max(axis=1)  # mutation between stages is left out too
     total = float(model.spans(dates[0], dates[-1]) @ rates)
     steps = 2 * math.ceil(min(MIN_STAGES + total * calls[:, -1].max() / MAX_ALL_DRIFT, len(dates)))
     large = n.max(axis=0) * total / steps > MAX_OWN_DRIFT / 2
     times = np.union1d(np.linspace(dates[0], dates[-1], steps + 1), dates[large])
-    clock, chosen = model.spans(dates[0], times) @ rates, [0]
-    after, upto = np.searchsorted(dates, times, side="right"), np.searchsorted(dates, times)
+    clock = model.spans(dates[0], times) @ rates
+    chosen = [0]
+    after = np.searchsorted(dates, times, side="right")
+    upto = np.searchsorted(dates, times)
     for end in range(2, len(times)):
         begin = chosen[-1]
-        drift, between = clock[end] - clock[begin], (calls[:, upto[end]] - calls[:, after[begin]]).max()
+        drift = clock[end] - clock[begin]
+        between = (calls[:, upto[end]] - calls[:, after[begin]]).max()
         most = MAX_ALL_DRIFT / calls[:, -1].max() + EASING * min(clock[begin], total - clock[end])
         too_long = drift > most or times[end] - times[begin] > span / MIN_STAGES
         if between > 0 and (too_long or drift * between > MAX_OWN_DRIFT):

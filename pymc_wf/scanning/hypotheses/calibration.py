@@ -6,22 +6,28 @@ thousands of loci, most are simulated under selection, and weighted back to neut
 (importance sampling).
 """
 
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.hypotheses.profile import LOG_2, Search
+from pymc_wf.scanning.first_pass.recipe import keep_only
+from pymc_wf.scanning.first_pass.simulation import SEED, Null
+from pymc_wf.scanning.hypotheses.findings import Findings, Hypothesis, Trial
 from pymc_wf.scanning.inputs.locus_model import BANDS
+from pymc_wf.scanning.scores import to_score, widened
+from pymc_wf.scanning.tasks import Workers
 
 SCORES = np.arange(0.0, 5.1, 0.25)  # normal scores: p is the chance of |z| or more
-TILTS = np.array([1.5, 2.0, 2.5, 3.0, 3.5])  # the sizes of σ simulated, as places on the search's lattice
-NEUTRAL_SHARE = 0.3
 SMOOTHING = 0.4  # the standard deviation, in the score, over which estimates are pooled
+NEUTRAL_POOLING = 4.0  # times as much, for a test that is simulated only under neutrality
 BLUR = 0.15  # the same for a band's angle, relative to it
-NEUTRAL_POOLING = 4.0  # for a test that is simulated only under neutrality
+MAX_WORTH = 500.0  # loci; so that the well-measured middle of the law does not outweigh its tail
+NOMINAL_WORTH = 5.0  # loci, of the belief that the χ² law holds
+SIMULATED_CELLS = 2_000_000  # at a time
+GRID_NODES = 64  # for each series, which take the memory of as many cells
 
 
 @dataclass(frozen=True)
@@ -31,23 +37,17 @@ class Calibration:
     scores: Floats
 
     @staticmethod
-    def of(nominal: list[Floats], weights: list[Any], pooling: float = 1.0) -> "Calibration | None":
-        """From batches of simulated loci: their χ² p-values, and their neutral weights (tables, loci, bands).
-
-        More `pooling` of scores suits simulations that do not reach far into the tail.
-        """
-        if not nominal:
-            return None
+    def of(trials: list[Trial], pooling: float = 1.0) -> "Calibration":
+        """More `pooling` of scores suits simulations that do not reach far into the tail."""
         blur = np.exp(-0.5 * ((BANDS[:, None] - BANDS) / (0.01 + BLUR * BANDS)) ** 2)
-        z, tables = (
-            to_score(np.nan_to_num(np.concatenate(nominal), nan=1.0)),
-            np.concatenate(weights, axis=1) @ blur,
-        )
+        z = to_score(np.nan_to_num(np.concatenate([trial.nominal for trial in trials]), nan=1.0))
+        tables = np.concatenate([trial.weights for trial in trials], axis=1) @ blur
         return Calibration(np.array([[_true_scores(z, own, pooling) for own in table.T] for table in tables]))
 
     def p_values(self, nominal: Floats, bands: Floats) -> Floats:
         """`bands` (tables, loci, bands) has each locus's share in each band."""
-        z, rows = to_score(np.nan_to_num(nominal, nan=1.0)), np.arange(len(nominal))
+        z = to_score(np.nan_to_num(nominal, nan=1.0))
+        rows = np.arange(len(nominal))
         place = np.minimum(z, SCORES[-1]) / SCORES[1]
         below = np.minimum(place.astype(np.int64), len(SCORES) - 2)
         own = bands @ self.scores
@@ -55,15 +55,33 @@ class Calibration:
         return np.maximum(2 * special.ndtr(-true.min(axis=0) * np.maximum(z / SCORES[-1], 1.0)), nominal)
 
 
-def to_score(p: Floats) -> Floats:
-    return -special.ndtri(np.maximum(p, 1e-300) / 2)
+@dataclass(frozen=True, eq=False)
+class CalibratedTest:
+    hypothesis: Hypothesis
+    calibration: Calibration | None
+    score_variance: float  # above 1 for a history that replicates shared, and that the likelihood lacks
+
+    def p_values(self, found: Findings) -> Floats:
+        p = found.nominal
+        if self.calibration is not None:
+            p = self.calibration.p_values(p, found.bands)
+        return p if self.score_variance == 1 else widened(p, self.score_variance)
 
 
-def tilts(search: Search, loci: int) -> tuple[Floats, Ints]:
-    """The values of σ to simulate, of which the first is 0, and how many of the loci each should have."""
-    sizes = np.minimum(search.scale * np.sinh(LOG_2 * TILTS), search.limit)
-    shares = np.r_[NEUTRAL_SHARE, np.full(2 * len(sizes), (1 - NEUTRAL_SHARE) / (2 * len(sizes)))]
-    return np.r_[0.0, sizes, -sizes], np.ceil(loci * shares).astype(np.int64)
+def calibrate(test: Hypothesis, null: Null, workers: Workers) -> Calibration | None:
+    """None if no simulated locus can be tested. Each batch has its own seed, so any worker can run it."""
+    tries = test.tries(null.loci)
+    _, replicates, slots = null.typical.n.shape
+    pairs = math.ceil(tries.sum() * replicates * max(slots, GRID_NODES) / (2 * SIMULATED_CELLS))
+    each = -(-tries // (2 * pairs))  # an even number of batches keeps two cores busy
+    tasks = ((test, null, each, batch) for batch in range(2 * pairs))
+    trials = [trial for trial in workers.map(_trial, tasks) if trial is not None]
+    return Calibration.of(trials, 1.0 if test.reaches_tail else NEUTRAL_POOLING) if trials else None
+
+
+def _trial(test: Hypothesis, null: Null, tries: Ints, batch: int) -> Trial | None:
+    keep_only(test.recipes)
+    return test.trial(null, tries, np.random.default_rng([SEED, batch]))
 
 
 def _true_scores(z: Floats, weights: Floats, pooling: float) -> Floats:
@@ -71,7 +89,9 @@ def _true_scores(z: Floats, weights: Floats, pooling: float) -> Floats:
     scores = SCORES[1:]
     beyond = z >= scores[:, None]
     tails = beyond @ weights
-    worth = np.minimum(tails**2 / (beyond @ weights**2 + 1e-300), 500.0)  # the loci behind each estimate
+    worth = np.minimum(tails**2 / (beyond @ weights**2 + 1e-300), MAX_WORTH)  # the loci behind each estimate
     trust = np.exp(-0.5 * ((scores[:, None] - scores) / (pooling * SMOOTHING)) ** 2) * worth
     excess = to_score(tails / (weights.sum() + 1e-300)) / scores - 1
-    return np.maximum.accumulate(np.r_[0.0, scores * (1 + trust @ excess / (trust.sum(axis=1) + 5.0))])
+    return np.maximum.accumulate(
+        np.r_[0.0, scores * (1 + trust @ excess / (trust.sum(axis=1) + NOMINAL_WORTH))]
+    )

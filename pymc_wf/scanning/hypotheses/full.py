@@ -1,5 +1,7 @@
 """A locus's likelihood at full accuracy, from `marginal`, for the loci that matter."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
@@ -9,9 +11,16 @@ from pymc_wf.model.description import Description
 from pymc_wf.model.observation import Observation
 from pymc_wf.model.process import Floats, Ints, Process
 from pymc_wf.model.start import BetaStart, Start
+from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
-from pymc_wf.scanning.inputs.panel import CellCounts, Panel
+from pymc_wf.scanning.inputs.panel import Panel
 from pymc_wf.scanning.inputs.reads import as_likelihoods
+
+
+class _Sampled(NamedTuple):
+    times: Floats
+    seen: Observation
+    found: Ints  # (replicates, times)
 
 
 def full_log_likelihood(
@@ -27,21 +36,25 @@ def full_log_likelihood(
     It is NaN if out of reach. Except at σ = 0, a value below `floor` may be given as −inf, which is quicker.
     """
     replicates, slots = np.ix_((locus.n > 0).any(axis=1), (locus.n > 0).any(axis=0))
-    times, own = panel.times[slots[0]], locus[replicates, slots]
-    n, calls, found = own.n, own.calls(), np.rint(own.found).astype(np.int64)
+    times = panel.times[slots[0]]
+    own = locus[replicates, slots]
+    n = own.n
+    calls = own.calls()
+    found = np.rint(own.found).astype(np.int64)
     towards, away = panel.errors[:, replicates, slots]
     likelihoods = None if own.reads is None else as_likelihoods(n, own.reads)
-    seen = Observation(
-        n, 0.0, panel.pools[replicates, slots], towards, away, model.overdispersion, likelihoods
-    )
+    overdispersion = model.overdispersion_at(panel.first_date[slots])
+    seen = Observation(n, 0.0, panel.pools[replicates, slots], towards, away, overdispersion, likelihoods)
     ways = (-np.log1p(calls.n) - special.betaln(calls.found + 1, calls.n - calls.found + 1)).sum()
-    parts, floors = [], np.where(sigmas == 0, -np.inf, floor + ways)
+    series = _Sampled(times, seen, found)
+    parts = []
+    floors = np.where(sigmas == 0, -np.inf, floor + ways)
     if model.shared < 1:
-        batch = _batch(model, sigmas, times, seen, found, times[np.argmax(n > 0, axis=1)], 0.0)
+        batch = _batch(model, sigmas, series, times[np.argmax(n > 0, axis=1)], 0.0)
         values, _ = evaluate(batch, tolerance=tolerance, floor=np.repeat(floors, len(n)))
         parts.append(np.log1p(-model.shared) + values.reshape(len(sigmas), -1).sum(axis=1))
     if model.shared > 0:
-        batch = _batch(model, sigmas, times, seen, found, times[0] - model.divergence, model.divergence)
+        batch = _batch(model, sigmas, series, times[0] - model.divergence, model.divergence)
         parts.append(
             np.log(model.shared) + evaluate_replicates(batch, len(n), tolerance=tolerance, floor=floors)
         )
@@ -49,21 +62,19 @@ def full_log_likelihood(
         return np.logaddexp.reduce(parts) - ways
 
 
-def _batch(
-    model: LocusModel,
-    sigmas: Floats,
-    times: Floats,
-    seen: Observation,
-    found: Ints,
-    origins: Floats,
-    lead: float,
-) -> Batch:
+def _batch(model: LocusModel, sigmas: Floats, series: _Sampled, origins: Floats, lead: float) -> Batch:
     """A series for each σ and replicate. For the time `lead` before the first sample there is only drift."""
-    changes, rho, theta, strength = model.changes, model.rho, model.theta, model.strength
+    times, seen, found = series
+    changes = model.changes
+    rho = model.rho
+    theta = model.theta
+    strength = model.strength
     if lead:
         past = int(np.searchsorted(changes, times[0], side="right"))
-        changes, rho = np.r_[times[0], changes[past:]], np.r_[1.0, rho[past:]]
-        theta, strength = np.r_[np.zeros((1, 2)), theta[past:]], np.r_[0.0, strength[past:]]
+        changes = np.r_[times[0], changes[past:]]
+        rho = np.r_[1.0, rho[past:]]
+        theta = np.r_[np.zeros((1, 2)), theta[past:]]
+        strength = np.r_[0.0, strength[past:]]
     shape = (len(sigmas), len(found))
     selection = sigmas[:, None, None, None] * strength[:, None] * model.eta
     process = Process(

@@ -8,35 +8,35 @@ from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.first_pass.recursion import FirstPass, PreparedLoci
+from pymc_wf.scanning.hypotheses.findings import Estimated
 from pymc_wf.scanning.hypotheses.full import full_log_likelihood
 from pymc_wf.scanning.hypotheses.profile import Profiles, Search, by_sigma, profile
-from pymc_wf.scanning.inputs.panel import OK, CellCounts
+from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.panel import OK
 
 # Of the χ², for a maximum inside the range and at its edge. There the counts are the most extreme possible,
 # so L(s)/L(edge) is their probability, and their two-sided mid-p value: the tail of a χ² with two.
 FREEDOM = 1, 2
-AT_EDGE, APPROXIMATE, UNRESOLVED = "maximum at the edge", "approximate", "unresolved"
+
+AT_EDGE = "maximum at the edge"
+APPROXIMATE = "approximate"
+UNRESOLVED = "unresolved"
 # Beyond these a likelihood lies so far in a tail that the first pass needs a finer grid, or is not trusted.
-COARSE_STRAIN, MAX_STRAIN = 8.0, 14.0
+COARSE_STRAIN = 8.0
+MAX_STRAIN = 14.0
 MAX_CORRECTION = 0.1  # beyond which the full likelihood is searched afresh
-FULL_TOLERANCE, CORRECTION_TOLERANCE = 1e-6, 1e-4
+FULL_TOLERANCE = 1e-6  # of the full likelihood, where it is searched
+CORRECTION_TOLERANCE = 1e-4  # and where it only corrects the first pass, at four points
 DEPTH = 150.0  # below the maximum, beyond which a full search does not ask how far a value has fallen
-
-TEST_COLUMNS = "log_likelihood_ratio", "p_value"
-
-Columns = dict[str, np.ndarray]  # of the table; those named for s are still in units of σ
-
-
-def with_ends(*names: str) -> list[str]:
-    """The columns of these estimates and of their intervals."""
-    return [name + end for name in names for end in ("", "_low", "_high")]
 
 
 class Maxima:
     """The `profiles` of some loci, and what the table says of them."""
 
     def __init__(self, profiles: Profiles, search: Search) -> None:
-        self.profiles, self.search, self.approximate = profiles, search, np.zeros(len(profiles.top), bool)
+        self.profiles = profiles
+        self.search = search
+        self.approximate = np.zeros(len(profiles.top), bool)
 
     def ratio(self) -> Floats:
         return np.maximum(self.profiles.top - self.profiles.null, 0.0)
@@ -45,8 +45,8 @@ class Maxima:
         ratio = self.ratio()  # the two laws of FREEDOM, in forms that are far quicker than chdtrc
         return np.where(self._at_edge(), np.exp(-ratio), special.erfc(np.sqrt(ratio)))
 
-    def estimate(self, name: str) -> Columns:
-        return dict(zip(with_ends(name), self.profiles[:3], strict=True))
+    def estimated(self) -> Estimated:
+        return Estimated(*self.profiles[:3])
 
     def status(self) -> np.ndarray:
         reasons = np.isnan(self.profiles.top), self.approximate, self._at_edge()
@@ -56,7 +56,7 @@ class Maxima:
         return np.abs(self.profiles.sigma) == self.search.limit
 
 
-class Estimates(Maxima):
+class GridMaxima(Maxima):
     """Of one σ for each locus in all the `groups`, whose likelihoods multiply. `redo` changes it in place."""
 
     def __init__(
@@ -65,9 +65,11 @@ class Estimates(Maxima):
         search: Search,
         loci: list[PreparedLoci] | None = None,
     ) -> None:
-        self.groups, self.loci = groups, loci or [first_pass.prepare(counts) for first_pass, counts in groups]
+        self.groups = groups
+        self.loci = loci or [first_pass.prepare(counts) for first_pass, counts in groups]
         count = len(self.loci[0])
-        self.best, (self.strain_at_best, self.strain_at_null) = np.full(count, -np.inf), np.zeros((2, count))
+        self.best = np.full(count, -np.inf)
+        (self.strain_at_best, self.strain_at_null) = np.zeros((2, count))
         super().__init__(profile(by_sigma(self._rough), count, search), search)
         strained = np.flatnonzero(np.maximum(self.strain_at_best, self.strain_at_null) > COARSE_STRAIN)
         for own in self.loci:
@@ -88,12 +90,11 @@ class Estimates(Maxima):
         values, strain = np.zeros((2, len(which)))
         for (first_pass, _), loci in zip(self.groups, self.loci, strict=True):
             found = first_pass.likelihoods(loci, sigma, which=which)
-            values, strain = (
-                values + found.mixed(first_pass.model.shared)[:, 0],
-                np.maximum(strain, found.strain),
-            )
+            values = values + found.mixed(first_pass.model.shared)[:, 0]
+            strain = np.maximum(strain, found.strain)
         better = values > self.best[which]
-        self.best[which[better]], self.strain_at_best[which[better]] = values[better], strain[better]
+        self.best[which[better]] = values[better]
+        self.strain_at_best[which[better]] = strain[better]
         if sigma == 0:
             self.strain_at_null[which] = strain
         return values
@@ -132,7 +133,9 @@ class Estimates(Maxima):
         if not (abs(at_low) < MAX_CORRECTION and abs(at_high) < MAX_CORRECTION):
             return False
         # Each side is nearly a parabola, which falls by `drop` over its width.
-        below, above, twice = best - low, high - best, 2 * self.search.drop
+        below = best - low
+        above = high - best
+        twice = 2 * self.search.drop
         slope = (at_high * below / above - at_low * above / below) / (below + above)
         shift = slope * below * above / twice
         gain = 0.5 * slope * shift

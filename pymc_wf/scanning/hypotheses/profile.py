@@ -15,8 +15,8 @@ from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
 
 ORDER = 8  # points in a polynomial
-MAX_POINTS = 64
-END_SLACK = 3.0
+MAX_POINTS = 64  # of one curve, which bounds the search; most take about ten
+END_SLACK = 3.0  # an interval's end needs less accuracy than the maximum, which gives the p-value
 LOG_2 = math.log(2.0)
 
 Curves = Callable[[Ints, Floats], Floats]  # the values of these curves at these σ
@@ -43,6 +43,7 @@ class Profiles(NamedTuple):
 
 @jit
 def _at(nodes: Floats, terms: Floats, u: float) -> float:
+    """The value of Newton's polynomial."""
     value = 0.0
     for k in range(len(nodes) - 1, -1, -1):
         value = value * (u - nodes[k]) + terms[k]
@@ -52,14 +53,26 @@ def _at(nodes: Floats, terms: Floats, u: float) -> float:
 @jit
 def _fit(u: Floats, values: Floats, gap: int) -> tuple[Floats, Floats, float]:
     """Newton's polynomial through the points nearest to a gap, and its last two terms' size there."""
-    size, middle = min(ORDER, len(u)), 0.5 * (u[gap] + u[gap + 1])
-    nodes, terms, left, right = np.empty(size), np.empty(size), gap, gap + 1
+    size = min(ORDER, len(u))
+    middle = 0.5 * (u[gap] + u[gap + 1])
+    centre = middle * (
+        1.0 - 1e-9
+    )  # a tie goes to the point nearer 0, so that the two alleles are treated alike
+    nodes = np.empty(size)
+    terms = np.empty(size)
+    left = gap
+    right = gap + 1
     for k in range(size):
-        if right == len(u) or (left >= 0 and middle - u[left] <= u[right] - middle):
-            nodes[k], terms[k], left = u[left], values[left], left - 1
+        if right == len(u) or (left >= 0 and centre - u[left] <= u[right] - centre):
+            nodes[k] = u[left]
+            terms[k] = values[left]
+            left = left - 1
         else:
-            nodes[k], terms[k], right = u[right], values[right], right + 1
-    error, product = 0.0, 1.0
+            nodes[k] = u[right]
+            terms[k] = values[right]
+            right = right + 1
+    error = 0.0
+    product = 1.0
     for k in range(1, size):
         for j in range(size - 1, k - 1, -1):
             terms[j] = (terms[j] - terms[j - 1]) / (nodes[j] - nodes[j - k])
@@ -72,15 +85,21 @@ def _fit(u: Floats, values: Floats, gap: int) -> tuple[Floats, Floats, float]:
 @jit
 def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: float) -> tuple[float, float]:
     """The place and height of the maximum on a gap, with an arch of height `bulge` added."""
-    best, top, low, high, arch = left, -math.inf, left, right, 4.0 * bulge / (right - left) ** 2
-    for _ in range(4 if bulge else 9):
+    best = left
+    top = -math.inf
+    low = left
+    high = right
+    arch = 4.0 * bulge / (right - left) ** 2
+    for _ in range(4 if bulge else 9):  # each round narrows the range to a third
         step = (high - low) / 6.0
         for k in range(7):
             u = low + k * step
             value = _at(nodes, terms, u) + arch * (u - left) * (right - u)
             if value > top:
-                best, top = u, value
-        low, high = max(low, best - step), min(high, best + step)
+                best = u
+                top = value
+        low = max(low, best - step)
+        high = min(high, best + step)
         inward = best + 1e-6 * (left + right - 2.0 * best)
         if (
             best in (left, right)
@@ -93,7 +112,9 @@ def _summit(nodes: Floats, terms: Floats, left: float, right: float, bulge: floa
 @jit
 def _peak(u: Floats, values: Floats, search: Search, wanted: Floats) -> tuple[float, float]:
     """The place and height of the maximum. Gaps that could hide a higher one are marked in `wanted`."""
-    place, top, ceilings = u[np.argmax(values)], float(values.max()), np.full(len(wanted), -math.inf)
+    place = u[np.argmax(values)]
+    top = float(values.max())
+    ceilings = np.full(len(wanted), -math.inf)
     for gap in range(len(wanted)):
         if max(values[gap], values[gap + 1]) >= values.max() - search.drop:
             nodes, terms, error = _fit(u, values, gap)
@@ -102,7 +123,8 @@ def _peak(u: Floats, values: Floats, search: Search, wanted: Floats) -> tuple[fl
             if doubt:
                 ceilings[gap] = height
             elif height > top:
-                place, top = summit, height
+                place = summit
+                top = height
     for gap in range(len(wanted)):
         wanted[gap] = ceilings[gap] > top + 1e-9
     return place, top
@@ -118,7 +140,9 @@ def _end(u: Floats, values: Floats, cut: float, side: int, tolerance: float, wan
         return math.nan
     while values[inner] < cut:
         inner -= side
-    gap, inside, outside = min(inner, inner + side), u[inner], u[inner + side]
+    gap = min(inner, inner + side)
+    inside = u[inner]
+    outside = u[inner + side]
     nodes, terms, error = _fit(u, values, gap)
     if error > END_SLACK * tolerance:
         wanted[gap] = 1.0
@@ -134,26 +158,32 @@ def _advance(u: Floats, values: Floats, edge: float, search: Search, found: Floa
 
     A request is a point and the width of the gap that it would halve, or 2 for a step outwards.
     """
-    requests[:], drop = 0.0, search.drop
-    count, floor = 0, values.max() - drop - search.far
+    requests[:] = 0.0
+    drop = search.drop
+    count = 0
+    floor = values.max() - drop - search.far
     if u[0] > -edge and values[0] > floor:
-        requests[count, 0], requests[count, 1], count = max(u[0] - 1.0, -edge), 2.0, count + 1
+        requests[count, 0] = max(u[0] - 1.0, -edge)
+        requests[count, 1] = 2.0
+        count = count + 1
     if u[-1] < edge and values[-1] > floor:
-        requests[count, 0], requests[count, 1], count = min(u[-1] + 1.0, edge), 2.0, count + 1
+        requests[count, 0] = min(u[-1] + 1.0, edge)
+        requests[count, 1] = 2.0
+        count = count + 1
     if count:
         return
     wanted = np.zeros(len(u) - 1)
     found[0], found[3] = _peak(u, values, search, wanted)
     for end in (0, len(u) - 1):
         if abs(u[end]) == edge and values[end] >= found[3] - 0.2 * search.tolerance:
-            found[0], drop = u[end], search.edge_drop
-    found[1], found[2] = (
-        _end(u, values, found[3] - drop, -1, search.tolerance, wanted),
-        _end(u, values, found[3] - drop, 1, search.tolerance, wanted),
-    )
+            found[0] = u[end]
+            drop = search.edge_drop
+    found[1] = _end(u, values, found[3] - drop, -1, search.tolerance, wanted)
+    found[2] = _end(u, values, found[3] - drop, 1, search.tolerance, wanted)
     for gap in range(len(wanted)):
         if wanted[gap] and count < len(requests):
-            requests[count, 0], requests[count, 1] = 0.5 * (u[gap] + u[gap + 1]), u[gap + 1] - u[gap]
+            requests[count, 0] = 0.5 * (u[gap] + u[gap + 1])
+            requests[count, 1] = u[gap + 1] - u[gap]
             count += 1
 
 
@@ -174,20 +204,30 @@ def _advance_all(
 
 @jit
 def _insert(loci: Ints, new_u: Floats, new_values: Floats, u: Floats, values: Floats, sizes: Ints) -> None:
+    """Add a point to each of these curves, keeping its points in order."""
     for row, i in enumerate(loci):
         k = sizes[i]
         while k and u[i, k - 1] > new_u[row]:
-            u[i, k], values[i, k], k = u[i, k - 1], values[i, k - 1], k - 1
-        u[i, k], values[i, k] = new_u[row], new_values[row]
+            u[i, k] = u[i, k - 1]
+            values[i, k] = values[i, k - 1]
+            k = k - 1
+        u[i, k] = new_u[row]
+        values[i, k] = new_values[row]
         sizes[i] += 1
 
 
 def profile(curves: Curves, count: int, search: Search) -> Profiles:
     """Search each of `count` curves. One that gives NaN or an infinity anywhere is unresolved."""
-    search, edge = Search(*map(float, search)), math.asinh(search.limit / search.scale) / LOG_2
-    (u, values), sizes = np.zeros((2, count, MAX_POINTS)), np.zeros(count, np.int64)
-    found, requests = np.full((count, 4), np.nan), np.zeros((count, 4, 2))
-    failed, asking, points, null = np.zeros(count, bool), np.arange(count), np.zeros(count), np.empty(0)
+    edge = math.asinh(search.limit / search.scale) / LOG_2
+    search = Search(*map(float, search))
+    (u, values) = np.zeros((2, count, MAX_POINTS))
+    sizes = np.zeros(count, np.int64)
+    found = np.full((count, 4), np.nan)
+    requests = np.zeros((count, 4, 2))
+    failed = np.zeros(count, bool)
+    asking = np.arange(count)
+    points = np.zeros(count)
+    null = np.empty(0)
     while len(asking):
         new = curves(asking, search.scale * np.sinh(LOG_2 * points))
         null = null if len(null) else new
@@ -217,7 +257,8 @@ def by_sigma(at_one: Callable[[Ints, float], Floats]) -> Curves:
     """Curves from a function that gives several of them at one σ."""
 
     def curves(which: Ints, sigmas: Floats) -> Floats:
-        values, order = np.empty(len(which)), np.argsort(sigmas, kind="stable")
+        values = np.empty(len(which))
+        order = np.argsort(sigmas, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(sigmas[order])) + 1):
             values[group] = at_one(which[group], float(sigmas[group[0]]))
         return values

@@ -1,154 +1,104 @@
-"""The test of selection at each locus, and the simulations that calibrate it."""
+"""The test of selection at each locus in one population or its replicates, and its simulated trials."""
 
-import math
-import threading
-import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.first_pass.recursion import FirstPass, first_pass_for
-from pymc_wf.scanning.first_pass.simulation import SEED, Null, simulate
-from pymc_wf.scanning.first_pass.stages import Stages
-from pymc_wf.scanning.hypotheses.calibration import NEUTRAL_POOLING, Calibration, tilts
-from pymc_wf.scanning.hypotheses.maximum import TEST_COLUMNS, Columns, Estimates, with_ends
-from pymc_wf.scanning.hypotheses.profile import Search
-from pymc_wf.scanning.inputs.locus_model import BY_BAND, LocusModel, Spectrum, in_bands
-from pymc_wf.scanning.inputs.panel import OK, CellCounts, Panel
+from pymc_wf.scanning.first_pass.recipe import Recipe
+from pymc_wf.scanning.first_pass.simulation import Null, simulate
+from pymc_wf.scanning.hypotheses.findings import Findings, Trial
+from pymc_wf.scanning.hypotheses.maximum import GridMaxima
+from pymc_wf.scanning.hypotheses.profile import LOG_2, Search
+from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.locus_model import BY_BAND, Spectrum, in_bands
+from pymc_wf.scanning.inputs.panel import OK
 
-EVEN_IN_ANGLE = Spectrum(0.5)
-SIMULATED_CELLS = 2_000_000  # at a time
-
-_THREAD = threading.local()
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """How to make a first pass. It is sent with each task, and a worker keeps what it makes of it."""
-
-    panel: Panel
-    model: LocusModel
-    stages: Stages
-    least_size: int
-    name: uuid.UUID = field(default_factory=uuid.uuid4)
-
-    @staticmethod
-    def of(panel: Panel, model: LocusModel, typical: CellCounts) -> "Recipe":
-        """Most loci get the same grid, and so the same matrices."""
-        first_pass = first_pass_for(panel, model, typical)
-        sizes = first_pass.prepare(typical.spread(500)).sizes
-        return Recipe(panel, model, first_pass.stages, int(np.quantile(sizes, 0.9, method="lower")))
-
-    def first_pass(self) -> FirstPass:
-        kept = _THREAD.__dict__.setdefault("kept", {})
-        kept[self.name] = kept.pop(self.name, None) or FirstPass(
-            self.panel, self.model, self.stages, self.least_size
-        )
-        return kept[self.name]
-
-
-def keep_only(recipes: Sequence[Recipe]) -> None:
-    """Free this thread's other first passes."""
-    kept = _THREAD.__dict__.get("kept", {})
-    _THREAD.kept = {recipe.name: kept[recipe.name] for recipe in recipes if recipe.name in kept}
+EVEN_IN_ANGLE = Spectrum(0.5)  # so that the trials meet every band about as often
+TILTS = np.array([1.5, 2.0, 2.5, 3.0, 3.5])  # the sizes of σ simulated, as places on the search's lattice
+NEUTRAL_SHARE = 0.3  # of the trials; it bounds each one's weight
+NEUTRAL_TRIES = 2  # times as many are simulated if all are neutral, as few of those reach the tail
 
 
 @dataclass(frozen=True, eq=False)
 class SelectionTest:
     recipe: Recipe
     search: Search
-    calibration: Calibration | None = None
+    names = ("s",)
+    tested = ("s",)
 
     @property
     def recipes(self) -> list[Recipe]:
         return [self.recipe]
 
     @property
-    def columns(self) -> list[str]:
-        return [*with_ends("s"), *TEST_COLUMNS]
+    def reaches_tail(self) -> bool:
+        """Trials under selection are weighted by the likelihood, so it must be that of their own law."""
+        model = self.recipe.model
+        return model.alike(len(self.recipe.panel.pools)) and not model.first_date_overdispersion
 
     def screen(self, counts: CellCounts) -> np.ndarray:
         return self.recipe.panel.screen(counts, self.recipe.model.shared > 0)
 
-    def run(self, counts: CellCounts, redo_below: float) -> Columns:
-        """For loci that pass `screen`."""
-        fit = Estimates([(self.recipe.first_pass(), counts)], self.search)
+    def run(self, counts: CellCounts, redo_below: float) -> Findings:
+        fit = self._fit(counts)
         fit.redo(fit.chi_square_p(), redo_below)
-        p = fit.chi_square_p()
-        if self.calibration is not None:
-            p = self.calibration.p_values(p, self._bands(fit, counts))
-        return fit.estimate("s") | {"log_likelihood_ratio": fit.ratio(), "p_value": p, "status": fit.status()}
+        bands = self._bands(fit, counts)
+        return Findings({"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status())
 
-    def _one_start(self) -> bool:
-        return self.recipe.model.alike(len(self.recipe.panel.pools))
+    def _fit(self, counts: CellCounts) -> GridMaxima:
+        return GridMaxima([(self.recipe.first_pass(), counts)], self.search)
 
-    def _bands(self, fit: Estimates, counts: CellCounts) -> Floats:
+    def _bands(self, fit: GridMaxima, counts: CellCounts) -> Floats:
         """Each locus's share in each band: by its mean frequency, and by where it began if it is neutral."""
         by_mean = in_bands(counts.frequency())
-        if not self._one_start():
+        if not self.reaches_tail:
             return by_mean[None]
-        logs = (
-            self.recipe.first_pass()
-            .likelihoods(fit.loci[0], 0.0, BY_BAND)
-            .mixed(self.recipe.model.shared > 0)
+        neutral = self.recipe.first_pass().likelihoods(fit.loci[0], 0.0, BY_BAND)
+        return np.array([by_mean, special.softmax(neutral.mixed(self.recipe.model.shared > 0), axis=1)])
+
+    def tries(self, loci: int) -> Ints:
+        if not self.reaches_tail:
+            return np.array([NEUTRAL_TRIES * loci])
+        tilted = np.full(2 * len(TILTS), (1 - NEUTRAL_SHARE) / (2 * len(TILTS)))
+        return np.ceil(loci * np.r_[NEUTRAL_SHARE, tilted]).astype(np.int64)
+
+    def trial(self, null: Null, tries: Ints, rng: np.random.Generator) -> Trial | None:
+        if self.reaches_tail:
+            return self._tilted_trial(null, tries, rng)
+        counts = neutral_loci(self.recipe, null, tries[0], rng)
+        counts = counts[self.screen(counts) == OK]
+        if not len(counts):
+            return None
+        return Trial(self._fit(counts).chi_square_p(), in_bands(counts.frequency())[None])
+
+    def _tilted_trial(self, null: Null, tries: Ints, rng: np.random.Generator) -> Trial | None:
+        """Loci simulated under many σ, each weighted by its neutral likelihood over that of their mixture."""
+        model = replace(null.model(self.recipe.model), shared=float(self.recipe.model.shared > 0))
+        source = replace(self.recipe, model=model)
+        sizes = np.minimum(self.search.scale * np.sinh(LOG_2 * TILTS), self.search.limit)
+        sigmas = np.r_[0.0, sizes, -sizes]
+        counts = CellCounts.join(
+            [
+                simulate(rng, source, EVEN_IN_ANGLE, null.real(rng, loci), sigma)
+                for loci, sigma in zip(tries, sigmas, strict=True)
+            ]
         )
-        return np.array([by_mean, special.softmax(logs, axis=1)])
-
-    def _nominal(self, counts: CellCounts) -> Floats:
-        return Estimates([(self.recipe.first_pass(), counts)], self.search).chi_square_p()
-
-    def calibrated(self, null: Null) -> "SelectionTest":
-        """With a calibration from loci simulated under many σ, and weighted back to neutrality."""
-        if not self._one_start():
-            return replace(
-                self, calibration=neutral_calibration(self.recipe, null, self.screen, self._nominal)
-            )
-        recipe, rng, nominal, weights = self.recipe, np.random.default_rng(SEED), [], []
-        model = replace(null.model(recipe.model), shared=float(recipe.model.shared > 0))
-        start, (sigmas, tries) = EVEN_IN_ANGLE, tilts(self.search, null.loci)
-        for shares in batches(tries, recipe.panel):
-            cases = [(null.real(rng, share), sigma) for share, sigma in zip(shares, sigmas, strict=True)]
-            counts = CellCounts.join(
-                [simulate(rng, recipe.panel, model, recipe.stages, start, *case) for case in cases]
-            )
-            if not len(counts := counts[self.screen(counts) == OK]):
-                continue
-            fit = Estimates([(recipe.first_pass(), counts)], self.search)
-            truth, [loci] = recipe.first_pass().with_model(model), fit.loci
-            logs = np.hstack(
-                [truth.likelihoods(loci, sigma, [start]).mixed(model.shared) for sigma in sigmas]
-            )
-            proposed, by_mean = (
-                special.logsumexp(logs, b=tries, axis=1)[:, None],
-                in_bands(counts.frequency()),
-            )
-            by_start = np.exp(truth.likelihoods(loci, 0.0, BY_BAND).mixed(model.shared) - proposed)
-            by_start *= null.spectrum.heights or 1.0
-            weights.append([by_start.sum(axis=1, keepdims=True) * by_mean, by_start])
-            nominal.append(fit.chi_square_p())
-        return replace(self, calibration=Calibration.of(nominal, weights))
+        counts = counts[self.screen(counts) == OK]
+        if not len(counts):
+            return None
+        fit = self._fit(counts)
+        [loci] = fit.loci
+        truth = self.recipe.first_pass().with_model(model)
+        logs = [truth.likelihoods(loci, sigma, [EVEN_IN_ANGLE]).mixed(model.shared) for sigma in sigmas]
+        proposed = special.logsumexp(np.hstack(logs), b=tries, axis=1)[:, None]
+        by_start = np.exp(truth.likelihoods(loci, 0.0, BY_BAND).mixed(model.shared) - proposed)
+        by_start *= null.spectrum.heights or 1.0
+        by_mean = by_start.sum(axis=1, keepdims=True) * in_bands(counts.frequency())
+        return Trial(fit.chi_square_p(), np.array([by_mean, by_start]))
 
 
-def neutral_calibration(
-    recipe: Recipe,
-    null: Null,
-    screen: Callable[[CellCounts], np.ndarray],
-    p_values: Callable[[CellCounts], Floats],
-) -> Calibration | None:
-    """From neutral loci alone, for a test whose simulations have no likelihood to be weighted by."""
-    rng, model, nominal, weights = np.random.default_rng(SEED), null.model(recipe.model), [], []
-    for [share] in batches(np.array([2 * null.loci]), recipe.panel):
-        counts = simulate(rng, recipe.panel, model, recipe.stages, null.spectrum, null.real(rng, share), 0.0)
-        if len(counts := counts[screen(counts) == OK]):
-            nominal.append(p_values(counts))
-            weights.append(in_bands(counts.frequency())[None])
-    return Calibration.of(nominal, weights, NEUTRAL_POOLING)
-
-
-def batches(loci: Ints, panel: Panel) -> Ints:
-    """Numbers of loci to simulate, as the sum of rows that each fit in memory."""
-    count = math.ceil(loci.sum() * max(panel.pools.size, 64 * len(panel.pools)) / SIMULATED_CELLS)
-    return np.tile(-(-loci // count), (count, 1))
+def neutral_loci(recipe: Recipe, null: Null, loci: int, rng: np.random.Generator) -> CellCounts:
+    source = replace(recipe, model=null.model(recipe.model))
+    return simulate(rng, source, null.spectrum, null.real(rng, loci), 0.0)

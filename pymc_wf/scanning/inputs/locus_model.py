@@ -10,8 +10,8 @@ from pymc_wf.model.process import Floats, Ints, to_angles
 from pymc_wf.study.design import Design
 
 BANDS = np.linspace(0.0, np.pi / 2, 14)  # their centres, in the angle of the minor allele
-BAND_WIDTH = 0.08
-FLOW_STEPS = 8
+BAND_WIDTH = 0.08  # two thirds of their spacing, so that what is tabulated by band is smooth in the frequency
+FLOW_STEPS = 8  # of the midpoint rule under dominance, and more where selection is strong
 FIRST_OVERDISPERSION = 0.01  # where its estimation begins
 
 
@@ -33,7 +33,8 @@ class Spectrum:
 
     def weights(self, log_odds: Floats, spacing: Floats) -> Floats:
         """Quadrature weights for a grid from 0 to 1, from its inner nodes' log odds and their spacing."""
-        x, a = special.expit(log_odds), self.shape
+        x = special.expit(log_odds)
+        a = self.shape
         inner = spacing * np.exp(a * (2 * special.log_expit(log_odds) - log_odds) - special.betaln(a, a))
         # The trapezoid rule's leading errors at an end where the density is a power (Navot 1961).
         inner[[0, -1]] *= 1 - special.zeta(-2 * a - 1)
@@ -58,13 +59,15 @@ class LocusModel:
     strength: Floats  # (E,): the factor on σ
     eta: Floats  # its coefficients
     overdispersion: float = 0.0
+    first_date_overdispersion: float = 0.0  # more of it there, for the replicates' shared history since then
     shape: float = 1.0  # of the symmetric Beta law of the starting frequency
     shared: float = 0.0  # the prior probability that a locus's replicates had one founder
     divergence: float = 0.0  # the drift, in units of time at ρ = 1, from that founder to each first sample
 
     @staticmethod
     def of(design: Design, replicates: int, sex_linked: bool = False) -> "LocusModel":
-        population, options = design.population, design.options
+        population = design.population
+        options = design.options
         given = ARRAYS.coefficients(
             **design.process({"s": population.to_s(1.0), "Ne": population.Ne}, sex_linked)
         )
@@ -74,8 +77,15 @@ class LocusModel:
         spread = FIRST_OVERDISPERSION if options.estimates_overdispersion else float(options.overdispersion)
         return LocusModel(changes, rho[0], theta[0], strength, given.eta, spread, shared=shared)
 
+    def overdispersion_at(self, first_date: np.ndarray) -> Floats:
+        """That of samples which are, or are not, of the first date."""
+        return 1 - (1 - self.overdispersion) * (1 - self.first_date_overdispersion * first_date)
+
     def alike(self, replicates: int) -> bool:
-        """Whether one starting frequency describes nearly every locus. If not, less is assumed."""
+        """Whether one starting frequency describes nearly every locus. If not, less is assumed.
+
+        Past a divergence of 0.2, a rare allele is lost from most replicates before they are sampled.
+        """
         return replicates == 1 or (self.shared >= 0.9 and self.divergence < 0.2)
 
     def split(self, times: Floats) -> "LocusModel":
@@ -88,7 +98,8 @@ class LocusModel:
 
     def spans(self, begin: Floats | float, end: Floats | float) -> Floats:
         """The time (..., E) that passes in each epoch, negative if `end` comes first."""
-        low, high = np.append(-np.inf, self.changes), np.append(self.changes, np.inf)
+        low = np.append(-np.inf, self.changes)
+        high = np.append(self.changes, np.inf)
         return np.clip(np.asarray(end)[..., None], low, high) - np.clip(
             np.asarray(begin)[..., None], low, high
         )
@@ -98,7 +109,11 @@ class LocusModel:
         return self.spans(begin, end) @ (1 / self.rho)
 
     def standard_error(self, times: Floats, n: Ints) -> float:
-        """Roughly that of σ at a frequency of ½, for the sample sizes `n` (loci, replicates, times)."""
+        """Roughly that of σ at a frequency of ½, for the sample sizes `n` (loci, replicates, times).
+
+        Over a time t selection moves the angle by σt/4. A slope through n calls that are spread evenly in
+        time has a variance of 12/n over that time, and 4/n if they lie at the ends; 6/n is between them.
+        """
         noise = 6.0 / np.median(n.sum(axis=(1, 2))) + self.drift(times[0], times[-1]) / n.shape[1]
         return float(4.0 * np.sqrt(noise) / (self.spans(times[0], times[-1]) @ self.strength))
 

@@ -1,5 +1,6 @@
 """A table, a file or a stream of loci, cut into parts to scan one by one, and sampled to learn from."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -19,8 +20,10 @@ Data: TypeAlias = pd.DataFrame | Iterable[Block]
 Part = Iterable[Block]  # a range of a file, or blocks in memory; either can be sent to a worker
 
 LOCUS_COLUMNS = ("locus", "chrom", "pos", "allele", "other_allele", "filter")
-PART_CELLS = 3_000_000  # loci × samples
-MIN_RANGES = 8
+PART_CELLS = 3_000_000  # loci × samples, which take about 50 MB as counts
+IDS = ("sample", "id", "individual")  # a table's column that names its samples
+SPARSEST = 20  # the most samples in a table, over those of its average locus
+MIN_RANGES = 8  # in a file, for its last to be spared from the sample
 MAX_PLACES = 200  # in a file, from which loci are sampled
 
 
@@ -33,29 +36,27 @@ class Parts:
         self.total: int | None = None
         if isinstance(data, pd.DataFrame):
             data = _TidyBlocks.of(tidy(data, options, keep_invalid=True), options)
-            self.samples, self.total, self.has_likelihoods = (
-                data.samples,
-                len(data.loci),
-                len(data.values) > 2,
-            )
+            self.samples = data.samples
+            self.total = len(data.loci)
+            self.has_likelihoods = len(data.values) > 2
         elif isinstance(data, Source):
             data.check_series([name for name in (options.by, options.pool_size) if isinstance(name, str)])
-            self.samples, self.has_likelihoods = data.samples, getattr(data, "likelihoods", False)
+            self.samples = data.samples
+            self.has_likelihoods = getattr(data, "likelihoods", False)
         else:
             first = next(blocks := iter(data), None) if isinstance(data, Iterable) else None
             if not isinstance(first, Block):
                 raise ValueError(
                     f"data is {data!r:.80}, with no loci; give a table, or a stream not yet used up."
                 )
-            self.samples, data = first.samples, chain([first], blocks) if blocks is data else data
+            self.samples = first.samples
+            data = chain([first], blocks) if blocks is data else data
             self.has_likelihoods = first.likelihoods is not None
         self.blocks: Iterable[Block] = data
         self.size = min(size, max(PART_CELLS // len(self.samples), 1))
         self.ranges = data.ranges(self.size) if isinstance(data, Source) else []
-        if (
-            self.ranges and self.ranges[0].records is None
-        ):  # a compressed file can only be read from its start
-            self.ranges = []
+        if self.ranges and self.ranges[0].records is None:
+            self.ranges = []  # a compressed file can only be read from its start
         if self.ranges:
             self.total = sum(part.records or 0 for part in self.ranges)
 
@@ -72,8 +73,10 @@ class Parts:
                     piece = block.take(slice(low, low + self.size))
                     if held + len(piece.n) > self.size:
                         yield part
-                        part, held = [], 0
-                    part, held = [*part, piece], held + len(piece.n)
+                        part = []
+                        held = 0
+                    part = [*part, piece]
+                    held = held + len(piece.n)
         except ValueError as fault:
             yield _Faulty(part, fault)
         else:
@@ -97,16 +100,19 @@ class Parts:
             each = -(-loci // len(places))
             return [block for part in places for block in _head(part.blocks(min(each, 2000)), each, faults)]
         if isinstance(self.blocks, Iterator):
-            known, head = len(faults), _head(self._checked(self.blocks), loci, faults)
+            known = len(faults)
+            head = _head(self._checked(self.blocks), loci, faults)
             self.blocks = chain(head, _Faulty([], faults[-1]) if len(faults) > known else self.blocks)
             return head
         kept: list[Block] = []
-        every, seen = 1, 0
+        every = 1
+        seen = 0
         for block in _until_fault(self._checked(self.blocks), faults):
             kept.append(block.take(np.arange(-seen % every, len(block.n), every)))
             seen += len(block.n)
             while seen > 1.5 * loci * every:
-                kept, every = [joined(kept).take(slice(None, None, 2))], 2 * every
+                kept = [joined(kept).take(slice(None, None, 2))]
+                every = 2 * every
         return kept
 
 
@@ -115,6 +121,19 @@ def read_part(part: Part) -> tuple[Block | None, ValueError | None]:
     faults: list[ValueError] = []
     blocks = list(_until_fault(part, faults))
     return joined(blocks) if blocks else None, faults[0] if faults else None
+
+
+def digest(*blocks: Block | None, samples: pd.DataFrame | None = None) -> str:
+    """A short hash of these loci, and of the table of samples if it is given."""
+    made = hashlib.sha256(b"" if samples is None else samples.to_csv().encode())
+    for block in filter(None, blocks):
+        made.update(
+            pd.util.hash_pandas_object(block.loci, index=False, categorize=False).to_numpy().tobytes()
+        )
+        for values in (block.n, block.count, block.likelihoods):
+            if values is not None:
+                made.update(np.ascontiguousarray(values).data)
+    return made.hexdigest()[:16]
 
 
 def _until_fault(blocks: Iterable[Block], faults: list[ValueError]) -> Iterator[Block]:
@@ -170,15 +189,22 @@ class _TidyBlocks:
             "pool_size",
             "reads",
             "sex",
+            "batch",
             *ERROR_ROLES,
             options.by,
             options.pool_size,
         )
         described = table[[name for name in table if name in wanted or name.startswith("ancestry_")]]
         locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]
+        # An id tells people of one date apart from locus to locus, unless it only numbers the rows.
+        for name in filter(table.__contains__, IDS):
+            if table[name].nunique() <= SPARSEST * len(table) / (locus.max() + 1):
+                described = described.assign(sample=table[name])
+                break
         kind = described.groupby(list(described), dropna=False, sort=False).ngroup().to_numpy()
         repeat = pd.Series(kind).groupby(locus * (kind.max() + 1) + kind).cumcount().to_numpy()
-        sample, order = pd.factorize(repeat * (kind.max() + 1) + kind)[0], np.argsort(locus, kind="stable")
+        sample = pd.factorize(repeat * (kind.max() + 1) + kind)[0]
+        order = np.argsort(locus, kind="stable")
         loci = table[[name for name in (*LOCUS_COLUMNS, "inheritance") if name in table]][
             ~pd.Index(locus).duplicated()
         ]
@@ -189,10 +215,8 @@ class _TidyBlocks:
     def __iter__(self) -> Iterator[Block]:
         size = max(PART_CELLS // len(self.samples), 1)
         for low in range(0, len(self.loci), size):
-            rows, loci = (
-                slice(*np.searchsorted(self.locus, [low, low + size])),
-                self.loci.iloc[low : low + size],
-            )
+            rows = slice(*np.searchsorted(self.locus, [low, low + size]))
+            loci = self.loci.iloc[low : low + size]
             cells = np.zeros((len(self.values), len(loci), len(self.samples)))
             cells[:, self.locus[rows] - low, self.sample[rows]] = self.values[:, rows]
             likelihoods = np.moveaxis(cells[2:], 0, 2) if len(cells) > 2 else None

@@ -11,12 +11,12 @@ import numpy as np
 
 from pymc_wf._numba import jit
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.first_pass.grid import NEGLIGIBLE
+from pymc_wf.scanning.quick_math import NEGLIGIBLE
 
 WORTH = 3  # its place on the last axis
 READ_ERROR = 0.01  # assumed where the likelihoods do not show it, in judging a depth
 MAX_DEPTH = 20  # beyond which more reads change nothing
-FLOOR = np.float32(NEGLIGIBLE)
+FLOOR = np.float32(NEGLIGIBLE)  # added to a chance, so that its logarithm is finite
 
 
 @jit
@@ -30,14 +30,20 @@ def as_reads(n: Ints, likelihoods: np.ndarray, samples: Ints) -> np.ndarray:
     power = -math.log(2) / math.log(4 * READ_ERROR * (1 - READ_ERROR))
     for i in range(len(n)):
         for j, own in enumerate(samples):
-            a, b, c = likelihoods[i, own, 0], likelihoods[i, own, 1], likelihoods[i, own, 2]
+            a = likelihoods[i, own, 0]
+            b = likelihoods[i, own, 1]
+            c = likelihoods[i, own, 2]
             if n[i, j] <= 0 or a != a:
                 continue
             if n[i, j] == 1:
-                b, c, missed = np.float32(0.5) * (a + b), b, 0.5
+                missed = 0.5
+                c = b
+                b = np.float32(0.5) * (a + b)
             else:
                 missed = b / max(a, c) if b < max(a, c) else (a * c / (b * b)) ** power
-            reads[i, j, 0], reads[i, j, 1], reads[i, j, 2] = a, b, c
+            reads[i, j, 0] = a
+            reads[i, j, 1] = b
+            reads[i, j, 2] = c
             reads[i, j, WORTH] = 2 / (1 + 2 * min(missed, 0.5))
     return reads
 
@@ -63,17 +69,22 @@ def expected_copies(n: Ints, found: Ints, reads: np.ndarray) -> Floats:
     """Each cell's copies (loci, cells) at its locus's likeliest frequency, which is then their mean."""
     copies = found.astype(np.float64)
     for i in range(len(n)):
-        low, high, p = 0.0, 1.0, (found[i].sum() + 0.5) / (abs(n[i].sum()) + 1.0)
+        low = 0.0
+        high = 1.0
+        p = (found[i].sum() + 0.5) / (abs(n[i].sum()) + 1.0)
         for _ in range(30):  # Newton's method, kept within a bracket
             score = bend = 0.0
             for j in range(n.shape[1]):
                 if reads[i, j, WORTH] > 0:
                     _, slope, own = chance_of(reads[i, j, 0], reads[i, j, 1], reads[i, j, 2], p)
                     copies[i, j] = min(max(n[i, j] * p + p * (1.0 - p) * slope, 0.0), n[i, j])
-                    score, bend = score + slope, bend + own
+                    score = score + slope
+                    bend = bend + own
                 elif n[i, j] > 0:
-                    ours, others = found[i, j] / p, (n[i, j] - found[i, j]) / (1.0 - p)
-                    score, bend = score + ours - others, bend + ours / p + others / (1.0 - p)
+                    ours = found[i, j] / p
+                    others = (n[i, j] - found[i, j]) / (1.0 - p)
+                    score = score + ours - others
+                    bend = bend + ours / p + others / (1.0 - p)
             low, high = (p, high) if score > 0 else (low, p)
             step = score / (abs(bend) + 1e-200)
             if not low < p + step < high:
@@ -84,18 +95,32 @@ def expected_copies(n: Ints, found: Ints, reads: np.ndarray) -> Floats:
     return copies
 
 
+def sequence(
+    rng: np.random.Generator, depth: Ints, error: Floats | float, share: Floats
+) -> tuple[Ints, Floats]:
+    """So many reads of people in whom the allele has this `share` of the chromosomes, each wrong by `error`.
+
+    It gives the reads that show the allele, and the likelihoods (..., 3) of a share of 0, ½ and 1, with a
+    maximum of 1.
+    """
+    showing = rng.binomial(depth, error + (1 - 2 * error) * share)
+    others = depth - showing
+    right = np.log1p(-error)
+    wrong = np.log(error)
+    logs = np.stack(
+        [showing * wrong + others * right, -math.log(2) * depth, showing * right + others * wrong], axis=-1
+    )
+    return showing, np.exp(logs - logs.max(axis=-1, keepdims=True))
+
+
 def draw_reads(rng: np.random.Generator, like: np.ndarray, n: Ints, copies: Ints) -> np.ndarray:
     """Reads of people with so many `copies`, about as many and as good as those that they are `like`."""
-    reads, read = np.zeros_like(like), like[..., WORTH] > 0
+    reads = np.zeros_like(like)
+    read = like[..., WORTH] > 0
     a, b, c, worth = like[read].T
-    depth = np.rint(-np.log2(np.maximum(1 / worth - 0.5, 2.0**-MAX_DEPTH))).clip(1)
+    depth = np.rint(-np.log2(np.maximum(1 / worth - 0.5, 2.0**-MAX_DEPTH))).clip(1)  # inverts `as_reads`
     odds = (np.minimum(a, c) / (np.maximum(a, c) + FLOOR)) ** (1 / depth)  # of an error, if all reads agree
     odds = np.where(b < np.maximum(a, c), odds, READ_ERROR).clip(1e-6, 0.9)
-    error = odds / (1 + odds)
-    showing = rng.binomial(depth.astype(np.int64), error + (1 - 2 * error) * copies[read] / n[read])
-    right, wrong, others = np.log1p(-error), np.log(error), depth - showing
-    logs = np.stack(
-        [showing * wrong + others * right, -math.log(2) * depth, showing * right + others * wrong]
-    )
-    reads[read] = np.column_stack([*np.exp(logs - logs.max(axis=0)), worth])
+    _, likelihoods = sequence(rng, depth.astype(np.int64), odds / (1 + odds), copies[read] / n[read])
+    reads[read] = np.column_stack([likelihoods, worth])
     return reads

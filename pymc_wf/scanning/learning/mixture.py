@@ -5,7 +5,7 @@ from scipy import linalg, optimize
 
 from pymc_wf.model.process import Floats
 
-MAX_ROUNDS = 30
+MAX_ROUNDS = 30  # Newton's method settles in about ten
 
 
 def fit_shares(logs: Floats) -> Floats:
@@ -17,7 +17,8 @@ def fit_shares(logs: Floats) -> Floats:
         return float(np.log(density @ trial + 1e-300).sum() - len(logs) * trial.sum())
 
     for _ in range(MAX_ROUNDS):
-        scores, before = density / (density @ shares)[:, None], gain(shares)
+        scores = density / (density @ shares)[:, None]
+        before = gain(shares)
         shares_then = bounded_step(shares, scores.sum(axis=0) - len(logs), scores.T @ scores)
         # Stopping short of the full step keeps every observation possible.
         trials = (shares + 0.999 * 0.5**halvings * (shares_then - shares) for halvings in range(12))

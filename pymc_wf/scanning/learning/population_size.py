@@ -10,14 +10,18 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pymc_wf.model import checks
+from pymc_wf.model.process import Floats
 from pymc_wf.readers.sheets.sheet import log
+from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK
 from pymc_wf.scanning.inputs.parts import Data
-from pymc_wf.scanning.learning.drift import COMMON, MIN_LOCI, Drift, fit_drift
-from pymc_wf.scanning.learning.structured_drift import fit_admixed_drift
+from pymc_wf.scanning.learning.drift import COMMON, MIN_LOCI, Drift, DriftLikelihood, Unknowns, fit_drift
+from pymc_wf.scanning.learning.structured_drift import StructuredDrift, fit_structured_drift
 from pymc_wf.scanning.learning.survey import Survey, scan_options
+from pymc_wf.scanning.tasks import Workers
 
-MAX_PERIODS = 20
+MAX_PERIODS = 20  # each costs two likelihoods of every locus, in every round
+NO_CHANGES = np.empty(0)
 PER = ("replicate", "chromosome")
 
 
@@ -37,12 +41,12 @@ class SizeEstimate:
         As given, or as estimated with the size.
     """
 
-    Ne: Any
-    low: Any
-    high: Any
-    loci: Any
+    Ne: float | pd.Series
+    low: float | pd.Series
+    high: float | pd.Series
+    loci: int | pd.Series
     history: pd.DataFrame | None = None
-    overdispersion: Any = 0.0
+    overdispersion: float | pd.Series = 0.0
 
     def __repr__(self) -> str:
         if np.ndim(self.Ne):
@@ -110,27 +114,34 @@ def estimate_ne(
     )
 
 
-def measure_drift(survey: Survey, level: float = 0.95, changes: Sequence[float] = ()) -> Drift:
-    """The factor on the drift of the survey's model, in each period between these times."""
-    model, options = survey.model().split(np.asarray(changes, float)), survey.design.options
-    periods = np.searchsorted(changes, [*model.changes, np.inf])
-    founder = options.founder == "auto" and len(survey.panel.pools) > 1
-    if survey.panel.ancestry is not None:
-        return fit_admixed_drift(survey.panel, model, survey.counts, periods, level)
-    return fit_drift(
-        survey.panel,
-        model,
-        survey.counts,
-        periods,
-        level,
-        founder=founder,
-        overdispersion=options.estimates_overdispersion,
+def measure_drift(
+    survey: Survey, model: LocusModel, workers: Workers, level: float = 0.95, changes: Floats = NO_CHANGES
+) -> Drift:
+    """The factor on the model's drift, in each period between these times."""
+    model = model.split(changes)
+    unknowns = Unknowns(
+        periods=np.searchsorted(changes, [*model.changes, np.inf]),
+        founder=survey.options.founder == "auto" and len(survey.panel.pools) > 1,
+        overdispersion=survey.options.estimates_overdispersion,
     )
+    fit = fit_structured_drift if survey.panel.structured else fit_drift
+    return fit(survey.panel, model, survey.counts, unknowns, level, workers)
 
 
-def estimate_of(survey: Survey, drift: Drift, changes: Sequence[float] = ()) -> SizeEstimate:
+def periods_differ(
+    survey: Survey, model: LocusModel, changes: Floats, factor: float, workers: Workers
+) -> bool:
+    """Whether the loci reject one `factor` on the model's drift, for all the periods between these times."""
+    model = model.split(changes)
+    unknowns = Unknowns(np.searchsorted(changes, [*model.changes, np.inf]))
+    kind = StructuredDrift if survey.panel.structured else DriftLikelihood
+    return kind.of(survey.panel, model, survey.counts, unknowns, workers).periods_differ(factor)
+
+
+def estimate_of(survey: Survey, drift: Drift, changes: Floats = NO_CHANGES) -> SizeEstimate:
     """The sizes that give this drift. Under a `history` they are harmonic means."""
-    design, (first, last) = survey.design, survey.panel.times[[0, -1]]
+    design = survey.design
+    (first, last) = survey.panel.times[[0, -1]]
     assumed = design.population.Ne * (last - first) / survey.model(False).drift(first, last)
     with np.errstate(divide="ignore"):
         sizes = assumed / np.array([drift.factor, drift.high, drift.low])
@@ -143,7 +154,8 @@ def estimate_of(survey: Survey, drift: Drift, changes: Sequence[float] = ()) -> 
 
 
 def _by_period(survey: Survey, periods: Sequence[float], level: float) -> SizeEstimate:
-    design, (first, last) = survey.design, survey.panel.times[[0, -1]]
+    design = survey.design
+    (first, last) = survey.panel.times[[0, -1]]
     if not len(survey.counts):
         raise ValueError("No locus varies and is called at two dates, so the data say nothing of Ne.")
     changes = np.unique(design.to_time(checks.finite("periods", periods)))
@@ -152,10 +164,10 @@ def _by_period(survey: Survey, periods: Sequence[float], level: float) -> SizeEs
             f"`periods` is {periods!r:.80}; give fewer than {MAX_PERIODS} dates between "
             f"{design.dates[0]:g} and {design.dates[-1]:g}."
         )
-    return estimate_of(survey, measure_drift(survey, level, changes.tolist()), changes.tolist())
+    return estimate_of(survey, measure_drift(survey, survey.model(), Workers(), level, changes), changes)
 
 
-def _subsets(survey: Survey, per: str) -> dict[Any, Survey]:
+def _subsets(survey: Survey, per: str) -> dict[object, Survey]:
     if per == "chromosome":
         if (survey.chrom == "").all():
             raise ValueError("`per` is chromosome, but the loci have no `chrom`; add that column.")

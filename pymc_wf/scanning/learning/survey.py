@@ -1,5 +1,6 @@
 """A study as `scan` and `estimate_ne` both begin it: its design, its panel, and a sample of its loci."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,34 +10,40 @@ import pandas as pd
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model.units import Population
 from pymc_wf.readers.blocks import Block
+from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
-from pymc_wf.scanning.inputs.panel import OK, CellCounts, Panel
-from pymc_wf.scanning.inputs.parts import Data, Parts
-from pymc_wf.study import refusals
+from pymc_wf.scanning.inputs.panel import OK, Panel
+from pymc_wf.scanning.inputs.parts import PART_CELLS, Data, Parts, digest
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
 from pymc_wf.study.design import Design
 from pymc_wf.study.options import Options
 
 REFERENCE_SIZE = 10_000  # sets the units while Ne is unknown
+# The sample of loci is as large as fits in a few hundred megabytes: both as cells, and as it is read.
 SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
+READ_CELLS = 120_000_000  # loci × samples
 SAMPLE_LOCI = 3_000, 60_000  # but within these
 ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between ancestries hide most of the drift
-ENOUGH_AUTOSOMAL = 1000
-ONE_REGION = 3_000_000  # base pairs
+PEOPLE_CELLS = 60_000_000  # loci × samples that are kept apart to learn axes from, at two bytes each
+MIN_PEOPLE = 30  # fewer samples show no axes
+SLIGHT_MUTATION = 1e-3  # its change in a frequency over the series, which the Laplace fit may ignore
+ENOUGH_AUTOSOMAL = 1000  # loci, to learn from them alone
+ONE_REGION = 3_000_000  # base pairs, which one sweep can span
+GENOME = 20_000_000  # base pairs, whose two halves no sweep or inversion joins
 
 
 def scan_options(population: Population | None, model: dict[str, Any]) -> Options:
     if population is not None and not isinstance(population, Population):
         raise TypeError(f"population is {population!r:.80}; give wf.Population(Ne, generation_time=...).")
     options = Options(**({} if population is None else vars(population)), **model)
-    refusals.SCAN.check(options)
-    refusals.MODEL.check(options)
+    options.require_scannable()
     return options
 
 
 def classify(block: Block, options: Options) -> tuple[np.ndarray, np.ndarray]:
     """Whether each locus is sex-linked, and "ok" or the reason why its chromosome cannot be modelled."""
-    kinds, status = inheritance(block.loci, options), np.full(len(block.n), OK, object)
+    kinds = inheritance(block.loci, options)
+    status = np.full(len(block.n), OK, object)
     if len(rows := np.flatnonzero(kinds != "")):
         unsexed = (block.samples["sex"].fillna("") == "").to_numpy() if "sex" in block.samples else True
         doubled = ((block.n[rows] == 2) & unsexed).any(axis=1) & (block.n[rows].max(axis=1) <= 2)
@@ -56,6 +63,33 @@ def _extent(blocks: list[Block]) -> float:
     return float(loci["pos"].max() - loci["pos"].min()) if one else np.inf
 
 
+def _sample_size(panel: Panel, options: Options) -> int:
+    loci = min(SAMPLE_CELLS // (panel.pools.size * (1 + panel.has_reads)), SAMPLE_LOCI[1])
+    if panel.ancestry is not None and not panel.has_reads and not _gives_size(options):
+        loci *= ADMIXED_SAMPLE
+    return max(min(loci, READ_CELLS // len(panel.cells)), SAMPLE_LOCI[0])
+
+
+def _usable(
+    blocks: list[Block], panel: Panel, options: Options, packed: bool
+) -> tuple[CellCounts, np.ndarray, np.ndarray]:
+    """The counts of the loci that can be tested, their chromosomes, and whether they are sex-linked."""
+    empty = np.zeros((0, len(panel.cells)))
+    pieces = []
+    chroms = [np.empty(0, object)]
+    linked = [np.empty(0, bool)]
+    size = max(PART_CELLS // len(panel.cells), 1)
+    for block in (own.take(slice(low, low + size)) for own in blocks for low in range(0, len(own.n), size)):
+        counts = panel.arrange(block.n, block.count, block.likelihoods)
+        sex_linked, status = classify(block, options)
+        usable = (status == OK) & (panel.screen(counts, options.founder != "separate") == OK)
+        pieces.append(counts[usable].packed() if packed else counts[usable])
+        chroms.append(np.asarray(block.loci.get("chrom", np.full(len(usable), "")), object)[usable])
+        linked.append(sex_linked[usable])
+    counts = CellCounts.join(pieces or [panel.arrange(empty, empty)])
+    return counts, np.concatenate(chroms), np.concatenate(linked)
+
+
 @dataclass(frozen=True)
 class Survey:
     parts: Parts
@@ -66,31 +100,70 @@ class Survey:
     sex_linked: np.ndarray
     faults: list[ValueError]  # met in reading them
     extent: float  # the base pairs that they span, or inf if that is not known
+    digest: str  # of the samples and the sampled loci, and so of all that is learned from
+    people: "Survey | None" = None  # the same with a slot for each sample, if they could have axes
 
     @staticmethod
-    def of(data: Data, options: Options, part_size: int = 25_000) -> "Survey":
+    def of(data: Data, options: Options, part_size: int = 25_000, with_people: bool = False) -> "Survey":
         parts = Parts(data, options, part_size)
         design = Design(options, parts.samples, None if options.Ne is not None else REFERENCE_SIZE)
         panel = Panel.of(parts.samples, design, parts.has_likelihoods)
         if options.Ne is not None:
             check_span(panel.times)
         faults: list[ValueError] = []
-        empty, cells = np.zeros((0, len(parts.samples))), panel.pools.size * (1 + panel.has_reads)
-        pieces, chroms, linked = [panel.arrange(empty, empty)], [np.empty(0, object)], [np.empty(0, bool)]
-        large = panel.ancestry is not None and not panel.has_reads and not _gives_size(options)
-        loci = int(np.clip(SAMPLE_CELLS // cells, *SAMPLE_LOCI)) * (ADMIXED_SAMPLE if large else 1)
-        blocks = parts.sample(loci, faults)
-        for block in blocks:
-            counts = panel.arrange(block.n, block.count, block.likelihoods)
-            sex_linked, status = classify(block, options)
-            usable = (status == OK) & (panel.screen(counts, options.founder != "separate") == OK)
-            pieces.append(counts[usable].packed() if large else counts[usable])
-            chroms.append(np.asarray(block.loci.get("chrom", np.full(len(usable), "")), object)[usable])
-            linked.append(sex_linked[usable])
-        sampled = CellCounts.join(pieces[1:] or pieces), np.concatenate(chroms), np.concatenate(linked)
-        if options.estimates_overdispersion and sampled[0].n.max(initial=0) == 1:
+        blocks = parts.sample(_sample_size(panel, options), faults)
+        survey = Survey(
+            parts,
+            design,
+            panel,
+            *_usable(blocks, panel, options, packed=panel.structured),
+            faults,
+            _extent(blocks),
+            digest(*blocks, samples=parts.samples),
+        )
+        if options.estimates_overdispersion and survey.counts.n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
-        return Survey(parts, design, panel, *sampled, faults, _extent(blocks))
+        if not (with_people and survey._could_have_axes()):
+            return survey
+        apart = Panel.of(parts.samples, design, parts.has_likelihoods, each_sample=True)
+        if len(apart.times) == len(panel.times):
+            return replace(survey, people=survey)
+        every = math.ceil(sum(block.n.size for block in blocks) / PEOPLE_CELLS)
+        thinned = [block.take(slice(None, None, every)) for block in blocks]
+        counts, chrom, sex_linked = _usable(thinned, apart, options, packed=True)
+        return replace(
+            survey, people=replace(survey, panel=apart, counts=counts, chrom=chrom, sex_linked=sex_linked)
+        )
+
+    def _could_have_axes(self) -> bool:
+        """Only the Laplace fit has them, and it takes one population whose calls are independent."""
+        model = self.model()
+        mutation = model.spans(*self.panel.times[[0, -1]]) @ model.theta.max(axis=1) / 2
+        correlated = self.panel.pools.any() or model.overdispersion
+        many = (self.panel.cells >= 0).sum() >= MIN_PEOPLE
+        return bool(many and len(self.panel.pools) == 1 and not correlated and mutation < SLIGHT_MUTATION)
+
+    def with_axes(self, axes: list[list[float]] | None) -> "Survey":
+        if axes is None:
+            return self
+        assert self.people is not None
+        return replace(self.people, panel=replace(self.people.panel, axes=np.array(axes)))
+
+    def with_one_base(self) -> "Survey":
+        panel, counts = self.panel.with_one_base(self.counts)
+        return replace(self, panel=panel, counts=counts)
+
+    @property
+    def options(self) -> Options:
+        return self.design.options
+
+    @property
+    def population(self) -> Population:
+        return self.design.population
+
+    @property
+    def spans_genome(self) -> bool:
+        return self.extent >= GENOME
 
     def one_region(self) -> str:
         """A warning, if the loci are so close that one sweep could move them all."""

@@ -1,8 +1,9 @@
 """The most probable frequency paths of several ancestries at one locus, and the likelihood near them.
 
 From knot to knot selection moves each ancestry's log odds, and drift adds a Gaussian step of variance
-Δ/(x(1−x)), with x from the paths fitted under free selection. The unknowns are the log odds, knot by knot,
-and then σ.
+Δ/(x(1−x)), with x from the paths fitted under free selection. The unknowns are the log odds, knot by knot;
+then the effects of any axes and covariates, each with a standard normal prior; and then σ. People of one
+population are the case of one ancestry.
 """
 
 import math
@@ -17,12 +18,16 @@ from pymc_wf.scanning.structure.calls import CallTerms, Parabola, People, calls_
 # Standard deviations of the normal prior on the log odds at the middle knot: of a part that the ancestries
 # share, and of each one's own. Where an ancestry is seen only early or late, a narrow prior says something of
 # σ. That steadies the estimate, but it would make p-values cautious, so the test takes a wide one.
-SHARED_SD, OWN_SD, OWN_SD_IN_TEST = 10.0, 3.0, 10.0
-MAX_STEP = 3.0  # in any log odds
-MAX_ITERATIONS = 60
+SHARED_SD = 10.0
+OWN_SD = 3.0
+OWN_SD_IN_TEST = 10.0
+# In any log odds or effect: a longer step of Fisher scoring can overshoot where an allele is rare.
+MAX_STEP = 3.0
+MAX_ITERATIONS = 60  # halved steps included; most loci take under five
 TOLERANCE = 1e-3  # on the gain that a further step promises; most of that gain is then allowed for
-END_TOLERANCE, ROUGH_TOLERANCE = 0.02, 0.3
-REWEIGHINGS = 3
+END_TOLERANCE = 0.02  # the same where the height only places an interval's end
+ROUGH_TOLERANCE = 0.3  # and where the paths only set the steps' law
+REWEIGHINGS = 3  # of the steps' law from the fitted paths
 FIXED = 1e-7  # a prior this much narrower than the limit holds σ fixed
 
 
@@ -34,7 +39,7 @@ class KnotLayout(NamedTuple):
     limit: float  # on |σ|
 
 
-class AdmixedLocus(NamedTuple):
+class StructuredLocus(NamedTuple):
     calls: CallTerms
     precision: Floats  # (knots − 1, ancestries): of each step
     speed: Floats  # (knots − 1, ancestries): each step's mean at σ = 1
@@ -48,9 +53,10 @@ class Summit(NamedTuple):
 
 
 @jit
-def _weigh(layout: KnotLayout, locus: AdmixedLocus, state: Floats) -> None:
+def _weigh(layout: KnotLayout, locus: StructuredLocus, state: Floats) -> None:
     """Set the steps' law from the paths. A rare allele's variance is capped, at 4 over the whole series."""
-    width, least = locus.speed.shape[1], min(layout.drifts.sum() / 4, 0.1)
+    width = locus.speed.shape[1]
+    least = min(layout.drifts.sum() / 4, 0.1)
     for j in range(len(layout.drifts)):
         for k in range(width):
             x = 1.0 / (1.0 + math.exp(-0.5 * (state[j * width + k] + state[(j + 1) * width + k])))
@@ -60,13 +66,20 @@ def _weigh(layout: KnotLayout, locus: AdmixedLocus, state: Floats) -> None:
 
 @jit_leaf
 def _prior(
-    locus: AdmixedLocus, state: Floats, mean: float, sd: float, gradient: Floats, information: Floats
+    locus: StructuredLocus, state: Floats, mean: float, sd: float, gradient: Floats, information: Floats
 ) -> float:
     """The log density of the paths and of σ ~ Normal(mean, sd), but for constants; adds to its parabola."""
-    (steps, width), last = locus.speed.shape, len(state) - 1
-    gradient[last], information[last, last] = (mean - state[last]) / sd**2, 1.0 / sd**2
+    (steps, width) = locus.speed.shape
+    last = len(state) - 1
+    gradient[last] = (mean - state[last]) / sd**2
+    information[last, last] = 1.0 / sd**2
     total = -0.5 * ((state[last] - mean) / sd) ** 2
-    middle, pooling = steps // 2 * width, SHARED_SD**2 / (locus.own_sd**2 + width * SHARED_SD**2)
+    for effect in range((steps + 1) * width, last):
+        total -= 0.5 * state[effect] ** 2
+        gradient[effect] -= state[effect]
+        information[effect, effect] += 1.0
+    middle = steps // 2 * width
+    pooling = SHARED_SD**2 / (locus.own_sd**2 + width * SHARED_SD**2)
     for k in range(width):
         for m in range(width):
             precision = ((k == m) - pooling) / locus.own_sd**2
@@ -74,8 +87,10 @@ def _prior(
             gradient[middle + k] -= precision * state[middle + m]
             information[middle + k, middle + m] += precision
         for j in range(steps):
-            a, b = j * width + k, (j + 1) * width + k
-            precision, speed = locus.precision[j, k], locus.speed[j, k]
+            a = j * width + k
+            b = (j + 1) * width + k
+            precision = locus.precision[j, k]
+            speed = locus.speed[j, k]
             miss = state[b] - state[a] - speed * state[last]
             total -= 0.5 * precision * miss**2
             gradient[a] += precision * miss
@@ -91,14 +106,14 @@ def _prior(
 
 
 @jit_leaf
-def _solve(matrix: Floats, vector: Floats, band: int) -> None:
-    """Solve in place; the matrix, banded but for its last row, becomes its Cholesky factor."""
+def _solve(matrix: Floats, vector: Floats, band: int, banded: int) -> None:
+    """Solve in place; the matrix, whose first `banded` rows have that `band`, becomes its Cholesky factor."""
     size = len(vector)
     for i in range(size):
-        first = max(i - band, 0) if i < size - 1 else 0
+        first = max(i - band, 0) if i < banded else 0
         for j in range(first, i + 1):
             value = matrix[i, j]
-            for k in range(first if j == size - 1 else max(first, j - band), j):
+            for k in range(first if j >= banded else max(first, j - band), j):
                 value -= matrix[i, k] * matrix[j, k]
             matrix[i, j] = value / matrix[j, j] if j < i else math.sqrt(max(value, 1e-14 * matrix[i, i]))
         for j in range(first, i):
@@ -106,27 +121,34 @@ def _solve(matrix: Floats, vector: Floats, band: int) -> None:
         vector[i] /= matrix[i, i]
     for i in range(size - 1, -1, -1):
         vector[i] /= matrix[i, i]
-        for j in range(max(i - band, 0) if i < size - 1 else 0, i):
+        for j in range(max(i - band, 0) if i < banded else 0, i):
             vector[j] -= matrix[i, j] * vector[i]
 
 
 @jit
-def _climb(locus: AdmixedLocus, near: Parabola, mean: float, sd: float, tolerance: float) -> Summit:
+def _climb(locus: StructuredLocus, near: Parabola, mean: float, sd: float, tolerance: float) -> Summit:
     """Fisher scoring from `near`, which it moves. The last step is only taken on the parabola."""
-    state, best, promised = near.at, -math.inf, 0.0
-    step, gradient, factor = np.zeros_like(state), near.gradient, near.information
+    steps, width = locus.speed.shape
+    state = near.at
+    best = -math.inf
+    promised = 0.0
+    step = np.zeros_like(state)
+    gradient = near.gradient
+    factor = near.information
     for iteration in range(MAX_ITERATIONS):
         if iteration:
             state += step
             expand(locus.calls, near)
-        gradient, factor = near.gradient.copy(), near.information.copy()
+        gradient = near.gradient.copy()
+        factor = near.information.copy()
         value = near.value[0] + _prior(locus, state, mean, sd, gradient, factor)
         if not value >= best - 1e-9 and iteration < MAX_ITERATIONS - 1:
             state -= step
             step *= 0.5
             continue
-        best, step = value, gradient.copy()
-        _solve(factor, step, 2 * locus.speed.shape[1] - 1)
+        best = value
+        step = gradient.copy()
+        _solve(factor, step, 2 * width - 1, (steps + 1) * width)
         promised = 0.5 * (step * gradient).sum()
         step *= min(1.0, MAX_STEP / (np.abs(step[:-1]).max() + 1e-300))
         if promised < tolerance:
@@ -135,7 +157,7 @@ def _climb(locus: AdmixedLocus, near: Parabola, mean: float, sd: float, toleranc
 
 
 @jit
-def _log_marginal(locus: AdmixedLocus, summit: Summit, sd: float) -> float:
+def _log_marginal(locus: StructuredLocus, summit: Summit, sd: float) -> float:
     volume = 0.5 * np.log(locus.precision).sum() - math.log(sd) - np.log(np.diag(summit.factor)).sum()
     return summit.height + volume
 
@@ -143,13 +165,15 @@ def _log_marginal(locus: AdmixedLocus, summit: Summit, sd: float) -> float:
 @jit
 def _free_fit(
     layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray
-) -> tuple[AdmixedLocus, Parabola, Summit]:
+) -> tuple[StructuredLocus, Parabola, Summit]:
     """The locus with its steps' law, and the best paths and σ."""
-    steps, width = len(layout.drifts), layout.people.shares.shape[1]
-    calls, size = calls_of(layout.people, steps + 1, n, found, reads), (steps + 1) * width + 1
-    locus = AdmixedLocus(calls, np.empty((steps, width)), np.empty((steps, width)), OWN_SD)
+    steps = len(layout.drifts)
+    width = layout.people.shares.shape[1]
+    calls = calls_of(layout.people, steps + 1, n, found, reads)
+    size = (steps + 1) * width + len(calls.loadings) + 1
+    locus = StructuredLocus(calls, np.empty((steps, width)), np.empty((steps, width)), OWN_SD)
     state = np.full(size, math.log((found.sum() + 0.5) / ((n - found).sum() + 0.5)))
-    state[-1] = 0.0
+    state[(steps + 1) * width :] = 0.0
     near = Parabola(state, np.empty(1), np.empty(size), np.empty((size, size)))
     expand(calls, near)
     for _ in range(REWEIGHINGS - 1):
@@ -160,7 +184,9 @@ def _free_fit(
 
 
 @jit
-def _held(layout: KnotLayout, locus: AdmixedLocus, near: Parabola, sigma: float, tolerance: float) -> Summit:
+def _held(
+    layout: KnotLayout, locus: StructuredLocus, near: Parabola, sigma: float, tolerance: float
+) -> Summit:
     """The maximum with σ held, under the same weak prior on σ as the free fit's."""
     near.at[-1] = sigma
     state, height, factor = _climb(locus, near, sigma, FIXED * layout.limit, tolerance)
@@ -170,7 +196,7 @@ def _held(layout: KnotLayout, locus: AdmixedLocus, near: Parabola, sigma: float,
 
 @jit
 def _end(
-    layout: KnotLayout, locus: AdmixedLocus, near: Parabola, best: Summit, reach: float, drop: float
+    layout: KnotLayout, locus: StructuredLocus, near: Parabola, best: Summit, reach: float, drop: float
 ) -> float:
     """Where the height has fallen by `drop`; it is thought to be `reach` from the best σ."""
     own = Parabola(near.at.copy(), near.value.copy(), near.gradient.copy(), near.information.copy())
@@ -187,7 +213,7 @@ def _end(
 
 
 @jit
-def _within_limit(layout: KnotLayout, locus: AdmixedLocus, near: Parabola, best: Summit) -> Summit:
+def _within_limit(layout: KnotLayout, locus: StructuredLocus, near: Parabola, best: Summit) -> Summit:
     if abs(best.state[-1]) <= layout.limit:
         return best
     return _held(layout, locus, near, math.copysign(layout.limit, best.state[-1]), TOLERANCE)
@@ -198,19 +224,23 @@ def fit_loci(
     layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray, drop: float
 ) -> tuple[Floats, Floats]:
     """The fields of `Profiles` (5, loci), and the neutral first log odds. A `drop` of 0 skips the ends."""
-    results, starts = np.zeros((5, len(n))), np.empty((len(n), layout.people.shares.shape[1]))
+    results = np.zeros((5, len(n)))
+    starts = np.empty((len(n), layout.people.shares.shape[1]))
     for i in range(len(n)):
         locus, near, free = _free_fit(layout, n[i], found[i], reads[i])
-        best, reach = _within_limit(layout, locus, near, free), math.sqrt(2 * drop) / free.factor[-1, -1]
+        best = _within_limit(layout, locus, near, free)
+        reach = math.sqrt(2 * drop) / free.factor[-1, -1]
         for side in range(2 * (drop > 0)):
             results[1 + side, i] = _end(layout, locus, near, best, (2 * side - 1) * reach, drop)
-        locus = AdmixedLocus(locus.calls, locus.precision, locus.speed, OWN_SD_IN_TEST)
+        locus = StructuredLocus(locus.calls, locus.precision, locus.speed, OWN_SD_IN_TEST)
         # Drift as the selected paths have it makes the ratio's tail too light, and as the neutral ones have
         # it too heavy. So the two heights are compared under the paths midway.
         _weigh(layout, locus, 0.5 * (best.state + _held(layout, locus, near, 0.0, END_TOLERANCE).state))
         neutral = _held(layout, locus, near, 0.0, TOLERANCE)
         top = _within_limit(layout, locus, near, _climb(locus, near, 0.0, layout.limit, TOLERANCE)).height
-        results[0, i], results[3, i], results[4, i] = best.state[-1], top, neutral.height
+        results[0, i] = best.state[-1]
+        results[3, i] = top
+        results[4, i] = neutral.height
         starts[i] = neutral.state[: starts.shape[1]]
     return results, starts
 
@@ -224,7 +254,8 @@ def marginal_likelihoods(
     Those rows are close to the layout's own, and all use the calls' parabola at its neutral paths.
     The first log odds of those paths are returned too.
     """
-    logs, held = np.empty((len(n), len(sds) + len(drifts))), FIXED * layout.limit
+    logs = np.empty((len(n), len(sds) + len(drifts)))
+    held = FIXED * layout.limit
     starts = np.empty((len(n), layout.people.shares.shape[1]))
     for i in range(len(n)):
         locus, near, _ = _free_fit(layout, n[i], found[i], reads[i])

@@ -2,7 +2,6 @@
 
 import gc
 import weakref
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from scipy import stats
 import pymc_wf as wf
 from pymc_wf.scanning.first_pass.grid import FrequencyGrid
 from pymc_wf.scanning.hypotheses.full import full_log_likelihood
-from pymc_wf.scanning.hypotheses.profile import Search
 from pymc_wf.scanning.inputs.locus_model import Spectrum
 from pymc_wf.scanning.scan import prepare
 from tests.scanning.studies import ancient, as_block, damaged, pooled, scan, sequenced, six_dates
@@ -65,12 +63,14 @@ DESIGNS = {
 def test_ratios_are_within_the_stated_bound(design, loci):
     make, options = DESIGNS[design]
     block = make()
-    _, plan = prepare([block], None, {"time_unit": "generation", "calibrate": False} | options)
+    _, plan, _ = prepare(
+        [block], None, {"time_unit": "generation", "calibrate": False, "check_batches": False} | options
+    )
     block = block.take(np.arange(len(block.n)) < loci)
     rows, counts, recipe = (
         plan.rows(block),
         plan.panel.arrange(block.n, block.count, block.likelihoods),
-        plan.tests[False].recipe,
+        plan.tests[False].hypothesis.recipe,
     )
     errors = []
     for i, row in rows.dropna(subset="s").iterrows():
@@ -85,9 +85,9 @@ def test_ratios_are_within_the_stated_bound(design, loci):
 def test_dropped_matrices_are_freed_without_the_garbage_collector(study):
     """The command seldom runs it, and a long scan drops gigabytes of them."""
     block, options = study(1, 30, people=100), {"time_unit": "generation", "Ne": 10_000, "calibrate": False}
-    _, plan = prepare([block], None, options)
+    _, plan, _ = prepare([block], None, options)
     first_pass, counts = (
-        plan.tests[False].recipe.first_pass(),
+        plan.tests[False].hypothesis.recipe.first_pass(),
         plan.panel.arrange(block.n, block.count, block.likelihoods),
     )
     gc.disable()
@@ -119,6 +119,7 @@ def test_sweeps_in_a_vast_population_are_resolved(size):
         six_dates(4, 24, s, size=int(size), least=0.2, dates=range(0, 101, 20), depth=100),
         Ne=size,
         calibrate=False,
+        check_batches=False,
     )
     assert set(found.status) == {"ok"}
     assert (abs(found.s - s) < found.s_high - found.s_low).all()
@@ -138,9 +139,7 @@ def test_samples_too_large_for_the_first_pass_go_to_the_full_likelihood():
     assert row.status == "ok" and row.log_likelihood_ratio == pytest.approx(logs[0] - logs[1], abs=1e-3)
 
 
-def test_which_allele_is_counted_changes_only_the_sign(monkeypatch):
-    # Rounding can decide whether the search takes one more point, which at its usual tolerance is worth 0.01.
-    monkeypatch.setattr("pymc_wf.scanning.plan.Search", partial(Search, tolerance=3e-4))
+def test_which_allele_is_counted_changes_only_the_sign():
     block = ancient(5, 300, 0.005, people=150)
     flipped = as_block(block.samples, block.n, block.n - block.count)
     ours, theirs = (scan(own, Ne=10_000, calibrate=False, learn=False) for own in (block, flipped))

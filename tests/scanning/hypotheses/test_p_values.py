@@ -8,6 +8,7 @@ from scipy import stats
 
 import pymc_wf as wf
 from pymc_wf.scanning.hypotheses.calibration import Calibration
+from pymc_wf.scanning.hypotheses.findings import Trial
 from pymc_wf.scanning.inputs.locus_model import BANDS
 from pymc_wf.scanning.results import Tally, find_peaks
 from tests.scanning.studies import assert_rate, pooled, scan, six_dates
@@ -53,7 +54,10 @@ def test_calibration_recovers_a_known_law_far_into_its_tail():
     rng = np.random.default_rng(0)
     z = rng.normal(0, 3, 40_000)
     weights = np.outer(stats.norm.pdf(z, 0, 1.2) / stats.norm.pdf(z, 0, 3), np.ones(len(BANDS)))[None]
-    calibration, at = Calibration.of([2 * stats.norm.sf(abs(z))], [weights]), np.array([1.0, 3.0, 4.7, 6.0])
+    calibration, at = (
+        Calibration.of([Trial(2 * stats.norm.sf(abs(z)), weights)]),
+        np.array([1.0, 3.0, 4.7, 6.0]),
+    )
     found = calibration.p_values(2 * stats.norm.sf(at), np.full((1, 4, len(BANDS)), 1 / len(BANDS)))
     assert found == pytest.approx(2 * stats.norm.sf(at / 1.2), rel=0.1)
 

@@ -8,9 +8,9 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main
-from pymc_wf.scanning.first_pass.quick_math import quick_exp
-from pymc_wf.scanning.first_pass.read_sums import add_logs
+from pymc_wf.scanning.first_pass.kernels import add_logs
 from pymc_wf.scanning.inputs.reads import WORTH, as_reads, draw_reads
+from pymc_wf.scanning.quick_math import quick_exp
 from tests.scanning.learning.test_population_size import assert_near
 from tests.scanning.studies import (
     admixed,

@@ -10,7 +10,10 @@ import numpy as np
 
 from pymc_wf._numba import jit_vector
 
-_ONE, _M = 2**23, np.linspace(0, 1, 101)[1:-1]
+NEGLIGIBLE = 1e-18  # the product of two such numbers is not subnormal in single precision, which is slow
+
+_ONE = 2**23  # a single-precision mantissa has 23 bits
+_M = np.linspace(0, 1, 101)[1:-1]  # the mantissas at which the polynomials are fitted
 LOG_UNIT = np.float32(math.log(2.0) / _ONE)
 
 

@@ -1,0 +1,117 @@
+"""The check that a signal does not rest on one batch of samples.
+
+An error in calling one batch, such as the present-day genomes, moves its frequency at a few loci by far more
+than drift could, and selection is the only other explanation that the model has. So each locus with a small
+p-value is tested again without each batch. If s is constant and the calls are right, the two estimates differ
+only by chance, with the difference of their variances (Hausman 1978). If they differ by more, the batch
+disagrees with the path that the others follow; and if the signal then fades, the p-value without it stands.
+
+An error can also mimic a late sweep of a rare allele, with which the other samples cannot disagree. So the
+genome is asked first. If many of its signals rest on one batch, that batch is *suspect*, and no signal stands
+on it unless the other samples show some of it too.
+"""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+from scipy import special
+
+from pymc_wf.model.process import Floats, to_angles
+from pymc_wf.scanning.hypotheses.calibration import CalibratedTest
+from pymc_wf.scanning.hypotheses.findings import Estimated, Findings
+from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.panel import OK, Panel
+
+CHECKED_BELOW = 0.01  # a larger p-value is no signal
+FALSE_ALARMS = 0.02  # the share of true signals from which some batch differs by chance; the most power lost
+LEAST_SHARE = 0.02  # of the calls, for a batch to be checked; so there are at most 50 to check
+LEAST_SPREAD = 0.1  # of the difference, as a share of the others' variance, which is known only roughly
+SURE = 5e-8  # a signal that the other samples give at this level does not need the batch
+FADING = 10.0  # nor does one whose p-value grows by less than this
+SUPPORT = 1e-3  # the p-value that the other samples must give, for a signal to stand on a suspect batch
+MOST_UNLIKE = 200  # loci, at which a batch is most unlike the others, that are tested to see if it is suspect
+STRONG = 1e-4  # the p-value below which those count as signals
+MIN_FAULTS = 4  # of which a suspect batch has at least so many resting on it
+FAULTY_SHARE = 0.2  # and this share, which is ten times what true signals give
+
+
+def suspect_batches(test: CalibratedTest, panel: Panel, counts: CellCounts) -> list[str]:
+    """From a sample of a genome's loci, all of which the test can take."""
+    suspects = []
+    for batch, name in enumerate(panel.batch_names):
+        inside, outside = (
+            np.array([values[:, cells].sum(axis=1) for values in (counts.found, counts.n)], float)
+            for cells in (panel.batches == batch, panel.batches != batch)
+        )
+        if inside[1].sum() < LEAST_SHARE * counts.n.sum():
+            continue
+        angles = [to_angles((found + 0.5) / (n + 1)) for found, n in (inside, outside)]
+        unlike = (angles[0] - angles[1]) ** 2 * inside[1] * outside[1] / (inside[1] + outside[1])
+        chosen = counts[np.argsort(unlike)[-MOST_UNLIKE:]].unpacked()
+        chosen = chosen[test.hypothesis.screen(chosen) == OK]
+        if not len(chosen):
+            continue
+        found = test.hypothesis.run(chosen, 0.0)
+        statuses = check_batches(test, panel, chosen, found)[1][test.p_values(found) < STRONG]
+        if (statuses == _status(name)).sum() >= max(MIN_FAULTS, FAULTY_SHARE * len(statuses)):
+            suspects.append(name)
+    return suspects
+
+
+def check_batches(
+    test: CalibratedTest, panel: Panel, counts: CellCounts, found: Findings, suspects: Collection[str] = ()
+) -> tuple[Floats, np.ndarray]:
+    """The loci's p-values and statuses, once checked."""
+    hypothesis = test.hypothesis
+    first = test.p_values(found)
+    p = first.copy()
+    status = found.status.copy()
+    rows = np.flatnonzero(first < CHECKED_BELOW)
+    signals = counts[rows]
+    batches = [panel.batches == batch for batch in range(len(panel.batch_names))]
+    shares = [signals.n[:, cells].sum(axis=1) / signals.n.sum(axis=(1, 2)) for cells in batches]
+    comparisons = len(hypothesis.tested) * np.maximum(sum(share >= LEAST_SHARE for share in shares), 1)
+    # In units of an interval's side, which is √(2 × drop) standard errors.
+    bounds = -special.ndtri(FALSE_ALARMS / (2 * comparisons)) / math.sqrt(2 * hypothesis.search.drop)
+    for name, cells, share in zip(panel.batch_names, batches, shares, strict=True):
+        own = np.flatnonzero(share >= LEAST_SHARE)
+        loci = rows[own]
+        others = signals[own].without(cells)
+        screened = hypothesis.screen(others)
+        without = np.full(len(own), np.nan)  # the p-value, where the batch is in doubt
+        if name in suspects or not cells[:, panel.first_date].any():
+            # Only this batch shows the allele. The oldest may, if a sweep was over by the second date.
+            without[(screened == "monomorphic") & panel.has_span(others, True)] = 1.0
+        if len(testable := np.flatnonzero(screened == OK)):
+            again = hypothesis.run(others[testable], 0.0)
+            again_p = test.p_values(again)
+            gaps = [
+                _gap(found.estimates[key], loci[testable], again.estimates[key]) for key in hypothesis.tested
+            ]
+            disagrees = np.max(gaps, axis=0) > bounds[own[testable]]
+            unsupported = (again_p > SUPPORT) & (name in suspects)
+            without[testable] = np.where(disagrees | unsupported, again_p, np.nan)
+        rests = (without > np.maximum(FADING * first[loci], SURE)) & (without > p[loci])
+        p[loci[rests]] = without[rests]
+        status[loci[rests]] = _status(name)
+    return p, status
+
+
+def _status(batch: str) -> str:
+    return f"rests on {batch}"
+
+
+def _gap(whole: Estimated, rows: np.ndarray, others: Estimated) -> Floats:
+    """How far apart the two estimates are, from the sides of their intervals that face each other."""
+    best, low, high = (values[rows] for values in whole)
+    above = best > others.best
+    side = np.where(above, best - low, high - best)
+    others_side = np.where(above, others.high - others.best, others.best - others.low)
+    with np.errstate(invalid="ignore", divide="ignore"):  # an open interval gives no gap
+        variance = np.maximum(others_side**2 - side**2, LEAST_SPREAD * others_side**2)
+        gap = np.nan_to_num(np.abs(best - others.best) / np.sqrt(variance))
+    # If the others only bound s, as when they show an allele once, their estimate says nothing; the bound
+    # does.
+    disjoint = np.where(above, low > others.high, high < others.low)
+    return np.where(disjoint & np.isinf(others.high - others.low), np.inf, gap)

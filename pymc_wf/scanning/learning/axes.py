@@ -1,0 +1,119 @@
+"""Axes along which samples covary across the genome: ancestry, regions, families and batches, without labels.
+
+Selection and drift move all the samples of a date together, whereas structure also makes them differ from one
+another. So the axes are found only in what is left of the calls once each locus's course through time, and
+whatever is stated of the samples, has been taken out. Selection therefore cannot be learned as an axis.
+
+1. The calls at common loci are standardised, so that each sample's noise has the variance 1.
+2. The leading eigenvectors of what is left are taken from the first half of the genome.
+3. Those along which the second half also varies by more than noise are kept. One inversion or one sweep,
+   being in one half only, gives no axis.
+4. An ancestry also changes through time, which is what passes for selection. Across the loci of the second
+   half, each locus's course through time is regressed on its scores on the kept eigenvectors. That course is
+   added to each, to make the samples' loadings.
+
+What the axes leave of the change through time is drift, whose size is learned afterwards with them in place.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from pymc_wf.model.observation import called_frequency
+from pymc_wf.model.process import Floats
+from pymc_wf.scanning.first_pass.simulation import SEED
+from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.panel import Panel
+from pymc_wf.scanning.learning.drift import COMMON
+from pymc_wf.scanning.learning.stretches import error_of_sum
+from pymc_wf.scanning.structure.knots import in_turn, spread_times
+
+MIN_SAMPLES = 20  # beyond those that the courses through time use up
+MAX_AXES = 12  # a locus costs about their square
+MAX_LOCI = 24_000  # more would sharpen the axes by little
+SAMPLES_A_KNOT = 20  # of a course through time, so that it takes little of the structure with it
+KNOTS = 4, 40  # but within these
+POWER_STEPS = 4  # of the randomised eigensolver (Halko, Martinsson and Tropp 2011)
+CLEAR = 5.0  # standard errors by which the second half's variance along an axis must exceed noise
+LEAST_VARIANCE = 0.05  # and the least excess, relative to noise, that is worth the approximate likelihood
+SHRINKAGE = (
+    0.02  # a sample with this share of the usual calls has its loadings halved, as they are mostly noise
+)
+
+
+def learn_axes(panel: Panel, counts: CellCounts) -> Floats | None:
+    """The loadings (slots, axes), in the angle, of a panel with a slot for each sample; None if none."""
+    common = counts[counts.minor_frequency() >= COMMON].spread(MAX_LOCI)
+    calls, gains = _standardised(panel, common)
+    explained = linalg.orth(gains[:, None] * _stated_basis(panel), rcond=1e-6).astype(np.float32)
+    free = np.count_nonzero(gains) - explained.shape[1]
+    if free < MIN_SAMPLES:
+        return None
+    first, second = np.array_split(calls, 2)
+    vectors = _leading(first, explained, min(2 * MAX_AXES, free))[:, :MAX_AXES]
+
+    noise = np.einsum("li,li->i", second, second) / len(second)
+    squares = (second @ vectors).astype(float) ** 2
+    excess = squares.mean(axis=0) - noise @ vectors**2
+    error = np.maximum(error_of_sum(squares), squares.std(axis=0) * np.sqrt(len(squares))) / len(squares)
+    vectors = vectors[:, excess > np.maximum(CLEAR * error, LEAST_VARIANCE)]
+    if not vectors.size:
+        return None
+
+    basis = np.hstack([vectors, explained])
+    scores = (second @ basis).astype(float)
+    axes = vectors.shape[1]
+    products = scores.T @ scores[:, :axes] / len(scores)
+    loadings = np.zeros((len(gains), 1))
+    for _ in range(2):  # a sample's own variance is noise, but for the part that the axes explain
+        covariance = products - (basis.T * (noise - (loadings**2).sum(axis=1))) @ vectors
+        variances, turn = np.linalg.eigh(covariance[:axes])
+        real = np.flatnonzero(variances > LEAST_VARIANCE)[::-1]
+        loadings = basis @ covariance @ (turn[:, real] / np.sqrt(variances[real]))
+    return loadings * (gains / (gains**2 + SHRINKAGE * np.median(gains[gains > 0]) ** 2))[:, None]
+
+
+def _standardised(panel: Panel, counts: CellCounts) -> tuple[np.ndarray, Floats]:
+    """The calls (loci, samples) less their expectation, and each sample's gain.
+
+    A sample whose angle lies δ from the locus's mean has the expectation gain × δ, and the variance 1.
+    """
+    towards, away = panel.mean_errors(counts)
+    calls = np.empty((len(counts), len(panel.times)), np.float32)
+    worth = np.zeros(len(panel.times))
+    done = 0
+    for own in in_turn(counts):
+        mean = own.frequency()[:, None]
+        expected = called_frequency((mean - towards) / max(1 - towards - away, 0.01), *panel.errors[:, 0])
+        its_worth = own.worth()[:, 0]
+        # Each locus is scaled to the same noise, however many of its calls are missing.
+        variance = mean * (1 - mean) * its_worth.mean(axis=1, keepdims=True)
+        calls[done : done + len(own)] = (own.found[:, 0] - own.n[:, 0] * expected) / np.sqrt(variance)
+        worth += its_worth.sum(axis=0) / len(counts)
+        done += len(own)
+    sds = np.sqrt(np.einsum("li,li->i", calls, calls) / len(calls))
+    sds[sds == 0] = 1.0
+    calls /= sds
+    return calls, worth / np.sqrt(worth.mean()) / sds
+
+
+def _stated_basis(panel: Panel) -> Floats:
+    """Columns (samples, ·) that span each ancestry's course through time, and the covariates."""
+    shares = panel.shares
+    count = int(np.clip(len(panel.times) // (SAMPLES_A_KNOT * shares.shape[1]), *KNOTS))
+    knots = np.unique(panel.times)
+    if len(knots) > count:
+        knots = np.unique(spread_times(panel.times, count))
+    hats = np.column_stack([np.interp(panel.times, knots, row) for row in np.eye(len(knots))])
+    courses = (hats[:, :, None] * shares[:, None]).reshape(len(hats), -1)
+    return courses if panel.covariates is None else np.hstack([courses, panel.covariates])
+
+
+def _leading(calls: np.ndarray, explained: np.ndarray, count: int) -> np.ndarray:
+    """The leading eigenvectors (samples, count) of the calls' covariance, at right angles to `explained`."""
+    vectors = np.random.default_rng(SEED).standard_normal((calls.shape[1], count), np.float32)
+    vectors -= explained @ (explained.T @ vectors)
+    for _ in range(POWER_STEPS):
+        vectors = calls.T @ (calls @ vectors)
+        vectors = np.linalg.qr(np.hstack([explained, vectors]))[0][:, explained.shape[1] :]
+    scores = (calls @ vectors).astype(float)
+    return vectors @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1].astype(np.float32)

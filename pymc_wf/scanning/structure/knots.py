@@ -1,0 +1,63 @@
+"""A panel as the Laplace fit reads it: the knots at which it holds the ancestries' frequencies."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.locus_model import LocusModel
+from pymc_wf.scanning.inputs.panel import Panel
+from pymc_wf.scanning.structure.calls import People
+from pymc_wf.scanning.structure.laplace import KnotLayout
+
+KNOTS = 11  # drift within a tenth of the series is slight beside the noise of its calls
+COVARIATE_SD = (
+    1.0  # of a covariate's effect on the angle, for each of its own: so wide that it is all but free
+)
+CELLS_AT_ONCE = 200_000  # between returns to Python, which heeds Ctrl-C
+
+
+def spread_times(times: Floats, count: int) -> Floats:
+    """So many times from the first of these to the last, closer together where these are."""
+    places = np.linspace(0, 1, len(times)) + (times - times[0]) / (times[-1] - times[0])
+    return np.interp(np.linspace(0, 2, count), places, times)
+
+
+def knot_times(panel: Panel, model: LocusModel) -> Floats:
+    """With one at each change in the strength of selection."""
+    changes = model.changes[np.diff(model.strength) != 0]
+    inside = (changes > panel.times[0]) & (changes < panel.times[-1])
+    return np.union1d(spread_times(panel.times, KNOTS), changes[inside])
+
+
+def layout_of(panel: Panel, model: LocusModel, limit: float) -> KnotLayout:
+    knots = knot_times(panel, model)
+    places = np.interp(panel.times, knots, range(len(knots)))
+    before = np.minimum(places.astype(np.int64), len(knots) - 2)
+    loadings = [np.empty((len(places), 0))]
+    if panel.axes is not None:
+        loadings.append(panel.axes)
+    if panel.covariates is not None:
+        loadings.append(COVARIATE_SD * panel.covariates)
+    people = People(
+        before=before,
+        onward=places - before,
+        shares=np.ascontiguousarray(panel.shares),
+        errors=panel.errors[:, 0].copy(),
+        loadings=np.ascontiguousarray(np.hstack(loadings)),
+    )
+    spans = model.spans(knots[:-1], knots[1:])
+    eta = np.append(model.eta, 0.0)[:2]
+    return KnotLayout(people, spans @ (1 / model.rho), spans @ model.strength / 2, eta, limit)
+
+
+def in_turn(counts: CellCounts) -> Iterator[CellCounts]:
+    step = max(CELLS_AT_ONCE // counts.n.shape[2], 1)
+    return (counts[low : low + step].unpacked() for low in range(0, len(counts), step))
+
+
+def for_kernels(counts: CellCounts) -> tuple[Ints, Floats, np.ndarray]:
+    own = counts[:, 0]
+    reads = np.empty((len(own), 0, 4), np.float32) if own.reads is None else own.reads.copy()
+    return own.n.astype(np.int64, order="C"), own.found.astype(float, order="C"), reads
