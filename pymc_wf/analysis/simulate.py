@@ -13,11 +13,11 @@ from scipy import special
 
 from pymc_wf.model import checks
 from pymc_wf.model.coefficients import Coefficients
-from pymc_wf.model.observation import called_frequency
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.blocks import MAX_ROWS, Block
-from pymc_wf.readers.likelihoods import for_chromosomes, from_logs
+from pymc_wf.readers.likelihoods import for_chromosomes
 from pymc_wf.readers.samples import read_design
+from pymc_wf.scanning.inputs.reads import sequence
 from pymc_wf.study import refusals
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance
 from pymc_wf.study.model import Model
@@ -188,11 +188,9 @@ def _in_order(
 def _sequence(rng: np.random.Generator, n: Ints, copies: Ints, depth: Floats) -> tuple[Ints, Ints, Floats]:
     """The chromosomes, calls and genotype likelihoods that reads of these genotypes give."""
     reads = rng.poisson(depth, n.shape) * (n > 0)
-    showing = rng.binomial(reads, called_frequency(copies / np.maximum(n, 1), READ_ERROR, READ_ERROR))
-    chance = called_frequency(np.array([0, 0.5, 1]), READ_ERROR, READ_ERROR)
-    logs = showing[..., None] * np.log10(chance) + (reads - showing)[..., None] * np.log10(1 - chance)
+    _, by_share = sequence(rng, reads, READ_ERROR, copies / np.maximum(n, 1))
     n = n * (reads > 0)
-    likelihoods = for_chromosomes(n, from_logs(logs))
+    likelihoods = for_chromosomes(n, np.where(n[..., None] > 0, by_share, np.nan))
     return n, np.nan_to_num(likelihoods).argmax(axis=-1), likelihoods
 
 

@@ -4,12 +4,8 @@ import hashlib
 import json
 import logging
 import os
-import signal
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
 
 from threadpoolctl import threadpool_limits
 
@@ -44,10 +40,9 @@ def run(arguments: Namespace) -> None:
     journal = Journal(out, "start afresh with `overwrite` in place of `resume`")
     _check_files(out, journal, arguments)
     try:
-        with _sigterm_interrupts(), workers(arguments.cores, arguments.scheduler) as (executor, width):
+        with workers(arguments.cores, arguments.scheduler) as (executor, width):
             settings = _scan(arguments, journal, Workers(executor, 2 * width + 2))
-        with _sigterm_interrupts():
-            publish(journal.rows, journal.loci, out, settings)
+        publish(journal.rows, journal.loci, out, settings)
     except (Exception, KeyboardInterrupt) as error:
         if journal.begun:
             loci = journal.loci + journal.spare_loci
@@ -98,17 +93,3 @@ def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> dict[str, ob
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextmanager
-def _sigterm_interrupts() -> Iterator[None]:
-    def stop(*_: object) -> NoReturn:
-        interrupt = KeyboardInterrupt()
-        interrupt.add_note("It was sent SIGTERM.")
-        raise interrupt
-
-    previous = signal.signal(signal.SIGTERM, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -126,6 +126,7 @@ def make_plan(
     survey: Survey, settings: ScanSettings, workers: Workers, memory: Memory = _no_memory
 ) -> tuple[ScanPlan, dict[str, object]]:
     """With the record that is saved beside the table."""
+    survey.log_notes()
     account = Account(**memory("account", lambda: asdict(learn_account(survey, settings.learn, workers))))
     survey = account.laid_out(survey)
     hypotheses = {}
@@ -180,7 +181,7 @@ def _record(
     model = account.applied(survey.model(False))
     structure = "ancestry" if panel.ancestry is not None else "axes or covariates"
     return {
-        **{name: np.asarray(value).tolist() for name, value in survey.design.record().items()},
+        **{name: np.asarray(value).tolist() for name, value in survey.study.record().items()},
         **vars(settings),
         **account.record,
         "background": account.kind,
@@ -237,5 +238,5 @@ def _test(survey: Survey, model: LocusModel, typical: CellCounts, settings: Scan
     if panel.structured:
         return StructuredTest(panel, model, search)
     if survey.options.by is not None:
-        return ContrastTest.of(panel, model, typical, search)
+        return ContrastTest.of(panel, model, typical, search, survey.options.founder == "group")
     return SelectionTest(Recipe.of(panel, model, typical), search)

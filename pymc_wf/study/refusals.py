@@ -162,7 +162,21 @@ SCAN = Engine(
         ),
         *_refuse("it tests one coefficient at each locus; use a fit", "`epochs`", "`smooth`"),
         *_refuse("it does not yet test a slope; use a fit", "`environment`"),
-        *_refuse("it does not yet allow for them; use a fit", "`covariates`"),
+        *(
+            refusal
+            for structure in (ANCESTRY, "`covariates`")
+            for refusal in _refuse(
+                "its likelihood for structured samples takes one population, with independent calls and no "
+                "mutation; leave one out, or use a fit",
+                POOLS,
+                "`overdispersion`",
+                REPLICATES,
+                "`by`",
+                "`mutation_rate`",
+                beside=structure,
+            )
+        ),
+        *_refuse("they are those of one individual; leave one out", "`overdispersion`", beside=LIKELIHOODS),
         *_refuse("the samples' dates are the same at every locus; use a fit", "`date_ranges`"),
         *_refuse(
             "each locus has its own frequency in migrants; give ancestries, or use a fit",

@@ -33,9 +33,13 @@ class ContrastTest:
     reaches_tail = False
 
     @staticmethod
-    def of(panel: Panel, model: LocusModel, typical: CellCounts, search: Search) -> "ContrastTest":
+    def of(
+        panel: Panel, model: LocusModel, typical: CellCounts, search: Search, own_founders: bool
+    ) -> "ContrastTest":
+        """With `own_founders`, each group's replicates began at one frequency, whatever the others' did."""
+        shared = 1.0 if own_founders else model.shared
         rows = _groups(panel)
-        models = [replace(model, shared=model.shared * (len(own) > 1)) for own in rows.values()]
+        models = [replace(model, shared=shared * (len(own) > 1)) for own in rows.values()]
         recipes = [
             Recipe.of(panel.only(own), its, typical[:, own])
             for own, its in zip(rows.values(), models, strict=True)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats, Ints, to_angles
-from pymc_wf.study.design import Design
+from pymc_wf.study.model import Model
 
 BANDS = np.linspace(0.0, np.pi / 2, 14)  # their centres, in the angle of the minor allele
 BAND_WIDTH = 0.08  # two thirds of their spacing, so that what is tabulated by band is smooth in the frequency
@@ -51,7 +50,7 @@ BY_BAND = tuple(Spectrum(NEUTRAL.shape, tuple(heights)) for heights in np.eye(le
 
 @dataclass(frozen=True, eq=False)
 class LocusModel:
-    """The diffusion at σ = 1 over E epochs, in the units of the design's reference size."""
+    """The diffusion at σ = 1 over E epochs, in the units of the study's reference size."""
 
     changes: Floats  # (E − 1,)
     rho: Floats  # (E,)
@@ -65,17 +64,25 @@ class LocusModel:
     divergence: float = 0.0  # the drift, in units of time at ρ = 1, from that founder to each first sample
 
     @staticmethod
-    def of(design: Design, replicates: int, sex_linked: bool = False) -> "LocusModel":
-        population = design.population
-        options = design.options
-        given = ARRAYS.coefficients(
-            **design.process({"s": population.to_s(1.0), "Ne": population.Ne}, sex_linked)
+    def of(model: Model) -> "LocusModel":
+        options = model.options
+        given = model.coefficients({"s": np.full(model.shape("s"), model.population.to_s(1.0))})
+        changes, rho, theta, selection = given.process(np.broadcast_shapes((1,), *given.axes.values()))
+        # Every path has the same process, but that a base population, which has no future, has no selection.
+        along_eta = selection.reshape(-1, *selection.shape[-2:]) @ given.eta / (given.eta @ given.eta)
+        return LocusModel(
+            changes=changes,
+            rho=rho.reshape(-1, rho.shape[-1])[0],
+            theta=theta.reshape(-1, *theta.shape[-2:])[0],
+            strength=along_eta.max(axis=0),
+            eta=given.eta,
+            overdispersion=(
+                FIRST_OVERDISPERSION
+                if options.estimates_overdispersion
+                else float(model.fixed.get("overdispersion", 0.0))
+            ),
+            shared=_chance_of_one_founder(model),
         )
-        changes, rho, theta, selection = given.process((1,))
-        strength = selection[0] @ given.eta / (given.eta @ given.eta)
-        shared = {"auto": 0.5, "shared": 1.0, "separate": 0.0}[options.founder] if replicates > 1 else 0.0
-        spread = FIRST_OVERDISPERSION if options.estimates_overdispersion else float(options.overdispersion)
-        return LocusModel(changes, rho[0], theta[0], strength, given.eta, spread, shared=shared)
 
     def overdispersion_at(self, first_date: np.ndarray) -> Floats:
         """That of samples which are, or are not, of the first date."""
@@ -132,3 +139,10 @@ class LocusModel:
         for _ in range(steps):  # the midpoint rule
             state = state + speed(state + speed(state) / (2 * steps)) / steps
         return state[0], np.exp(state[1])
+
+
+def _chance_of_one_founder(model: Model) -> float:
+    founders = model.samples.founders
+    if len(founders) == 1 or model.options.founder in ("separate", "group"):
+        return 0.0
+    return 1.0 if model.options.founder == "shared" or not np.ptp(founders) else 0.5

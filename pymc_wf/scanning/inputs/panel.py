@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.model.process import Floats, Ints
+from pymc_wf.readers.samples import ERROR_ROLES
 from pymc_wf.scanning.inputs.adding import add_up
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.reads import as_reads
-from pymc_wf.study.design import Design
+from pymc_wf.study.columns import group_column, in_window
+from pymc_wf.study.model import Model
 from pymc_wf.study.options import Options
+from pymc_wf.study.samples import Samples
 
 OK = "ok"
 OLDEST = "the oldest samples"
@@ -26,7 +29,7 @@ class Panel:
     pools: Ints  # (replicates, slots): chromosomes, or 0 for no pool
     errors: Floats  # (2, replicates, slots): towards the allele and away; only pools' differ by replicate
     cells: Ints  # for each sample, replicate × slots + slot, or −1 if it is not used
-    replicates: pd.DataFrame  # each one's name, and its `group` if the option `by` gives one
+    replicates: pd.DataFrame  # each one's `name`, and its `group` if the option `by` gives one
     batches: Ints  # (replicates, slots): each cell's place in `batch_names`, or −1 if it is in no batch
     batch_names: tuple[str, ...]  # as a status words them
     ancestry: Floats | None = None  # (slots, ancestries), if that varies; a slot then has one mixture
@@ -35,53 +38,29 @@ class Panel:
     has_reads: bool = False  # whether the loci come with genotype likelihoods
 
     @staticmethod
-    def of(
-        samples: pd.DataFrame, design: Design, has_reads: bool = False, each_sample: bool = False
-    ) -> "Panel":
-        """With `each_sample`, no two samples share a cell."""
-        used = design.used(samples)
-        pools = design.pool_sizes(samples)[used]
-        rates = np.array(design.errors(samples))[:, used]
-        given = {"replicate": "replicate", "group": design.options.by}
-        names = pd.DataFrame({name: samples.get(column, 0) for name, column in given.items()}, samples.index)
-        names = names[used]
-        ancestry = design.ancestry(samples[used])
-        shares = None if ancestry is None else ancestry[1]
-        covariates = None
-        replicate = names.groupby(list(names), dropna=False, sort=False).ngroup().to_numpy()
-        replicates = names.drop_duplicates().reset_index(drop=True)
-        _refuse_combinations(design.options, pools.any(), len(replicates), ancestry is not None, has_reads)
-        times = design.to_time(samples["time"].to_numpy(float)[used])
-        batch, batch_names = _batches(samples[used].get("batch"), times)
-        correlated = bool(pools.any() or design.options.overdispersion)
-
-        keys = [times]  # samples that agree in all of these share a slot
-        if not correlated:
-            keys += [batch, *rates]
-            keys += [column for table in (shares, covariates) if table is not None for column in table.T]
-        if correlated or has_reads or each_sample:
-            keys.append(pd.Series(replicate).groupby([replicate, *keys]).cumcount().to_numpy())
-        slot = pd.Series(replicate).groupby(keys).ngroup().to_numpy()
-        first = np.unique(slot, return_index=True)[1]
-
-        cells = np.full(len(samples), -1)
-        cells[used] = replicate * len(first) + slot
-        sizes = np.zeros((len(replicates), len(first)), np.int64)
-        sizes[replicate, slot] = pools
-        errors = np.repeat(rates[:, None, first], len(replicates), axis=1)
-        errors[:, replicate, slot] = rates
-        batches = np.full_like(sizes, -1)
-        batches[replicate, slot] = batch
+    def of(model: Model, table: pd.DataFrame, has_reads: bool = False) -> "Panel":
+        """That of the model's samples, which `lay_out` made from this table."""
+        samples = model.samples
+        used = samples.cells >= 0
+        times = model.to_time(samples.dates)
+        batches = np.full(samples.shape, -1)
+        batch, batch_names = _batches(table[used].get("batch"), times[samples.cells[used] % len(times)])
+        batches.flat[samples.cells[used]] = batch
+        errors = np.array(
+            [np.broadcast_to(rate, samples.shape) for rate in model.calls.error_rates(model.fixed)]
+        )
+        of_slot = errors[:, samples.held.argmax(axis=0), range(len(times))]
+        covariates = samples.covariates[0]
         return Panel(
-            times=times[first],
-            pools=sizes,
-            errors=errors,
-            cells=cells,
-            replicates=replicates,
+            times=times,
+            pools=samples.pool_size,
+            errors=np.where(samples.held, errors, of_slot[:, None]).astype(float),
+            cells=samples.cells,
+            replicates=samples.series.assign(name=samples.names),
             batches=batches,
             batch_names=batch_names,
-            ancestry=None if shares is None else shares[first],
-            covariates=None if covariates is None else covariates[first],
+            ancestry=samples.weights[0] if samples.ancestries else None,
+            covariates=_standardised(covariates) if covariates.size else None,
             has_reads=has_reads,
         )
 
@@ -164,6 +143,31 @@ class Panel:
         return np.select(list(reasons.values()), list(reasons), OK).astype(object)
 
 
+def lay_out(
+    table: pd.DataFrame, options: Options, apart: bool, counts: tuple[np.ndarray, np.ndarray] | None = None
+) -> Samples:
+    """`Samples.of`, but batches never share a cell, and each group keeps its copy of a base sample."""
+    if counts is not None and (by := group_column(table[in_window(table, options)], options)):
+        group = pd.factorize(table[by])[0] + 1  # as one more locus, at which the groups' copies differ
+        counts = np.vstack([counts[0], group]), np.vstack([counts[1], 0 * group])
+    if apart and any(role in table for role in ERROR_ROLES):
+        key = np.arange(len(table))  # the first pass needs a slot's error rates to hold in every replicate
+    elif not apart and "batch" in table:
+        key = pd.factorize(table["batch"])[0]
+    else:
+        key = np.zeros(len(table))
+    if not np.ptp(key[in_window(table, options)]):
+        return Samples.of(table, options, apart=apart or None, counts=counts)
+    # Rows that differ in a covariate take different columns.
+    keyed = replace(options, covariates=[*options.covariates, "slot key"])
+    samples = Samples.of(table.assign(**{"slot key": key}), keyed, counts=counts)
+    return replace(samples, covariates=samples.covariates[..., :-1])
+
+
+def _standardised(covariates: Floats) -> Floats:
+    return (covariates - covariates.mean(axis=0)) / covariates.std(axis=0)
+
+
 def _batches(stated: pd.Series | None, times: Floats) -> tuple[Ints, tuple[str, ...]]:
     """Each sample's batch, or −1, and their names. By default they are the oldest and youngest."""
     if stated is not None and stated.nunique() > 1:
@@ -174,14 +178,3 @@ def _batches(stated: pd.Series | None, times: Floats) -> tuple[Ints, tuple[str, 
         return np.full(len(times), -1), ()
     oldest = times <= min(np.quantile(times, FEW_OLDEST, method="lower"), dates[-3])
     return np.select([oldest, times == dates[-1]], [0, 1], -1), (OLDEST, YOUNGEST)
-
-
-def _refuse_combinations(options: Options, pools: bool, replicates: int, ancestry: bool, reads: bool) -> None:
-    correlated = {"pools": pools, "`overdispersion`": options.overdispersion}
-    others = {"replicates or `by`": replicates > 1, "`mutation_rate`": np.any(options.mutation_rate)}
-    for subject, present, met in (
-        ("ancestry", ancestry, correlated | others),
-        ("genotype likelihoods", reads, correlated),
-    ):
-        for name in filter(met.get, met) if present else ():
-            raise ValueError(f"A scan cannot model {subject} together with {name}; leave one of them out.")

@@ -13,7 +13,7 @@ from pymc_wf.readers.blocks import Block, joined
 from pymc_wf.readers.genomes.source import Source
 from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.readers.samples import ERROR_ROLES
-from pymc_wf.study.design import tidy
+from pymc_wf.study.columns import tidy
 from pymc_wf.study.options import Options
 
 Data: TypeAlias = pd.DataFrame | Iterable[Block]
@@ -34,13 +34,14 @@ class Parts:
         if isinstance(data, list | tuple) and _samples_differ(data):
             data = pd.concat([block.tidy() for block in data], ignore_index=True)
         self.total: int | None = None
+        self.notes: list[str] = []  # on what the reader pooled
         if isinstance(data, pd.DataFrame):
             data = _TidyBlocks.of(tidy(data, options, keep_invalid=True), options)
             self.samples = data.samples
             self.total = len(data.loci)
             self.has_likelihoods = len(data.values) > 2
         elif isinstance(data, Source):
-            data.check_series([name for name in (options.by, options.pool_size) if isinstance(name, str)])
+            self.notes = data.check_series(_named(options)) or []
             self.samples = data.samples
             self.has_likelihoods = getattr(data, "likelihoods", False)
         else:
@@ -152,6 +153,10 @@ def _head(blocks: Iterable[Block], loci: int, faults: list[ValueError]) -> list[
     return head
 
 
+def _named(options: Options) -> list[str]:
+    return [name for names in options.columns().values() for name in names]
+
+
 def _samples_differ(blocks: list | tuple) -> bool:
     return all(isinstance(block, Block) for block in blocks) and not all(
         block.samples.equals(blocks[0].samples) for block in islice(blocks, 1, None)
@@ -191,8 +196,7 @@ class _TidyBlocks:
             "sex",
             "batch",
             *ERROR_ROLES,
-            options.by,
-            options.pool_size,
+            *_named(options),
         )
         described = table[[name for name in table if name in wanted or name.startswith("ancestry_")]]
         locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]

@@ -95,6 +95,7 @@ def estimate_ne(
     checks.require("level", level, 0 < level < 1, "give a probability such as 0.95.")
     with threadpool_limits(1):
         survey = Survey.of(data, scan_options(None, options))
+        survey.log_notes()
         for fault in survey.faults:
             raise fault
         if warning := survey.one_region():
@@ -121,7 +122,7 @@ def measure_drift(
     model = model.split(changes)
     unknowns = Unknowns(
         periods=np.searchsorted(changes, [*model.changes, np.inf]),
-        founder=survey.options.founder == "auto" and len(survey.panel.pools) > 1,
+        founder=survey.options.founder == "auto" and model.shared > 0,
         overdispersion=survey.options.estimates_overdispersion,
     )
     fit = fit_structured_drift if survey.panel.structured else fit_drift
@@ -140,29 +141,30 @@ def periods_differ(
 
 def estimate_of(survey: Survey, drift: Drift, changes: Floats = NO_CHANGES) -> SizeEstimate:
     """The sizes that give this drift. Under a `history` they are harmonic means."""
-    design = survey.design
     (first, last) = survey.panel.times[[0, -1]]
-    assumed = design.population.Ne * (last - first) / survey.model(False).drift(first, last)
+    assumed = survey.population.Ne * (last - first) / survey.model(False).drift(first, last)
     with np.errstate(divide="ignore"):
         sizes = assumed / np.array([drift.factor, drift.high, drift.low])
     starts = pd.Index(
-        design.population.to_date(np.r_[first, changes], design.unit).round(6), name=design.unit
+        survey.population.to_date(np.r_[first, changes], survey.options.time_unit).round(6),
+        name=survey.options.time_unit,
     )
-    history = pd.DataFrame({design.unit: starts, "size": np.where(np.isfinite(sizes[0]), *sizes[:2]).clip(1)})
+    history = pd.DataFrame(
+        {survey.options.time_unit: starts, "size": np.where(np.isfinite(sizes[0]), *sizes[:2]).clip(1)}
+    )
     values = [pd.Series(row, starts) for row in sizes] if len(changes) else sizes[:, 0].tolist()
     return SizeEstimate(values[0], values[1], values[2], drift.loci, history, drift.model.overdispersion)
 
 
 def _by_period(survey: Survey, periods: Sequence[float], level: float) -> SizeEstimate:
-    design = survey.design
     (first, last) = survey.panel.times[[0, -1]]
     if not len(survey.counts):
         raise ValueError("No locus varies and is called at two dates, so the data say nothing of Ne.")
-    changes = np.unique(design.to_time(checks.finite("periods", periods)))
+    changes = np.unique(survey.study.to_time(checks.finite("periods", periods)))
     if len(changes) >= MAX_PERIODS or ((changes <= first) | (changes >= last)).any():
         raise ValueError(
             f"`periods` is {periods!r:.80}; give fewer than {MAX_PERIODS} dates between "
-            f"{design.dates[0]:g} and {design.dates[-1]:g}."
+            f"{survey.study.samples.dates[0]:g} and {survey.study.samples.dates[-1]:g}."
         )
     return estimate_of(survey, measure_drift(survey, survey.model(), Workers(), level, changes), changes)
 
@@ -173,9 +175,7 @@ def _subsets(survey: Survey, per: str) -> dict[object, Survey]:
             raise ValueError("`per` is chromosome, but the loci have no `chrom`; add that column.")
         return {name: survey.only(survey.chrom == name) for name in pd.unique(survey.chrom)}
     subsets = {}
-    for row, (name, group) in enumerate(survey.panel.replicates.itertuples(index=False)):
+    for row, name in enumerate(survey.panel.replicates["name"]):
         own = replace(survey, panel=survey.panel.only(np.array([row])), counts=survey.counts[:, [row]])
-        subsets[f"{group} {name}" if survey.design.options.by else name] = own.only(
-            own.panel.screen(own.counts, False) == OK
-        )
+        subsets[name] = own.only(own.panel.screen(own.counts, False) == OK)
     return subsets

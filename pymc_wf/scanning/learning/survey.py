@@ -1,5 +1,6 @@
-"""A study as `scan` and `estimate_ne` both begin it: its design, its panel, and a sample of its loci."""
+"""A study as `scan` and `estimate_ne` both begin it: its model, its panel, and a sample of its loci."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,14 +10,17 @@ import pandas as pd
 
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model.units import Population
-from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.blocks import Block, joined
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
-from pymc_wf.scanning.inputs.panel import OK, Panel
+from pymc_wf.scanning.inputs.panel import OK, Panel, lay_out
 from pymc_wf.scanning.inputs.parts import PART_CELLS, Data, Parts, digest
+from pymc_wf.study import refusals
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
-from pymc_wf.study.design import Design
+from pymc_wf.study.model import Model
 from pymc_wf.study.options import Options
+
+log = logging.getLogger("pymc_wf")
 
 REFERENCE_SIZE = 10_000  # sets the units while Ne is unknown
 # The sample of loci is as large as fits in a few hundred megabytes: both as cells, and as it is read.
@@ -27,6 +31,7 @@ ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between anc
 PEOPLE_CELLS = 60_000_000  # loci × samples that are kept apart to learn axes from, at two bytes each
 MIN_PEOPLE = 30  # fewer samples show no axes
 SLIGHT_MUTATION = 1e-3  # its change in a frequency over the series, which the Laplace fit may ignore
+LOCI_FOR_REPEATS = 1000  # two samples that agree at so many are one
 ENOUGH_AUTOSOMAL = 1000  # loci, to learn from them alone
 ONE_REGION = 3_000_000  # base pairs, which one sweep can span
 GENOME = 20_000_000  # base pairs, whose two halves no sweep or inversion joins
@@ -36,7 +41,8 @@ def scan_options(population: Population | None, model: dict[str, Any]) -> Option
     if population is not None and not isinstance(population, Population):
         raise TypeError(f"population is {population!r:.80}; give wf.Population(Ne, generation_time=...).")
     options = Options(**({} if population is None else vars(population)), **model)
-    options.require_scannable()
+    refusals.SCAN.check(options)
+    refusals.MODEL.check(options)
     return options
 
 
@@ -61,6 +67,17 @@ def _extent(blocks: list[Block]) -> float:
     loci = pd.concat([block.loci[["chrom", "pos"]] for block in blocks])
     one = loci["chrom"].nunique() == 1 and loci["pos"].notna().all()
     return float(loci["pos"].max() - loci["pos"].min()) if one else np.inf
+
+
+def _study(
+    parts: Parts, options: Options, apart: bool = False, counts: tuple[np.ndarray, np.ndarray] | None = None
+) -> tuple[Model, Panel]:
+    samples = lay_out(parts.samples, options, apart or parts.has_likelihoods, counts)
+    traits = [*samples.traits, *([refusals.LIKELIHOODS] if parts.has_likelihoods else [])]
+    for engine in (refusals.MODEL, refusals.SCAN):
+        engine.check(options, traits)
+    study = Model(options, samples, size=None if _gives_size(options) else REFERENCE_SIZE)
+    return study, Panel.of(study, parts.samples, parts.has_likelihoods)
 
 
 def _sample_size(panel: Panel, options: Options) -> int:
@@ -93,7 +110,7 @@ def _usable(
 @dataclass(frozen=True)
 class Survey:
     parts: Parts
-    design: Design
+    study: Model
     panel: Panel
     counts: CellCounts  # of the sampled loci that can be tested
     chrom: np.ndarray  # of each of them
@@ -106,15 +123,17 @@ class Survey:
     @staticmethod
     def of(data: Data, options: Options, part_size: int = 25_000, with_people: bool = False) -> "Survey":
         parts = Parts(data, options, part_size)
-        design = Design(options, parts.samples, None if options.Ne is not None else REFERENCE_SIZE)
-        panel = Panel.of(parts.samples, design, parts.has_likelihoods)
-        if options.Ne is not None:
+        study, panel = _study(parts, options)
+        if _gives_size(options):
             check_span(panel.times)
         faults: list[ValueError] = []
         blocks = parts.sample(_sample_size(panel, options), faults)
+        if blocks and len(panel.pools) > 1:
+            first = joined([block.take(slice(LOCI_FOR_REPEATS // len(blocks) + 1)) for block in blocks])
+            study, panel = _study(parts, options, counts=(first.n, first.count))
         survey = Survey(
             parts,
-            design,
+            study,
             panel,
             *_usable(blocks, panel, options, packed=panel.structured),
             faults,
@@ -125,7 +144,7 @@ class Survey:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
         if not (with_people and survey._could_have_axes()):
             return survey
-        apart = Panel.of(parts.samples, design, parts.has_likelihoods, each_sample=True)
+        _, apart = _study(parts, options, apart=True)
         if len(apart.times) == len(panel.times):
             return replace(survey, people=survey)
         every = math.ceil(sum(block.n.size for block in blocks) / PEOPLE_CELLS)
@@ -134,6 +153,17 @@ class Survey:
         return replace(
             survey, people=replace(survey, panel=apart, counts=counts, chrom=chrom, sex_linked=sex_linked)
         )
+
+    def log_notes(self) -> None:
+        for note in (*self.parts.notes, *self.study.samples.notes):
+            if "`date_ranges`" not in note:  # which a scan does not take
+                log.info(note)
+        if self.sex_linked.any():
+            log.info(
+                "Of the %s loci sampled, %s are on X or Z, and are given three quarters of the copies.",
+                f"{len(self.sex_linked):,}",
+                f"{self.sex_linked.sum():,}",
+            )
 
     def _could_have_axes(self) -> bool:
         """Only the Laplace fit has them, and it takes one population whose calls are independent."""
@@ -155,11 +185,11 @@ class Survey:
 
     @property
     def options(self) -> Options:
-        return self.design.options
+        return self.study.options
 
     @property
     def population(self) -> Population:
-        return self.design.population
+        return self.study.population
 
     @property
     def spans_genome(self) -> bool:
@@ -177,7 +207,11 @@ class Survey:
     def model(self, sex_linked: bool | None = None) -> LocusModel:
         """As the options give it; by default for the sample's loci, if they are of one kind."""
         own = bool(self.sex_linked.any()) if sex_linked is None else sex_linked
-        return LocusModel.of(self.design, len(self.panel.pools), own)
+        if not own:
+            return LocusModel.of(self.study)
+        return LocusModel.of(
+            Model(self.options, self.study.samples, sex_linked=True, size=self.population.Ne)
+        )
 
     def only(self, loci: np.ndarray) -> "Survey":
         if loci.all():
@@ -193,4 +227,4 @@ class Survey:
 
     @property
     def size_is_known(self) -> bool:
-        return _gives_size(self.design.options)
+        return _gives_size(self.study.options)

@@ -93,7 +93,7 @@ def test_an_admixed_scan_needs_no_size():
 def test_ancestry_with_replicates_is_refused():
     block = admixed(1, 3, people=20)
     block.samples["replicate"] = np.arange(20) % 2
-    with pytest.raises(ValueError, match="ancestry together with replicates"):
+    with pytest.raises(ValueError, match="replicates or groups together with a mixture of ancestries"):
         scan(block, Ne=10_000)
 
 
@@ -137,5 +137,5 @@ def test_the_contrast_is_that_of_the_groups_own_scans_and_lends_a_base_populatio
 def test_one_group_is_refused():
     block = six_dates(1, 3)
     block.samples["treatment"] = "hot"
-    with pytest.raises(ValueError, match="`by` makes 1 groups"):
+    with pytest.raises(ValueError, match="has one value"):
         scan(block, Ne=2000, by="treatment")

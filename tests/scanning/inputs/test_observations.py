@@ -122,9 +122,9 @@ def test_overdispersion_is_estimated_with_the_size():
 @pytest.mark.parametrize(
     ("study", "options", "message"),
     [
-        (sequenced, {"overdispersion": 0.1}, "genotype likelihoods together with `overdispersion`"),
+        (sequenced, {"overdispersion": 0.1}, "`overdispersion` together with genotype likelihoods"),
         (sequenced, {"pool_size": 10}, "genotype likelihoods together with pools"),
-        (admixed, {"overdispersion": 0.1}, "ancestry together with `overdispersion`"),
+        (admixed, {"overdispersion": 0.1}, "`overdispersion` together with a mixture of ancestries"),
         (ancient, {"overdispersion": "estimate"}, "no sample has two calls"),
     ],
 )
