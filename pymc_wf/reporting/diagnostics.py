@@ -38,10 +38,31 @@ def diagnose(idata: Result) -> list[str]:
 
 def mixing(idata: Result) -> Convergence:
     """The largest r-hat and the smallest effective sample size of the parameters."""
-    return worst_mixing(own.draws for own in estimates(idata))
+    found = estimates(idata)
+    return worst_mixing(own.draws for own in found if made_by_fit(idata) or _moves(own))
+
+
+def _moves(own: Estimate) -> bool:
+    return bool((own.draws != own.draws.flat[0]).any())
+
+
+def _stuck(idata: Result) -> list[str]:
+    """The continuous variables of a user's model that never moved, and have no good reason.
+
+    One element may be a reference level or a boundary, and a variable may be switched off by an indicator.
+    """
+    found = estimates(idata)
+    moving = {own.about.name for own in found if _moves(own)}
+    switches = any(own.draws.dtype.kind != "f" for own in found)
+    still = (own for own in found if own.about.name not in moving and own.draws.dtype.kind == "f")
+    return list(
+        dict.fromkeys(own.about.name for own in still if not (switches and own.draws.flat[0] in (0, 1)))
+    )
 
 
 def _convergence(idata: Result) -> Iterator[str]:
+    if not made_by_fit(idata) and (stuck := _stuck(idata)):
+        yield f"{', '.join(stuck)} had one value in every draw. Unless by design, the chains are stuck."
     r_hat, ess = mixing(idata)
     if "effective_draws" in idata["posterior"].attrs and not r_hat > _NOISY_R_HAT:
         if ess < MIN_ESS:

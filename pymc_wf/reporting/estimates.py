@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_wf.model.process import Floats
-from pymc_wf.reporting.results import Described, Result, assumptions, made_by_fit, reported
+from pymc_wf.reporting.results import Described, Result, assumptions, made_by_fit, model_in_use, reported
 
 FITNESS = "relative_fitness"
 MAX_CONTRASTED = 10  # groups; more have too many pairs to read
@@ -44,6 +44,10 @@ def path_names(idata: Result) -> list[str]:
     names = list(idata["posterior"].data_vars)
     observed = idata.get("observed_data", ())
     paths = [name for name in names if f"{name}_counts" in observed or f"{name}_trajectory" in names]
+    if model := model_in_use(None):  # a path with an observation model of its own leaves no such sign
+        from pymc_wf.dists.path_op import is_path
+
+        paths += [rv.name for rv in model.free_RVs if is_path(rv) and rv.name in set(names) - set(paths)]
     return paths + [f"{name}_trajectory" for name in paths if f"{name}_trajectory" in names]
 
 

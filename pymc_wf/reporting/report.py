@@ -1,12 +1,23 @@
-"""A result of wf.fit in words."""
+"""A result in words."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pymc_wf.reporting.diagnostics import diagnose, mixing
 from pymc_wf.reporting.estimates import Estimate, differences, elements, estimates
-from pymc_wf.reporting.results import Result, assumptions, date_text, interval_text, reported, rounded
+from pymc_wf.reporting.results import (
+    Result,
+    assumptions,
+    date_text,
+    interval_text,
+    made_by_fit,
+    model_in_use,
+    reported,
+    rounded,
+)
 from pymc_wf.reporting.setting import setting
 from pymc_wf.reporting.summary import quantiles
 from pymc_wf.reporting.turnover import (
@@ -18,18 +29,35 @@ from pymc_wf.reporting.turnover import (
 )
 from pymc_wf.study.names import GRID, TRAJECTORY
 
+if TYPE_CHECKING:
+    import pymc as pm
+
 MAX_LISTED = 30  # elements of one parameter; the summary has them all
 _LEAST_CHANCE = 0.001  # that is shown
 
 
-def report(idata: Result) -> str:
-    """A fit in words: the data, the assumptions, the estimates and any reasons to distrust them."""
+def report(idata: Result, *, model: "pm.Model | None" = None) -> str:
+    """A result in words: the data, the assumptions, the estimates and any reasons to distrust them.
+
+    For a PyMC model of your own, give the `model` or call this inside it to have its samples described.
+    """
+    if not made_by_fit(idata):
+        return _report_model(idata, model_in_use(model))
     lines = [*setting(idata), *([describe_ancestries(idata)] if is_mixed(idata) else [])]
     found = [*_estimates(idata), *(last_frequencies(idata) if is_mixed(idata) else ()), *_forecast(idata)]
     if found:
         lines += ["", "Medians and central 95% intervals:", *found]
     lines += [*_binomial_answer(idata), "", _method(idata)]
     return "\n".join([*lines, *(f"Warning: {problem}" for problem in diagnose(idata))])
+
+
+def _report_model(idata: Result, model: "pm.Model | None") -> str:
+    from pymc_wf.reporting.own_model import FittedVariable, variables_of
+
+    lines = [FittedVariable(idata, model, rv.name).describe() for rv in variables_of(model)] if model else []
+    with model or nullcontext():
+        lines += [*[""] * bool(lines), "Medians and central 95% intervals:", *_estimates(idata)]
+        return "\n".join([*lines, "", _method(idata), *(f"Warning: {why}" for why in diagnose(idata))])
 
 
 def _estimates(idata: Result) -> Iterator[str]:
@@ -52,7 +80,7 @@ def _line(own: Estimate) -> str:
     if own.bounds is not None:
         return f"  {_bound(own.label, *own.bounds)}"
     line = f"  {own.label} = {interval_text(*quantiles(own.draws))} {own.about.unit}".rstrip()
-    if own.about.name == "age":
+    if own.about.name == "age" and own.about.unit:
         line += " before the last sample"
     if own.signed:
         line += f", P({'difference' if own.is_difference else own.about.name} > 0) {_chance(own.draws > 0)}"
@@ -118,7 +146,7 @@ def _binomial_answer(idata: Result) -> Iterator[str]:
 
 
 def _method(idata: Result) -> str:
-    attrs = assumptions(idata)
+    attrs = assumptions(idata) if made_by_fit(idata) else {}
     r_hat, ess = mixing(idata)
     if "effective_draws" in attrs:
         parts = [f"By {attrs['method']}, from {attrs['likelihoods']:,} likelihoods"]

@@ -12,6 +12,7 @@ from pymc_wf.study.parameters import REPORTED, Role
 from pymc_wf.study.terms.term import AXES
 
 if TYPE_CHECKING:
+    import pymc as pm
     from arviz import InferenceData
 
 Result: TypeAlias = "InferenceData | xr.DataTree"
@@ -38,6 +39,13 @@ def make_result(groups: Mapping[str, xr.Dataset]) -> Result:
 
 def made_by_fit(idata: Result) -> bool:
     return "pymc_wf_version" in idata["posterior"].attrs
+
+
+def model_in_use(model: "pm.Model | None") -> "pm.Model | None":
+    """The PyMC model that was given, or else any that is in context."""
+    import pymc as pm
+
+    return model or pm.Model.get_context(error_if_none=False)
 
 
 def assumptions(idata: Result) -> Attributes:

@@ -6,12 +6,13 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from pymc_wf.reporting.estimates import Estimate, estimates
-from pymc_wf.reporting.results import Result, assumptions
+from pymc_wf.reporting.results import Result
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 
 def _named(idata: Result, name: str, group: str = "posterior") -> Estimate:
-    assumptions(idata)
+    if group not in idata:
+        raise ValueError(f"This result has no group {group}; add that of pm.sample_prior_predictive to it.")
     found = {own.label: own for own in estimates(idata, group)}
     if name not in found:
         raise ValueError(f"`name` is {name!r}; this result has {', '.join(found)}.")
@@ -19,8 +20,8 @@ def _named(idata: Result, name: str, group: str = "posterior") -> Estimate:
 
 
 def _axis_label(own: Estimate) -> str:
-    unit = own.about.unit + (" before the last sample" if own.about.name == "age" else "")
-    return f"{own.label} ({unit})" if unit else own.label
+    since = " before the last sample" if own.about.name == "age" else ""
+    return f"{own.label} ({own.about.unit}{since})" if own.about.unit else own.label
 
 
 def plot_prior_posterior(idata: Result, name: str = "s", *, ax: Axes | None = None) -> Axes:

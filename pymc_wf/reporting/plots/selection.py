@@ -1,6 +1,7 @@
 """Pictures of s: through time, and in each group."""
 
 from itertools import cycle
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,9 +9,13 @@ from matplotlib.axes import Axes
 from pymc_wf.model.dates import direction
 from pymc_wf.model.process import Floats
 from pymc_wf.reporting.plots.ancestry import COLOURS
-from pymc_wf.reporting.results import Result, assumptions
+from pymc_wf.reporting.plots.paths import by_series
+from pymc_wf.reporting.results import Result, assumptions, made_by_fit, model_in_use
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 from pymc_wf.study.terms.term import AXES
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 _POINTS = 400  # at which a stepped s is drawn, so that its steps look upright
 MOST_NAMED = 40  # groups on an axis
@@ -38,10 +43,43 @@ def _through_time(idata: Result) -> tuple[Floats, Floats]:
     )
 
 
-def plot_selection(idata: Result, *, ax: Axes | None = None) -> Axes:
-    """The median of s through time, with its 50% and 95% bands; or each group's, with its 95% band."""
+class _SelectionCurves(NamedTuple):
+    dates: Floats  # (T,), oldest first
+    draws: Floats  # (N, series, T)
+    names: list[object]
+    labels: tuple[str, str]  # of the axes
+    title: str
+
+
+def _of_fit(idata: Result) -> _SelectionCurves:
     attrs = assumptions(idata)
     dates, s = _through_time(idata)
+    names = list(idata["posterior"][attrs["group_axis"]].values) if s.shape[1] > 1 else []
+    return _SelectionCurves(dates, s, names, (AXES[attrs["time_unit"]], "s"), attrs["locus"])
+
+
+def _of_model(idata: Result, var_name: str | None, model: "pm.Model | None") -> _SelectionCurves:
+    from pymc_wf.reporting.own_model import FittedVariable
+
+    if model is None:
+        raise ValueError("This result was not made by wf.fit; give its `model`, or call this inside it.")
+    variable = FittedVariable(idata, model, var_name)
+    dates = variable.evenly_spaced(_POINTS)
+    s, names = by_series(variable.selection(dates))
+    if (s == s[:, :1]).all():  # replicates
+        s = s[:, :1]
+    return _SelectionCurves(dates, s, names, (variable.time_label, variable.selection_label), variable.name)
+
+
+def plot_selection(
+    idata: Result, *, var_name: str | None = None, model: "pm.Model | None" = None, ax: Axes | None = None
+) -> Axes:
+    """The median of s through time, with its 50% and 95% bands; or each group's, with its 95% band.
+
+    For a PyMC model of your own, give the `model` or call this inside it; `var_name` chooses among its paths.
+    """
+    curves = _of_fit(idata) if made_by_fit(idata) else _of_model(idata, var_name, model_in_use(model))
+    dates, s, names, labels, title = curves
     ax = open_axes(ax)
     bands = np.quantile(s, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
     if s.shape[1] == 1:
@@ -49,14 +87,13 @@ def plot_selection(idata: Result, *, ax: Axes | None = None) -> Axes:
         ax.fill_between(dates, bands[1, 0], bands[3, 0], color=BLUE, alpha=0.32, lw=0, label="50% band")
         ax.plot(dates, bands[2, 0], color=BLUE, label="median")
     else:
-        names = idata["posterior"][attrs["group_axis"]].values
         for k, (name, colour) in enumerate(zip(names, cycle(COLOURS), strict=False)):
             ax.fill_between(dates, bands[0, k], bands[4, k], color=colour, alpha=0.3 / len(names), lw=0)
             ax.plot(dates, bands[2, k], color=colour, label=str(name) if len(names) <= len(COLOURS) else None)
         ax.fill_between([], [], [], color=GREY, alpha=0.3, lw=0, label="95% band")
     ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.set(xlim=(dates[0], dates[-1]), xlabel=AXES[attrs["time_unit"]], ylabel="s")
-    ax.set_title(attrs["locus"], parse_math=False)
+    ax.set(xlim=(dates[0], dates[-1]), xlabel=labels[0], ylabel=labels[1])
+    ax.set_title(title, parse_math=False)
     for text in ax.legend(frameon=False, fontsize="small").get_texts():
         text.set_parse_math(False)
     return ax

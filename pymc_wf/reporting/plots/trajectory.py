@@ -1,7 +1,7 @@
 """The allele's frequency through time, with the samples."""
 
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -17,6 +17,9 @@ from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 from pymc_wf.study.periods import group_dates
 from pymc_wf.study.terms.term import AXES
 
+if TYPE_CHECKING:
+    import pymc as pm
+
 GREEN = "#2c8a5a"
 SMALL_SAMPLE = 10  # chromosomes: a sample of fewer is drawn faintly, and does not set the axis
 MOST_NAMED = 12  # replicates in a legend
@@ -27,7 +30,7 @@ def plot_trajectory(
     *,
     replicate: object = None,
     var_name: str | None = None,
-    model: Any = None,
+    model: "pm.Model | None" = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The frequency's median and its 50% and 95% bands, with the samples and their 95% intervals.
@@ -64,7 +67,7 @@ def plot_trajectory(
         [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, top) if tick <= 1.02 * top]
     )
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ax.set_xlabel("time")
+    ax.set_xlabel(paths.time_label)
     if ours:
         _annotate(ax, assumptions(idata), dated, top, paths.dates[-1])
     legend = ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
