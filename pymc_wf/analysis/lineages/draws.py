@@ -1,0 +1,127 @@
+"""From the latents to what is reported: s against the reference, past frequencies, and forecasts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_wf.analysis.lineages.model import LineageModel
+from pymc_wf.analysis.lineages.posterior import Setting
+from pymc_wf.lineages.fitness_draws import draw_latents
+from pymc_wf.lineages.forward import advance
+from pymc_wf.lineages.smoothing import draw_frequencies
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.study.progress import Tracker
+
+FORECAST_STEPS = 200  # in all, beyond which one step stands for several generations
+UNSEEN = 1e-6  # the weight of a span in which a lineage was not seen, beside 1 for a count
+
+
+class Wanted(NamedTuple):
+    reference: Ints  # the lineages whose mean s is 0
+    times: Floats | None  # in generations: every date of the samples, then those of a forecast
+    future: int  # how many of those are forecast
+
+
+@dataclass(frozen=True, eq=False)
+class _Contrasts:
+    """What turns the differences between a lineage's coefficients and the reference's into s.
+
+    If fitness wanders, s is a mean over time in which each span counts as much as the two lineages met in it.
+    That is the mean which a constant s would estimate, and it leaves out times when one of them was absent.
+    """
+
+    model: LineageModel
+    reference: Ints
+
+    @cached_property
+    def overall(self) -> Floats:
+        """(groups, K or 1, L)."""
+        model = self.model
+        if not model.cosines:
+            return self.latest[:, None]
+        sums = np.zeros((model.group_count, len(model.features), self.latest.shape[1]))
+        for group, series, dates in zip(model.groups, model.series, model.competition.dates, strict=True):
+            shares = (series.counts + UNSEEN) / series.totals
+            shares = np.minimum(shares[:, 1:], shares[:, :-1]) + np.sqrt(shares[:, 1:] * shares[:, :-1])
+            theirs = shares[self.reference].sum(axis=0)
+            sums[group] += shares * theirs / (shares + theirs) @ model.competition.gains[dates][1:]
+        return sums / sums[:, :, :1]
+
+    @cached_property
+    def latest(self) -> Floats:
+        """(groups, L)."""
+        end = np.array([sum(self.model.period)])
+        return np.vstack([self.model.basis(group, end, end) for group in range(self.model.group_count)])
+
+
+def draw_posterior(
+    settings: list[Setting], wanted: Wanted, rng: np.random.Generator, tracker: Tracker
+) -> dict[str, Floats]:
+    """Arrays whose first axis is the draws. s is (draws, groups, K), and `frequency` (draws, series, T, K)."""
+    total = sum(len(setting.drawn["Ne"]) for setting in settings)
+    found = _Store(total)
+    contrasts = {setting.model: _Contrasts(setting.model, wanted.reference) for setting in settings}
+    wanders = any(model.cosines for model in contrasts)
+    places = iter(tracker.follow(rng.permutation(total), "Draws", total))
+    for model, values, peak, drawn in settings:
+        variances = model.variances(values)
+        noise = zip(model.series, variances.sizes, variances.overdispersion, strict=True)
+        censuses = [series.census(size, overdispersion) for series, size, overdispersion in noise]
+        columns = [np.searchsorted(wanted.times, own.times) for own in model.series if wanted.times is not None]
+        for i, at in enumerate(draw_latents(model.competition, variances, peak, len(drawn["Ne"]), rng)):
+            place = next(places)
+            own = {name: column[i] for name, column in drawn.items()}
+            sizes, overdispersion = model.noise(own)
+            relative = at.coefficients - at.coefficients[wanted.reference].mean(axis=0)
+            s = (contrasts[model].overall * relative).sum(axis=2)
+            found.put(place, **own | {"Ne": sizes, "overdispersion": overdispersion})
+            found.put(place, s=s, effect=at.effects)
+            if model.group_count > 1:
+                found.put(place, s_mean=relative[:, 0])
+            if wanders:
+                found.put(place, s_latest=contrasts[model].latest @ relative.T)
+            if wanted.times is not None:
+                frequency = np.full((len(censuses), len(wanted.times), len(relative)), np.nan)
+                for r, census in enumerate(censuses):
+                    frequency[r, columns[r]] = draw_frequencies(census, model.competition.growth(at, r), rng)
+                found.put(place, frequency=frequency)
+    if wanted.future:
+        _forecast(max(contrasts, key=lambda model: model.cosines), found.arrays, wanted, rng)
+    return found.arrays
+
+
+class _Store:
+    def __init__(self, draws: int) -> None:
+        self.draws = draws
+        self.arrays: dict[str, Floats] = {}
+
+    def put(self, place: int, **values: Floats | float) -> None:
+        for name, value in values.items():
+            if name not in self.arrays:
+                # Single precision halves the large ones, and holds far more digits than are known.
+                kind = np.float32 if np.size(value) > 1000 else np.float64
+                self.arrays[name] = np.empty((self.draws, *np.shape(value)), kind)
+            self.arrays[name][place] = value
+
+
+def _forecast(model: LineageModel, drawn: dict[str, Floats], wanted: Wanted, rng: np.random.Generator) -> None:
+    """Fill in the future frequencies. Each s goes on wandering from its last value."""
+    assert wanted.times is not None
+    wander = drawn["wander"][:, None]
+    most_steps = max(FORECAST_STEPS // wanted.future, 1)
+    for r, (group, series) in enumerate(zip(model.groups, model.series, strict=True)):
+        now = series.times[-1]
+        frequencies = drawn["frequency"][:, r, np.searchsorted(wanted.times, now)].astype(float)
+        s = drawn.get("s_latest", drawn["s"])[:, group].astype(float)
+        s += wander * np.sqrt(model.unresolved_generations()) * rng.standard_normal(s.shape)
+        size = model.ploidy * drawn["Ne"][:, group]
+        for column in range(len(wanted.times) - wanted.future, len(wanted.times)):
+            span = wanted.times[column] - now
+            change, bridge = wander * np.sqrt(span) * rng.standard_normal((2, *s.shape))
+            # A Brownian motion's mean over a span is that of its ends, give or take a twelfth of the variance.
+            frequencies = advance(frequencies, s + change / 2 + bridge / 12**0.5, span, size, most_steps, rng)
+            drawn["frequency"][:, r, column] = frequencies
+            s += change
+            now += span
