@@ -64,6 +64,13 @@ class LineageSeries:
         return float((np.log(n) + stirling).sum() - special.gammaln(self.counts + 1).sum())
 
 
+def is_late(start: str) -> bool:
+    """Whether the option `start` lets lineages arrive late."""
+    if start not in ("auto", "standing"):
+        raise ValueError(f"`start` is {start!r}; for lineages state auto or standing.")
+    return start == "auto"
+
+
 def late_arrivals(counts: Floats) -> Ints:
     lineages, dates = counts.shape
     seen = counts > 0

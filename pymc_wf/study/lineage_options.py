@@ -4,26 +4,10 @@ from collections.abc import Sequence
 from dataclasses import MISSING, dataclass
 from numbers import Integral
 
-from pymc_wf.model.dates import DAYS_A_YEAR, TIME_UNITS, direction, generation_length
+from pymc_wf.lineages.units import LINEAGE_UNITS, generations_per_unit
 from pymc_wf.study.options import option
 
-YEARS_OF_UNIT = {"day": 1 / DAYS_A_YEAR, "week": 7 / DAYS_A_YEAR, "year": 1.0, "years_bp": 1.0}
-LINEAGE_UNITS = (*TIME_UNITS, "day", "week")
-STARTS = ("auto", "standing")
 MAX_DRAWS = 100_000
-
-
-def generations_per_unit(time_unit: str, generation_time: float | str | None) -> float:
-    """The generations that pass as a date rises by 1; negative if dates count backwards."""
-    if time_unit not in LINEAGE_UNITS:
-        raise ValueError(f"`time_unit` is {time_unit!r}; state one of {', '.join(LINEAGE_UNITS)}.")
-    sign = direction(time_unit) if time_unit in TIME_UNITS else 1
-    if time_unit not in YEARS_OF_UNIT:
-        return sign
-    has_unit = isinstance(generation_time, str) and generation_time.strip()[-1:].isalpha()
-    if generation_time is None or not (has_unit or time_unit in TIME_UNITS):
-        raise ValueError(f"`time_unit` is {time_unit}, so state `generation_time` with its unit: '4.2 days'.")
-    return sign * YEARS_OF_UNIT[time_unit] / generation_length(generation_time)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -77,7 +61,7 @@ class LineageOptions:
     start: str = option(
         "auto",
         "standing: all were there at the first date; auto: one that is long unseen arrived when first seen",
-        choices=STARTS,
+        choices=("auto", "standing"),
     )
     locus: str | None = option(None, "required if there are several", type=str, metavar="NAME")
     draws: int | None = option(None, "from 400 to 4000 by the table's size, unless given", type=int, metavar="N")
@@ -85,9 +69,8 @@ class LineageOptions:
 
     def __post_init__(self) -> None:
         generations_per_unit(self.time_unit, self.generation_time)
-        for name, choices in (("start", STARTS), ("ploidy", (1, 2))):
-            if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"`{name}` is {value!r}; state one of {', '.join(map(str, choices))}.")
+        if self.ploidy not in (1, 2):
+            raise ValueError(f"`ploidy` is {self.ploidy!r}; state 1 or 2.")
         for name, least, most in (("draws", 10, MAX_DRAWS), ("random_seed", 0, 2**63 - 1)):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):

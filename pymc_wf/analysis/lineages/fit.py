@@ -20,7 +20,8 @@ from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import cell_text, some
 from pymc_wf.readers.tables.lineages import LineageTable, read_features, read_lineages
 from pymc_wf.reporting.results import make_result
-from pymc_wf.study.lineage_options import LineageOptions, generations_per_unit
+from pymc_wf.study.lineage_options import LineageOptions
+from pymc_wf.lineages.units import generations_per_unit
 from pymc_wf.study.options import Options, describe_options, take
 from pymc_wf.study.progress import tracking
 

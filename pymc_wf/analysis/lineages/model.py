@@ -18,10 +18,11 @@ import pandas as pd
 from scipy import optimize, special
 
 from pymc_wf.lineages.joint import Competition, Variances
-from pymc_wf.lineages.series import MAX_DATES, LineageSeries
+from pymc_wf.lineages.series import MAX_DATES, LineageSeries, is_late
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.tables.lineages import LineageTable
-from pymc_wf.study.lineage_options import LineageOptions, generations_per_unit
+from pymc_wf.study.lineage_options import LineageOptions
+from pymc_wf.lineages.units import generations_per_unit
 from pymc_wf.study.priors import Prior, TextPrior, as_prior
 
 COSINES = 20  # these hold 97% of a Brownian motion's variance about its mean
@@ -141,7 +142,7 @@ def group_names(table: LineageTable, options: LineageOptions) -> list[str]:
 
 def build_model(table: LineageTable, features: pd.DataFrame, options: LineageOptions) -> LineageModel:
     rate = generations_per_unit(table.time_unit, options.generation_time)
-    late = options.start == "auto"
+    late = is_late(options.start)
     series = tuple(LineageSeries.of(rate * own.dates, own.counts, late) for own in table.populations)
     series = tuple(replace(own, start_shape=_start_shape(own)) for own in series)
     groups = pd.factorize(np.array(group_names(table, options)))[0]
