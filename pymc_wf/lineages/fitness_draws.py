@@ -54,7 +54,7 @@ def _log_densities(model: Competition, variances: Variances, at: Latents, line: 
     points = (at._replace(coefficients=at.coefficients + node * line) for node in NODES)
     heights = np.column_stack([model.heights(variances, point) for point in points])
     if len(line) >= MANY:
-        spread = variances.coefficients[0]
+        spread = variances.coefficients[0, 0]
         residuals = model.residuals(at)[:, :1] + line[:, :1] * NODES
         heights += (residuals / spread) ** 2 / 2
         heights += _learnt_prior(residuals, heights, spread)
@@ -66,10 +66,10 @@ def _learnt_prior(values: Floats, log_likelihoods: Floats, spread: float) -> Flo
     middle = len(NODES) // 2
     errors = (values[:, middle + 1] - values[:, middle]) / NODES[middle + 1]
     reach = np.abs(values[:, middle]).max() + 4 * np.median(errors)
-    # The components lie close together in the bulk, and widen into the tails. None is so narrow that it would
-    # claim to know a lineage much better than its own counts do.
+    # The components lie close together in the bulk, and widen into the tails. None is narrower than twice a
+    # typical error, or the interval of a lineage near a crowd of neutral ones would be drawn into that crowd.
     centre = np.median(values[:, middle])
-    finest = np.median(errors) / 2
+    finest = 2 * np.median(errors)
     steps = np.linspace(-1, 1, COMPONENTS) * np.arcsinh((reach + abs(centre)) / (4 * finest))
     means = centre + 4 * finest * np.sinh(steps)
     widths = np.append(np.maximum(np.gradient(means), finest), spread)

@@ -29,7 +29,7 @@ class Variances(NamedTuple):
 
     sizes: Floats  # the chromosomes in each series' population
     overdispersion: Floats  # of each series
-    coefficients: Floats  # (L,): the prior's standard deviations
+    coefficients: Floats  # (K, L): the prior's standard deviations
     effects: float  # likewise
 
 
@@ -91,7 +91,7 @@ class Competition:
     def log_priors(self, variances: Variances, at: Latents) -> Floats:
         """Of each lineage, less a constant, with an equal share of the effects' own."""
         shared = at.effects @ at.effects / variances.effects**2 / len(self.features)
-        return -(self.residuals(at) ** 2 @ variances.coefficients**-2 + shared) / 2
+        return -(((self.residuals(at) / variances.coefficients) ** 2).sum(axis=1) + shared) / 2
 
     def heights(self, variances: Variances, at: Latents) -> Floats:
         return self.log_likelihoods(variances, at) + self.log_priors(variances, at)
@@ -157,18 +157,18 @@ def _newton_step(model: Competition, variances: Variances, at: Latents) -> _Newt
 
     roots = inverse_roots(model.gains.T @ projected, precision)
     to_scales = roots @ projected.mT
-    to_mean = roots[:, :, 0] * precision[0]
+    to_mean = roots[:, :, 0] * precision[:, :1]
     whitened = np.einsum("kij,kj->ki", roots, slopes @ model.gains - residuals * precision)
     flat = to_scales.reshape(-1, dates)
     border[:dates, :dates] -= flat.T @ flat
     border_slope = whitened.ravel() @ flat - slopes.sum(axis=0)
     if len(at.effects):
         features = model.features
-        border[dates:, dates:] = features.T * (precision[0] - (to_mean**2).sum(axis=1)) @ features
+        border[dates:, dates:] = features.T * (precision[:, 0] - (to_mean**2).sum(axis=1)) @ features
         border[dates:, dates:] += np.eye(len(at.effects)) / variances.effects**2
         border[dates:, :dates] = -features.T @ np.einsum("kl,klm->km", to_mean, to_scales)
         border[:dates, dates:] = border[dates:, :dates].T
-        pulls = precision[0] * residuals[:, 0] + (to_mean * whitened).sum(axis=1)
+        pulls = precision[:, 0] * residuals[:, 0] + (to_mean * whitened).sum(axis=1)
         border_slope = np.append(border_slope, pulls @ features - at.effects / variances.effects**2)
 
     arrow = Arrow(roots, to_scales, to_mean, damped_root(border)[0], model.features)
@@ -217,7 +217,7 @@ def find_peak(model: Competition, variances: Variances, start: Latents) -> Joint
             at, gain = _climb(model, variances, at, step)
         # A gain far below its promise is that of a flat ridge, along which the evidence does not change.
         if gain < settled and step.promise < 1 + lineages / 10:
-            priors = lineages * np.log(variances.coefficients).sum()
+            priors = np.log(variances.coefficients).sum()
             priors += len(at.effects) * np.log(variances.effects)
             height = step.heights.sum() + gain + sum(series.constant for series in model.series)
             return JointPeak(at, step.arrow, height - priors - step.arrow.log_root_determinant)

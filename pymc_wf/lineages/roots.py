@@ -32,19 +32,19 @@ def _factor(information: np.ndarray, precision: np.ndarray, damping: float, root
 
 @jit
 def inverse_roots(information: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Lower triangular R (K, L, L), with RᵀR the inverse of `information` plus the diagonal `precision`.
+    """Lower triangular R (K, L, L), with RᵀR the inverse of `information` plus the diagonal `precision` (K, L).
 
     Far from a peak that sum need not be positive definite, and is then damped, as in Marquardt's method.
     """
-    size = len(precision)
+    size = precision.shape[1]
     inverses = np.zeros(information.shape)
     root = np.zeros((size, size))
     for k in range(len(information)):
         damping = 0.0
         for _ in range(MAX_TRIES):
-            if _factor(information[k], precision, damping, root):
+            if _factor(information[k], precision[k], damping, root):
                 if damping > 0:  # the least that serves leaves it nearly singular
-                    _factor(information[k], precision, 2 * damping, root)
+                    _factor(information[k], precision[k], 2 * damping, root)
                 break
             damping = max(4 * damping, 0.01)
         for i in range(size):

@@ -49,6 +49,7 @@ class LineageModel:
     ploidy: int
     cosines: int
     noise_ratios: Floats  # (groups, 2): each group's Ne and overdispersion, over the parameters of those names
+    outlying: Floats | None = None  # (K,): a further standard deviation of s, for lineages far from the rest
 
     @cached_property
     def inferred(self) -> dict[str, Prior]:
@@ -105,6 +106,9 @@ class LineageModel:
                 np.tile(values["wander"] * amplitudes, self.group_count),
             ]
         )
+        spreads = np.tile(spreads, (len(self.features), 1))
+        if self.outlying is not None:
+            spreads[:, 0] = np.hypot(spreads[:, 0], self.outlying)
         sizes, overdispersion = self.noise(values)
         return Variances(
             self.ploidy * sizes[self.groups],

@@ -17,6 +17,7 @@ from scipy import special
 
 from pymc_wf.analysis.lineages.model import LineageModel
 from pymc_wf.integration.mixture import Mixture, fit_mixture
+from pymc_wf.lineages.fitness_draws import MANY
 from pymc_wf.lineages.joint import JointPeak, Latents, find_peak
 from pymc_wf.model.process import Floats
 from pymc_wf.study.progress import Tracker
@@ -29,6 +30,8 @@ MIN_POINTS = 30  # fewer say less than the curvature does
 BUDGET = 1.5  # seconds of importance sampling, as `_cost` reckons them, so that a seed repeats exactly
 PILOT_CELLS = 15_000  # lineages times dates, which fix Ne within a few percent
 PILOT_LINEAGES = 400
+FAR = 3.0  # standard deviations from the bulk, beyond which a normal law has 0.3% of the lineages
+FAR_SHARE = 0.01  # of them, which is then too many
 WANDER_PRIOR = 0.2  # the chance that fitness wanders, before the counts
 NEGLIGIBLE = 0.02  # a model that is less probable moves no 95% interval much
 
@@ -194,16 +197,62 @@ def _pilot(model: LineageModel) -> LineageModel:
     return model.only(np.union1d(some, np.concatenate(needed)))
 
 
+def _outlying(mode: ParameterMode) -> Floats | None:
+    """How far each lineage's s is from the bulk if that is too far for a normal law, and otherwise 0.
+
+    Most barcodes may be neutral and a few far fitter. One normal law would then promise more divergence among
+    the neutral ones than they show, and too little drift would be inferred to make up for it.
+    """
+    model = mode.model
+    if len(model.features) < MANY or "fitness_spread" not in model.inferred:
+        return None
+    variance = model.values(mode.scores[None])["fitness_spread"][0] ** 2
+    # What each lineage's own counts say is its posterior, less the prior.
+    precisions = 1 / (mode.peak.arrow.inverse_roots[:, :, 0] ** 2).sum(axis=1)
+    errors = 1 / np.maximum(precisions - 1 / variance, 0.01 / variance)
+    estimates = model.competition.residuals(mode.peak.at)[:, 0] * precisions * errors
+    bulk = errors < 10 * variance
+    informed = bulk.copy()
+    if informed.sum() < MANY / 2:
+        return None
+    for _ in range(MAX_ITERATIONS):
+        weights = bulk / (variance + errors)
+        gaps = estimates - np.average(estimates, weights=weights)
+        variance = max(np.average(gaps**2 - errors, weights=weights**2), 0)
+        bulk = informed & (gaps**2 < FAR**2 * (variance + errors))
+    far = informed & ~bulk
+    return np.abs(gaps) * far if far.sum() > FAR_SHARE * informed.sum() + 1 else None
+
+
+def _modes(models: list[LineageModel], tracker: Tracker) -> list[ParameterMode]:
+    """Each search begins where the last ended."""
+    first = find_mode(_pilot(models[0]), {})
+    outlying = _outlying(first)
+    guess = dict(zip(first.model.inferred, first.scores, strict=True))
+    modes = []
+    for model in tracker.follow(models, "Models", len(models)):
+        mode = first
+        if outlying is not None:
+            mode = find_mode(replace(_pilot(model), outlying=outlying), guess)
+        elif model is not models[0]:
+            mode = find_mode(_pilot(model), guess)
+        guess = dict(zip(model.inferred, mode.scores, strict=True))
+        if outlying is not None:  # the draws begin from the spread of all the lineages
+            spread = list(model.inferred).index("fitness_spread")
+            mode.scores[spread] = first.scores[spread]
+            mode.covariance[spread] = mode.covariance[:, spread] = 0
+            mode.covariance[spread, spread] = first.covariance[spread, spread]
+        modes.append(mode)
+    return modes
+
+
 def integrate_parameters(
     model: LineageModel, may_be_constant: bool, draws: int, rng: np.random.Generator, tracker: Tracker
 ) -> LineagePosterior:
     try:
         model = _with_group_noise(model, tracker)
         models = [model.constant(), model] if may_be_constant and model.cosines else [model]
-        modes: list[ParameterMode] = []
-        for own in tracker.follow(models, "Models", len(models)):
-            guess = dict(zip(modes[0].model.inferred, modes[0].scores, strict=True)) if modes else {}
-            modes.append(find_mode(_pilot(own), guess))
+        modes = _modes(models, tracker)
         priors = np.log([1 - WANDER_PRIOR, WANDER_PRIOR][: len(modes)])
         chances = special.softmax(priors + [mode.log_evidence for mode in modes])
         shares = np.where(chances < NEGLIGIBLE, 0, chances)
