@@ -1,10 +1,10 @@
 """WrightFisherLineages: counts of K competing lineages, with their frequencies integrated out.
 
-The parameters reach the kernels as one array (..., T, K + 2). For each date it holds every lineage's log growth
-since the first date, the drift since then (generations over chromosomes), and the overdispersion. A date with
-no sample can then just be left out, and PyTensor carries one gradient back to the model's variables.
+s, the sizes and the overdispersion reach the Op as one flat vector, and NumPy does all the broadcasting. That
+leaves PyTensor little to compile.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from pymc_wf.dists.arguments import current, is_random, shape_of
 from pymc_wf.dists.pymc_internals import draw_seed, register_logp, register_resize, register_support_point
 from pymc_wf.dists.python_op import PythonOp
 from pymc_wf.lineages.forward import advance, sample_lineages
-from pymc_wf.lineages.likelihood import log_likelihood
+from pymc_wf.lineages.likelihood import LineageGradient, log_likelihood
 from pymc_wf.lineages.series import MAX_DATES, LineageSeries, is_late
 from pymc_wf.lineages.units import generations_per_unit
 from pymc_wf.model import checks
@@ -37,6 +37,16 @@ class LineagesKind(NamedTuple):
     generations: tuple[float, ...]  # of the dates
     late: bool
     shape: tuple[int, ...]  # of the counts
+    s_shape: tuple[int, ...]
+    size_shape: tuple[int, ...]
+
+    def places(self) -> tuple[Ints, Ints]:
+        """Where in the vector to find each span's s (..., T − 1, K) and its size (..., T − 1)."""
+        *batch, dates, lineages = self.shape
+        of_s = np.arange(math.prod(self.s_shape)).reshape(self.s_shape)
+        of_size = of_s.size + np.arange(math.prod(self.size_shape)).reshape(self.size_shape)
+        spans = (*batch, dates - 1)
+        return np.broadcast_to(of_s, (*spans, lineages)), np.broadcast_to(of_size, spans)
 
 
 class WrightFisherLineages(pm.Distribution):
@@ -121,20 +131,13 @@ class WrightFisherLineages(pm.Distribution):
             generation_time = population.generation_time
             ploidy = population.ploidy
         generations = _generations(times, time_unit, generation_time)
-        spans = np.diff(generations)
         s, Ne, overdispersion = (pt.as_tensor(value).astype("float64") for value in (s, Ne, overdispersion))
         n = pt.as_tensor(n).astype("int64")
         _check_constants(s, Ne, overdispersion)
         full = _full_shape(shape, len(generations), s, Ne, n)
-        *batch, dates, lineages = full
-
-        gains = pt.broadcast_to(s * spans[:, None], (*batch, dates - 1, lineages))
-        drift = pt.broadcast_to(spans / (ploidy * Ne), (*batch, dates - 1))
-        steps = pt.concatenate([gains, drift[..., None]], axis=-1)
-        totals = pt.concatenate([pt.zeros((*batch, 1, lineages + 1)), steps], axis=-2).cumsum(axis=-2)
-        packed = pt.concatenate([totals, pt.full((*batch, dates, 1), overdispersion)], axis=-1)
-        kind = LineagesKind(tuple(generations.tolist()), is_late(start), full)
-        return LineagesRV.build(kind, packed, pt.broadcast_to(n, (*batch, dates)))
+        vector = pt.concatenate([s.ravel(), ploidy * Ne.ravel(), overdispersion[None]])
+        kind = LineagesKind(tuple(generations.tolist()), is_late(start), full, shape_of(s), shape_of(Ne))
+        return LineagesRV.build(kind, vector, n)
 
 
 def _checked_counts(observed: Any, dates: int) -> Floats:
@@ -192,54 +195,61 @@ def _full_shape(
     )
 
 
-def _series_logp(kind: LineagesKind, packed: Floats, counts: Ints, gradient: Floats | None) -> float:
-    """Of one population. `gradient`, of the shape of `packed`, is filled in if it is given."""
+def _population_logp(
+    kind: LineagesKind, s: Floats, size: Floats, overdispersion: float, counts: Ints, gradient: bool
+) -> LineageGradient:
+    """For s (T − 1, K) and the sizes (T − 1,), with the gradient in those shapes."""
     kept = np.flatnonzero(counts.any(axis=1))
-    steps = np.diff(packed[kept], axis=0)
-    overdispersion = packed[0, -1]
-    if (counts < 0).any() or not (np.isfinite(packed).all() and (steps[:, -2] > 0).all()):
-        return -np.inf
-    if not 0 <= overdispersion < 1:
-        return -np.inf
     if not len(kept):
-        return 0.0
+        return LineageGradient(0.0, np.zeros(s.shape), np.zeros(size.shape), 0.0)
     series = LineageSeries.of(np.array(kind.generations)[kept], counts[kept].T, kind.late)
-    spans = series.spans[1:]
-    s = np.vstack([np.zeros(counts.shape[1]), steps[:, :-2] / spans[:, None]]).T
-    size = np.append(1.0, spans / steps[:, -2])
+    # The spans between two samples are one span, with their mean s and their harmonic mean size.
+    spans = np.arange(len(size))
+    inside = (spans >= kept[:-1, None]) & (spans < kept[1:, None])
+    shares = inside * np.diff(kind.generations) / series.spans[1:, None]
+    merged = 1 / (shares @ (1 / size))
+    rates = np.vstack([np.zeros(s.shape[1]), shares @ s]).T
     with np.errstate(all="ignore"):
-        found = log_likelihood(series, s, size, overdispersion, gradient is not None)
-    if gradient is not None:
-        by_step = np.vstack([found.s, -found.size * size**2])[:, 1:].T / spans[:, None]
-        gradient[kept[1:], :-1] += by_step
-        gradient[kept[:-1], :-1] -= by_step
-        gradient[0, -1] = found.overdispersion
-    return found.value
+        found = log_likelihood(series, rates, np.append(1.0, merged), overdispersion, gradient)
+    by_size = (found.size[1:] * merged**2) @ shares / size**2
+    return found._replace(s=(found.s[:, 1:] @ shares).T, size=by_size)
 
 
-def lineages_logp(kind: LineagesKind, gradient: bool, packed: Floats, counts: Ints) -> Floats:
-    """For each population its log-likelihood, followed if wanted by the gradient in its parameters."""
+def lineages_logp(kind: LineagesKind, gradient: bool, vector: Floats, n: Ints, counts: Ints) -> Floats:
+    """For each population its log-likelihood, followed if wanted by the gradient in the vector."""
     if counts.shape != kind.shape:
         raise ValueError(f"The counts have the shape {counts.shape}, but the model's have {kind.shape}.")
-    slopes = np.zeros(packed.shape)
-    values = np.empty((*counts.shape[:-2], 1))
-    for index in np.ndindex(counts.shape[:-2]):
-        values[index] = _series_logp(kind, packed[index], counts[index], slopes[index] if gradient else None)
-    return np.concatenate([values, slopes.reshape(*counts.shape[:-2], -1)], axis=-1) if gradient else values
+    of_s, of_size = kind.places()
+    results = np.zeros((*kind.shape[:-2], 1 + gradient * len(vector)))
+    results[..., 0] = -np.inf
+    if not (np.isfinite(vector).all() and (vector[of_size] > 0).all() and 0 <= vector[-1] < 1):
+        return results
+    possible = (counts >= 0).all(axis=(-2, -1)) & (counts.sum(axis=-1) == n).all(axis=-1)
+    for index in filter(possible.__getitem__, np.ndindex(possible.shape)):
+        s = vector[of_s[index]]
+        found = _population_logp(kind, s, vector[of_size[index]], vector[-1], counts[index], gradient)
+        results[index][0] = found.value
+        if gradient:
+            slopes = results[index][1:]
+            np.add.at(slopes, of_s[index], found.s)
+            np.add.at(slopes, of_size[index], found.size)
+            slopes[-1] = found.overdispersion
+    return results
 
 
-def draw_lineages(kind: LineagesKind, seed: Any, packed: Floats, n: Ints) -> Ints:
+def draw_lineages(kind: LineagesKind, seed: Any, vector: Floats, n: Ints) -> Ints:
     rng = np.random.default_rng(int(seed))
+    s, size = (vector[places] for places in kind.places())
+    n = np.broadcast_to(n, kind.shape[:-1])
     counts = np.zeros(kind.shape, np.int64)
     for index in np.ndindex(kind.shape[:-2]):
         frequencies = rng.dirichlet(np.ones(kind.shape[-1]))
-        sampled = np.flatnonzero(n[index])
-        for before, t in zip([-1, *sampled], sampled, strict=False):
-            if before >= 0:
-                step = packed[index][t] - packed[index][before]
-                span = kind.generations[t] - kind.generations[before]
-                frequencies = advance(frequencies, step[:-2] / span, span, span / step[-2], DRAW_STEPS, rng)
-            counts[index][t] = sample_lineages(frequencies, n[index][t], packed[index][0, -1], rng)
+        first = int(np.argmax(n[index] > 0))
+        for t in range(first, kind.shape[-2]):
+            if t > first:
+                span = kind.generations[t] - kind.generations[t - 1]
+                frequencies = advance(frequencies, s[index][t - 1], span, size[index][t - 1], DRAW_STEPS, rng)
+            counts[index][t] = sample_lineages(frequencies, n[index][t], vector[-1], rng)
     return counts
 
 
@@ -250,8 +260,8 @@ class LineagesRV(SymbolicRandomVariable):
     kind: LineagesKind
 
     @classmethod
-    def build(cls, kind: LineagesKind, packed: TensorVariable, n: TensorVariable) -> TensorVariable:
-        inputs = [normalize_rng_param(None), packed, n]
+    def build(cls, kind: LineagesKind, vector: TensorVariable, n: TensorVariable) -> TensorVariable:
+        inputs = [normalize_rng_param(None), vector, n]
         inner = [value.type() for value in inputs]
         next_rng, seed = draw_seed(inner[0])
         drawn = PythonOp(draw_lineages, len(kind.shape), kind)(seed, *inner[1:]).astype("int64")
@@ -278,7 +288,7 @@ class LineagesLogp(PythonOp):
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         pull = cotangents[0][..., 0, None] * self.with_gradient()(*inputs)[..., 1:]
-        return [pull.reshape(inputs[0].shape), grad_undefined(self, 1, inputs[1])]
+        return [pull.sum(tuple(range(self.ndim - 1))), *(grad_undefined(self, i, inputs[i]) for i in (1, 2))]
 
 
 @register_specialize
@@ -293,21 +303,19 @@ def _share_lineages_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] |
 
 
 @register_logp(LineagesRV)
-def _lineages_logp(op: LineagesRV, values: Any, rng: Any, packed: Any, n: Any, **kwargs: Any) -> Any:
+def _lineages_logp(op: LineagesRV, values: Any, rng: Any, vector: Any, n: Any, **kwargs: Any) -> Any:
     [counts] = values
-    density = LineagesLogp(lineages_logp, len(op.kind.shape) - 1, op.kind, False)(packed, counts)[..., 0]
-    return pt.switch(pt.eq(counts.sum(axis=-1), n).all(axis=-1), density, -np.inf)
+    return LineagesLogp(lineages_logp, len(op.kind.shape) - 1, op.kind, False)(vector, n, counts)[..., 0]
 
 
 @register_support_point(LineagesRV)
-def _lineages_support_point(op: LineagesRV, rv: TensorVariable, rng: Any, packed: Any, n: Any) -> Any:
+def _lineages_support_point(op: LineagesRV, rv: TensorVariable, rng: Any, vector: Any, n: Any) -> Any:
     lineages = op.kind.shape[-1]
-    return (n[..., None] + np.arange(lineages)) // lineages
+    return pt.broadcast_to((n[..., None] + np.arange(lineages)) // lineages, op.kind.shape)
 
 
 @register_resize(LineagesRV)
 def _resize_lineages(op: LineagesRV, rv: TensorVariable, new_size: Any, expand: bool) -> TensorVariable:
-    _, packed, n = rv.owner.inputs
+    _, vector, n = rv.owner.inputs
     shape = (*(int(current(size)) for size in new_size), *(op.kind.shape if expand else op.kind.shape[-2:]))
-    packed = pt.broadcast_to(packed, (*shape[:-1], shape[-1] + 2))
-    return LineagesRV.build(op.kind._replace(shape=shape), packed, pt.broadcast_to(n, shape[:-1]))
+    return LineagesRV.build(op.kind._replace(shape=shape), vector, n)

@@ -36,12 +36,12 @@ def draw_latents(
     line = arrow.unwhiten(axis)
     law = _Tabulated(_log_densities(model, variances, peak.at, line))
     # Each lineage visits every one of `draws` equal slices of its law, so few draws give good quantiles.
-    offsets = rng.integers(draws, size=len(line))
-    for turn in rng.permutation(draws):
+    slices = np.tile(np.arange(draws, dtype=np.min_scalar_type(draws)), (len(line), 1))
+    for visited in rng.permuted(slices, axis=1, out=slices).T:
         noise = rng.standard_normal(len(arrow.border_root))
         border = linalg.lapack.dtrtrs(arrow.border_root, noise, lower=True, trans=1)[0]
         at = peak.at.moved(arrow.follow(border))
-        along = law.quantiles(((turn + offsets) % draws + rng.random(len(line))) / draws)
+        along = law.quantiles((visited + rng.random(len(line))) / draws)
         own = line * along[:, None]
         if axis.shape[1] > 1:
             across = rng.standard_normal(axis.shape)
