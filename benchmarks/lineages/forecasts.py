@@ -43,7 +43,9 @@ def scores(folder: Path, country: str) -> pd.DataFrame:
         )
         drawn = result["posterior"]["frequency"].isel(chain=0, time=-1)
         low, median, high = np.quantile(drawn, [0.025, 0.5, 0.975], axis=0)
-        low, high = (stats.binom.ppf(q, totals[day], p) / totals[day] for q, p in ((0.025, low), (0.975, high)))
+        low, high = (
+            stats.binom.ppf(q, totals[day], p) / totals[day] for q, p in ((0.025, low), (0.975, high))
+        )
         truth = smooth.loc[day].reindex(drawn["lineage"].values, fill_value=0).to_numpy()
         missed = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
         found = {

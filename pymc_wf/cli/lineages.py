@@ -5,13 +5,13 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from pymc_wf.cli.files import check_free, figure_paths, replacing, write_figure, write_table
+from pymc_wf.cli.files import check_free, figure_paths, save_groups, write_figure, write_table
 from pymc_wf.cli.lineages_options import COLUMNS
+from pymc_wf.cli.reading_options import selections
 from pymc_wf.readers.tables.lineages import LineageTable, read_lineages
 from pymc_wf.study.lineage_options import LineageOptions
 from pymc_wf.study.options import take
@@ -36,9 +36,8 @@ def run(arguments: Namespace) -> None:
     from pymc_wf.reporting.lineages import plots
     from pymc_wf.reporting.lineages.report import report_lineages
 
-    result = xr.DataTree.from_dict(run_lineages(table, options, not arguments.no_progress))
-    with replacing(posterior) as unfinished:
-        result.to_netcdf(str(unfinished), engine="h5netcdf")
+    result = run_lineages(table, options, not arguments.no_progress)
+    save_groups(result, posterior)
     written = [posterior]
     try:
         log.info("%s", report_lineages(result))
@@ -65,15 +64,9 @@ def _read(arguments: Namespace) -> LineageTable:
     names = ("by", "locus", "times", "ignore", "decimal", "sheet", "encoding")
     given = {name: getattr(arguments, name) for name in (*names, *(f"{role}_column" for role in COLUMNS))}
     given["select"] = selections(arguments.select)
-    return read_lineages(arguments.file, arguments.time_unit, **{name: own for name, own in given.items() if own})
-
-
-def selections(pairs: list[str] | None) -> dict[str, list[str]]:
-    chosen: dict[str, list[str]] = {}
-    for pair in pairs or ():
-        column, _, value = pair.partition("=")
-        chosen.setdefault(column, []).append(value)
-    return chosen
+    return read_lineages(
+        arguments.file, arguments.time_unit, **{name: own for name, own in given.items() if own}
+    )
 
 
 def _stack_names(table: LineageTable) -> dict[str, str | None]:
@@ -83,7 +76,7 @@ def _stack_names(table: LineageTable) -> dict[str, str | None]:
     return {f"frequencies_{i}": own.name for i, own in enumerate(table.populations[:STACKED], 1)}
 
 
-def _table_makers(result: xr.DataTree) -> dict[str, Callable[[Any], pd.DataFrame]]:
+def _table_makers(result: dict[str, xr.Dataset]) -> dict[str, Callable[..., pd.DataFrame]]:
     from pymc_wf.reporting.lineages import tables
 
     needs = {

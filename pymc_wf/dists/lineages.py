@@ -159,7 +159,9 @@ def _generations(times: Any, time_unit: str, generation_time: float | str | None
     if generations.ndim != 1 or not 2 <= len(generations) <= MAX_DATES:
         raise ValueError(f"times has the shape {generations.shape}; give from 2 to {MAX_DATES:,} dates.")
     if not (np.isfinite(generations).all() and (np.diff(generations) > 0).all()):
-        raise ValueError(f"times must be distinct and run from the oldest, in the unit {time_unit}; sort them.")
+        raise ValueError(
+            f"times must be distinct and run from the oldest, in the unit {time_unit}; sort them."
+        )
     return generations
 
 

@@ -1,8 +1,8 @@
 """Draws of the latents about their peak, in which each lineage's overall s is not taken to be normal.
 
 The border is drawn from Laplace's normal law. Given it the lineages are independent, and a rare one, or one
-that vanished, has a skewed posterior. So each is drawn from its true density along the line on which its first
-coefficient varies, tabulated at the peak.
+that vanished, has a skewed posterior. So each is drawn from its true density along the line on which its
+first coefficient varies, tabulated at the peak.
 
 Among many lineages the normal prior is also let go. Most barcodes may be neutral and a few far fitter, and a
 normal law would pull those few to the rest. Its place is taken by a mixture of normal laws fitted to all

@@ -1,6 +1,6 @@
 """The scales and a normal s, integrated out together by Laplace's method.
 
-Lineage k's s, in each series and span, is a basis times its own L `coefficients`. These have independent normal
+Lineage k's s, in each series and span, is a basis times its own L `coefficients`, with independent normal
 priors. The first is its overall s, whose prior mean is its features times their `effects`. Lineages meet only
 in the scales and the effects, so the information is an arrow: a small block for each lineage, and one border.
 Eliminating the blocks leaves a system as large as the border, and a Newton step costs time linear in K.

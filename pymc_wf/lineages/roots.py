@@ -32,7 +32,7 @@ def _factor(information: np.ndarray, precision: np.ndarray, damping: float, root
 
 @jit
 def inverse_roots(information: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Lower triangular R (K, L, L), with RᵀR the inverse of `information` plus the diagonal `precision` (K, L).
+    """Lower triangular R (K, L, L), with RᵀR the inverse of `information` plus the diagonal `precision`.
 
     Far from a peak that sum need not be positive definite, and is then damped, as in Marquardt's method.
     """

@@ -1,13 +1,62 @@
 """The options of a fit of many lineages. The command builds its parser from them: import nothing heavy."""
 
-from collections.abc import Sequence
+# ruff: noqa: RUF009 (`option` returns a dataclass field)
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING, dataclass
+from datetime import date
 from numbers import Integral
+from os import PathLike
+from typing import TYPE_CHECKING
 
 from pymc_wf.lineages.units import LINEAGE_UNITS, generations_per_unit
-from pymc_wf.study.options import option
+from pymc_wf.study.options import NumberOrPrior, option
+from pymc_wf.study.refusals import Engine, Refusal, RefusalError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_DRAWS = 100_000
+# The options of `fit` that have no meaning here, by the reason.
+_REFUSED = {
+    "each copy has its lineage's fitness; for dominance fit one allele with `fit`": ("h",),
+    "lineages do not turn into one another, and one that is long unseen is taken to have arrived": (
+        "mutation_rate",
+        "migration_rate",
+        "source_frequency",
+        "migration_dates",
+        "lead_prior",
+    ),
+    "each count is taken as true; noise beyond sampling is the `overdispersion`, which is inferred": (
+        "error_rate",
+        "error_towards",
+        "error_away",
+        "pool_size",
+        "covariates",
+        "background",
+    ),
+    "s is normal among lineages; set its `fitness_spread`, or use WrightFisherLineages": ("s", "s_prior"),
+    "s changes by `wander`; for a change of your own use WrightFisherLineages": (
+        "epochs",
+        "onset",
+        "smooth",
+        "environment",
+    ),
+    "it has one Ne; for sizes that change use WrightFisherLineages": ("history", "deme"),
+    "it takes the counts as they stand; leave it out": ("window", "date_ranges", "founder", "sex_chromosome"),
+    "it runs no Markov chain; set `draws` alone": ("method", "tune", "chains", "cores"),
+}
+LINEAGE_ENGINE = Engine(
+    "a fit of lineages",
+    "`fit_lineages`",
+    tuple(Refusal((f"`{name}`",), reason) for reason, names in _REFUSED.items() for name in names),
+)
+
+
+def refuse_foreign(given: Collection[str]) -> None:
+    for (name,), reason in LINEAGE_ENGINE.refusals:
+        if name.strip("`") in given:
+            raise RefusalError(f"A fit of lineages cannot take {name}: {reason}.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,10 +79,12 @@ class LineageOptions:
         nargs="+",
         metavar="LINEAGE",
     )
-    features: object = option(
+    features: "str | PathLike[str] | DataFrame | Mapping[str, Sequence[str]] | None" = option(
         None, "a table of the mutations, or other features, of each lineage", type=str, metavar="FILE"
     )
-    forecast: object = option(None, "carry the frequencies on to this date", type=str, metavar="DATE")
+    forecast: float | str | date | None = option(
+        None, "carry the frequencies on to this date", type=str, metavar="DATE"
+    )
     by: str | None = option(
         None,
         "a column whose groups each have their own s, about a shared mean; location, region or country if "
@@ -44,18 +95,18 @@ class LineageOptions:
     partial_pooling: bool = option(
         False, "let the replicates' s differ likewise, rather than be one", action="store_true"
     )
-    Ne: object = option("auto", "the effective size, in individuals", prior=True, metavar="N")
+    Ne: NumberOrPrior = option("auto", "the effective size, in individuals", prior=True, metavar="N")
     ploidy: int = option(1, "2 for the alleles of a diploid locus; s is still that of a copy", choices=(1, 2))
-    overdispersion: object = option(
+    overdispersion: NumberOrPrior = option(
         "auto", "the correlation between two calls of one sample", prior=True, metavar="R"
     )
-    wander: object = option(
+    wander: NumberOrPrior = option(
         "auto",
         "the standard deviation of the change in each s over a generation; 0 holds s constant",
         prior=True,
         metavar="SD",
     )
-    fitness_spread: object = option(
+    fitness_spread: NumberOrPrior = option(
         "auto", "the standard deviation of s among lineages, beyond their features", prior=True, metavar="SD"
     )
     start: str = option(
@@ -64,7 +115,9 @@ class LineageOptions:
         choices=("auto", "standing"),
     )
     locus: str | None = option(None, "required if there are several", type=str, metavar="NAME")
-    draws: int | None = option(None, "from 400 to 4000 by the table's size, unless given", type=int, metavar="N")
+    draws: int | None = option(
+        None, "from 400 to 4000 by the table's size, unless given", type=int, metavar="N"
+    )
     random_seed: int | None = option(None, "to repeat a run exactly", type=int, metavar="N")
 
     def __post_init__(self) -> None:

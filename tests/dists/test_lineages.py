@@ -22,11 +22,15 @@ def test_the_log_density_and_its_gradient_with_an_unsampled_date():
     point = {"s": np.tile([0, 0.1, 0.2], (3, 1)), "size": np.array(300.0), "noise": np.array(0.01)}
     density, gradient = both(point)
     kept = [0, 2, 3]
-    parts = [value(np.take(TIMES, rows), COUNTS[rows].T, [0, 0.1, 0.2], 300, 0.01) for rows in (range(4), kept)]
+    parts = [
+        value(np.take(TIMES, rows), COUNTS[rows].T, [0, 0.1, 0.2], 300, 0.01) for rows in (range(4), kept)
+    ]
     assert density == pytest.approx(sum(parts), abs=1e-5)
     step = np.random.default_rng(0).normal(size=11) * np.r_[np.full(9, 1e-4), 0.1, 1e-5]
     moves = {"s": step[:9].reshape(3, 3), "size": step[9], "noise": step[10]}
-    up, down = (both({name: np.array(point[name] + sign * moves[name]) for name in point})[0] for sign in (1, -1))
+    up, down = (
+        both({name: np.array(point[name] + sign * moves[name]) for name in point})[0] for sign in (1, -1)
+    )
     assert gradient @ step == pytest.approx((up - down) / 2, rel=1e-4)
     assert both(point | {"size": np.array(-1.0)})[0] == -np.inf
 
@@ -66,14 +70,18 @@ def test_nuts_agrees_with_the_fit():
     with pm.Model(coords={"time": times, "lineage": list("abc")}):
         s = pm.ZeroSumNormal("s", 0.1, dims="lineage")
         size = pm.LogNormal("Ne", 7, 1)
-        wf.WrightFisherLineages("counts", s=s, Ne=size, times=times, observed=counts, dims=("time", "lineage"))
+        wf.WrightFisherLineages(
+            "counts", s=s, Ne=size, times=times, observed=counts, dims=("time", "lineage")
+        )
         idata = pm.sample(800, tune=300, chains=2, cores=1, random_seed=1, progressbar=False)
         predicted = pm.sample_posterior_predictive(idata.sel(draw=slice(5)), progressbar=False)
     assert (predicted["posterior_predictive"]["counts"].sum("lineage") == 100).all()
     chain = (idata["posterior"]["s"] - idata["posterior"]["s"].sel(lineage="a")).values[..., 1:]
     table = {"time": times} | dict(zip("abc", counts.T, strict=True))
     options = {"Ne": "LogNormal(7, 1)", "overdispersion": 0, "wander": 0, "fitness_spread": 0.1}
-    fitted = wf.fit_lineages(pd.DataFrame(table), time_unit="generation", reference="a", random_seed=1, **options)
+    fitted = wf.fit_lineages(
+        pd.DataFrame(table), time_unit="generation", reference="a", random_seed=1, **options
+    )
     direct = fitted["posterior"]["s"].values[..., 1:]
     sd = chain.std(axis=(0, 1))
     assert np.all(np.abs(direct.mean(axis=(0, 1)) - chain.mean(axis=(0, 1))) < 0.15 * sd)

@@ -26,7 +26,11 @@ def sample(rng, path, n, bottleneck=None):
 
 def long_table(times, counts, **columns):
     lineages = [f"L{k}" for k in range(counts.shape[1])]
-    rows = {"time": np.repeat(times, len(lineages)), "lineage": lineages * len(times), "count": counts.ravel()}
+    rows = {
+        "time": np.repeat(times, len(lineages)),
+        "lineage": lineages * len(times),
+        "count": counts.ravel(),
+    }
     return pd.DataFrame(rows | columns)
 
 

@@ -28,7 +28,10 @@ def test_the_peak_its_evidence_and_its_draws():
 
     x = flat(peak.at)
     steps = 1e-4 * np.eye(15)
-    bends = [[height(x + a + b) - height(x + a - b) - height(x - a + b) + height(x - a - b) for a in steps] for b in steps]
+    bends = [
+        [height(x + a + b) - height(x + a - b) - height(x - a + b) + height(x - a - b) for a in steps]
+        for b in steps
+    ]
     covariance = np.linalg.inv(-np.array(bends) / 4e-8)
     gradient = np.array([height(x + a) - height(x - a) for a in steps]) / 2e-4
     assert gradient @ covariance @ gradient < 1e-4

@@ -24,7 +24,9 @@ def value(times, counts, s, size, overdispersion=0.0):
 def test_with_no_drift_or_selection_it_is_the_dirichlet_multinomial():
     totals = COUNTS.sum(axis=1)
     orders = special.gammaln(COUNTS.sum(axis=0) + 1).sum() - special.gammaln(COUNTS + 1).sum()
-    exact = orders + special.gammaln(totals + 1).sum() + special.gammaln(4) - special.gammaln(totals.sum() + 4)
+    exact = (
+        orders + special.gammaln(totals + 1).sum() + special.gammaln(4) - special.gammaln(totals.sum() + 4)
+    )
     assert value(TIMES, COUNTS, np.zeros(4), 1e12) == pytest.approx(exact, abs=0.03)
 
 
@@ -53,7 +55,8 @@ def test_the_gradient():
     steps = [1e-4 * rng.normal(size=COUNTS.shape), 0.1 * rng.normal(size=5), 1e-5]
     for i, step in enumerate(steps):
         up, down = (
-            log_likelihood(series, *point[:i], point[i] + sign * step, *point[i + 1 :]).value for sign in (1, -1)
+            log_likelihood(series, *point[:i], point[i] + sign * step, *point[i + 1 :]).value
+            for sign in (1, -1)
         )
         assert np.sum(found[i + 1] * step) == pytest.approx((up - down) / 2, rel=1e-4)
 
@@ -69,7 +72,9 @@ def test_the_information_is_the_gradients_slope():
     np.testing.assert_allclose(found.information @ basis, found.projected.sum(axis=0), atol=1e-8)
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)]
+)
 def test_three_lineages_against_the_exact_chain(seed):
     """At 50 chromosomes, where the diffusion itself is rough. The bounds are those of docs/lineages.md."""
     rng = np.random.default_rng(seed)
@@ -86,7 +91,6 @@ def test_three_lineages_against_the_exact_chain(seed):
         mean = weights @ grid[:, 1:]
         moments.append((mean, np.sqrt(weights @ (grid[:, 1:] - mean) ** 2)))
     (mean, sd), (our_mean, our_sd) = moments
-    print(np.abs(our_mean - mean) / sd, our_sd / sd, special.logsumexp(ours + prior) - special.logsumexp(exact + prior))
     assert np.all(np.abs(our_mean - mean) < 0.15 * sd)
     np.testing.assert_allclose(our_sd, sd, rtol=0.1)
     assert special.logsumexp(ours + prior) == pytest.approx(special.logsumexp(exact + prior), abs=0.5)
@@ -102,10 +106,11 @@ def test_who_is_late():
 def test_drawn_frequencies_hold_the_true_ones():
     rng = np.random.default_rng(3)
     times = np.arange(0, 21, 4)
-    path = evolve(rng, rng.dirichlet(np.ones(1000)), np.zeros(1000), 50_000, times)
-    census = LineageSeries.of(times, sample(rng, path, 10_000).T, late=False).census(50_000.0, 0.0)
-    drawn = np.array([draw_frequencies(census, np.zeros((1000, 6)), rng) for _ in range(100)])
-    ranks = (drawn < path).mean(axis=0) + (drawn == path).mean(axis=0) * rng.random(path.shape)
-    # A date's 1,000 lineages are independent, so a share of a half has the error 0.016.
-    np.testing.assert_allclose((np.abs(ranks - 0.5) < 0.25).mean(axis=1), 0.5, atol=0.06)
-    assert (drawn[:, -1] == 0).mean() == pytest.approx((path[-1] == 0).mean(), abs=0.04)
+    path = evolve(rng, rng.dirichlet(np.ones(5000)), np.zeros(5000), 250_000, times)
+    census = LineageSeries.of(times, sample(rng, path, 50_000).T, late=False).census(250_000.0, 0.0)
+    drawn = np.array([draw_frequencies(census, np.zeros((5000, 6)), rng) for _ in range(19)])
+    # The truth's rank among 19 draws is uniform on 0 to 19, with ties at 0 broken at random.
+    ranks = (drawn < path).sum(axis=0) + rng.integers((drawn == path).sum(axis=0) + 1)
+    quarters = [np.bincount(own // 5) / 5000 for own in ranks]
+    np.testing.assert_allclose(quarters, 0.25, atol=4 * np.sqrt(0.25 * 0.75 / 5000))
+    assert (drawn[:, -1] == 0).mean() == pytest.approx((path[-1] == 0).mean(), abs=0.02)

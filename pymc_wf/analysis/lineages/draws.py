@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf.analysis.lineages.model import LineageModel
+from pymc_wf.analysis.lineages.model import WANDER_SCORE, LineageModel
 from pymc_wf.analysis.lineages.posterior import Setting
 from pymc_wf.lineages.fitness_draws import draw_latents
 from pymc_wf.lineages.forward import advance
@@ -15,6 +15,7 @@ from pymc_wf.model.process import Floats, Ints
 from pymc_wf.study.progress import Tracker
 
 FORECAST_STEPS = 200  # in all, beyond which one step stands for several generations
+PERSISTENCE = 0.5  # the correlation between the scores of the past and the future rates of wandering
 UNSEEN = 1e-6  # the weight of a span in which a lineage was not seen, beside 1 for a count
 
 
@@ -59,7 +60,7 @@ class _Contrasts:
 def draw_posterior(
     settings: list[Setting], wanted: Wanted, rng: np.random.Generator, tracker: Tracker
 ) -> dict[str, Floats]:
-    """Arrays whose first axis is the draws. s is (draws, groups, K), and `frequency` (draws, series, T, K)."""
+    """Arrays with the draws first: s is (draws, groups, K), and `frequency` (draws, series, T, K)."""
     total = sum(len(setting.drawn["Ne"]) for setting in settings)
     found = _Store(total)
     contrasts = {setting.model: _Contrasts(setting.model, wanted.reference) for setting in settings}
@@ -69,7 +70,9 @@ def draw_posterior(
         variances = model.variances(values)
         noise = zip(model.series, variances.sizes, variances.overdispersion, strict=True)
         censuses = [series.census(size, overdispersion) for series, size, overdispersion in noise]
-        columns = [np.searchsorted(wanted.times, own.times) for own in model.series if wanted.times is not None]
+        columns = [
+            np.searchsorted(wanted.times, own.times) for own in model.series if wanted.times is not None
+        ]
         for i, at in enumerate(draw_latents(model.competition, variances, peak, len(drawn["Ne"]), rng)):
             place = next(places)
             own = {name: column[i] for name, column in drawn.items()}
@@ -106,21 +109,37 @@ class _Store:
             self.arrays[name][place] = value
 
 
-def _forecast(model: LineageModel, drawn: dict[str, Floats], wanted: Wanted, rng: np.random.Generator) -> None:
+def _future_wander(model: LineageModel, drawn: dict[str, Floats], rng: np.random.Generator) -> Floats:
+    """The rate at which each lineage's s will wander: (draws, K), or (draws, 1) if the rate was given.
+
+    A clade's fitness changes in fits, as new sublineages arise in it, so the past rate is only half a guide.
+    Each lineage's future rate has the same prior, and is correlated with the past one.
+    """
+    past = drawn["wander"][:, None]
+    if "wander" not in model.inferred:
+        return past
+    fresh = rng.standard_normal((len(past), len(model.features)))
+    scores = PERSISTENCE * drawn[WANDER_SCORE][:, None] + np.sqrt(1 - PERSISTENCE**2) * fresh
+    return np.where(past > 0, model.inferred["wander"].value(scores), 0.0)
+
+
+def _forecast(
+    model: LineageModel, drawn: dict[str, Floats], wanted: Wanted, rng: np.random.Generator
+) -> None:
     """Fill in the future frequencies. Each s goes on wandering from its last value."""
     assert wanted.times is not None
-    wander = drawn["wander"][:, None]
     most_steps = max(FORECAST_STEPS // wanted.future, 1)
     for r, (group, series) in enumerate(zip(model.groups, model.series, strict=True)):
         now = series.times[-1]
         frequencies = drawn["frequency"][:, r, np.searchsorted(wanted.times, now)].astype(float)
         s = drawn.get("s_latest", drawn["s"])[:, group].astype(float)
+        wander = _future_wander(model, drawn, rng)
         s += wander * np.sqrt(model.unresolved_generations()) * rng.standard_normal(s.shape)
         size = model.ploidy * drawn["Ne"][:, group]
         for column in range(len(wanted.times) - wanted.future, len(wanted.times)):
             span = wanted.times[column] - now
             change, bridge = wander * np.sqrt(span) * rng.standard_normal((2, *s.shape))
-            # A Brownian motion's mean over a span is that of its ends, give or take a twelfth of the variance.
+            # A Brownian motion's mean over a span is that of its ends, and a twelfth of its variance.
             frequencies = advance(frequencies, s + change / 2 + bridge / 12**0.5, span, size, most_steps, rng)
             drawn["frequency"][:, r, column] = frequencies
             s += change

@@ -1,7 +1,6 @@
 """fit_lineages: from a table of counts to the posterior of every lineage's fitness."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,17 +11,17 @@ from threadpoolctl import threadpool_limits
 
 from pymc_wf import __version__
 from pymc_wf.analysis.lineages.draws import Wanted, draw_posterior
-from pymc_wf.analysis.lineages.model import LineageModel, build_model, group_names, is_auto
+from pymc_wf.analysis.lineages.model import WANDER_SCORE, LineageModel, build_model, group_names, is_auto
 from pymc_wf.analysis.lineages.posterior import LineagePosterior, integrate_parameters
+from pymc_wf.lineages.units import generations_per_unit
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.sheets.date_text import CALENDAR, parse_date
 from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import cell_text, some
 from pymc_wf.readers.tables.lineages import LineageTable, read_features, read_lineages
-from pymc_wf.reporting.results import make_result
-from pymc_wf.study.lineage_options import LineageOptions
-from pymc_wf.lineages.units import generations_per_unit
-from pymc_wf.study.options import Options, describe_options, take
+from pymc_wf.reporting.results import Result, make_result
+from pymc_wf.study.lineage_options import LineageOptions, refuse_foreign
+from pymc_wf.study.options import describe_options, take
 from pymc_wf.study.progress import tracking
 
 MAX_FREQUENCIES = 100_000  # lineages times dates in one draw; 400 draws of these take 160 MB
@@ -32,7 +31,7 @@ DRAWN_NUMBERS = 2e6  # that the draws of the frequencies may hold before there a
 MAX_DRAWN_NUMBERS = 5e8  # 2 GB
 
 
-def fit_lineages(data: pd.DataFrame | FilePath, *, progressbar: bool = True, **options: Any) -> Any:
+def fit_lineages(data: pd.DataFrame | FilePath, *, progressbar: bool = True, **options: Any) -> Result:
     """The fitness of each of many competing lineages, from their counts through time.
 
     s is a haploid log fitness a generation, less the reference's. Ne and overdispersion are inferred, and
@@ -55,13 +54,12 @@ def fit_lineages(data: pd.DataFrame | FilePath, *, progressbar: bool = True, **o
     :func:`report`, :func:`summarize`, :func:`plot_lineages` and :func:`plot_lineage_fitness`.
     """
     chosen = take(LineageOptions, options)
-    if foreign := [about.name for about in fields(Options) if about.name in options]:
-        raise ValueError(f"`{foreign[0]}` does not apply to a fit of lineages; leave it out.")
+    refuse_foreign(options)
     table = read_lineages(data, chosen.time_unit, by=chosen.by, locus=chosen.locus, **options)
     return make_result(run_lineages(table, chosen, progressbar))
 
 
-fit_lineages.__doc__ = describe_options(fit_lineages.__doc__, LineageOptions)
+fit_lineages.__doc__ = describe_options(fit_lineages.__doc__, LineageOptions, defaults={})
 
 
 def run_lineages(table: LineageTable, options: LineageOptions, progressbar: bool) -> dict[str, xr.Dataset]:
@@ -160,7 +158,7 @@ def _posterior_group(drawn: dict[str, Floats], model: LineageModel, coords: Mapp
         "Ne": ("group",),
         "overdispersion": ("group",),
     }
-    unreported = {name for name in model.parameters if name not in model.inferred}
+    unreported = {WANDER_SCORE, *(name for name in model.parameters if name not in model.inferred)}
     unreported |= {name for name in ("effect", "wander") if not drawn[name].any()}
     variables = {
         name: (("chain", "draw", *dims.get(name, ())), values[None])
@@ -204,6 +202,6 @@ def _attributes(
         "wander_probability": posterior.wander_probability,
         "effective_parameters": posterior.effective,
     }
-    for name, given in model.parameters.items():
-        attrs[f"{name}_prior"] = given if isinstance(given, float) else given.text
+    for name, own in model.parameters.items():
+        attrs[f"{name}_prior"] = own.prior.text if own.prior else own.value or 0.0
     return attrs

@@ -11,7 +11,6 @@ integrates over them.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -19,11 +18,13 @@ from scipy import optimize, special
 
 from pymc_wf.lineages.joint import Competition, Variances
 from pymc_wf.lineages.series import MAX_DATES, LineageSeries, is_late
+from pymc_wf.lineages.units import generations_per_unit
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.tables.lineages import LineageTable
 from pymc_wf.study.lineage_options import LineageOptions
-from pymc_wf.lineages.units import generations_per_unit
-from pymc_wf.study.priors import Prior, TextPrior, as_prior
+from pymc_wf.study.options import NumberOrPrior
+from pymc_wf.study.parameters import Parameter, stated
+from pymc_wf.study.priors import Prior, TextPrior
 
 COSINES = 20  # these hold 97% of a Brownian motion's variance about its mean
 MAX_COEFFICIENTS = 130  # of a lineage, for which the cosines are cut: time grows as the cube of their number
@@ -31,11 +32,12 @@ MAX_NUMBERS = 2e7  # in the blocks of the information, which are held several ti
 MAX_FEATURES = 2_000  # like the dates, they are a dense block
 MAX_GROUPS = 100
 RANGES = {
-    "Ne": (1.0, np.inf),
+    "Ne": (1.0, 1e15),
     "overdispersion": (0.0, 1.0),
-    "wander": (0.0, np.inf),
-    "fitness_spread": (0.0, np.inf),
+    "wander": (0.0, 100.0),
+    "fitness_spread": (0.0, 100.0),
 }
+WANDER_SCORE = "wander_score"  # where the rate of wandering lies in its prior, which a forecast needs
 LEAST_SPREAD = 1e-9  # stands for a spread of 0, which has no precision
 SHAPE_FROM = 20  # lineages, from which the unevenness of the first frequencies is learnt
 
@@ -45,15 +47,17 @@ class LineageModel:
     series: tuple[LineageSeries, ...]
     groups: Ints  # of each series; all 0 if s is wholly shared
     features: Floats  # (K, P), each with a range of 1
-    parameters: Mapping[str, Prior | float]
+    parameters: Mapping[str, Parameter]
     ploidy: int
     cosines: int
-    noise_ratios: Floats  # (groups, 2): each group's Ne and overdispersion, over the parameters of those names
+    noise_ratios: (
+        Floats  # (groups, 2): each group's Ne and overdispersion, over the parameters of those names
+    )
     outlying: Floats | None = None  # (K,): a further standard deviation of s, for lineages far from the rest
 
     @cached_property
     def inferred(self) -> dict[str, Prior]:
-        return {name: given for name, given in self.parameters.items() if not isinstance(given, float)}
+        return {name: own.prior for name, own in self.parameters.items() if own.prior}
 
     @property
     def group_count(self) -> int:
@@ -84,9 +88,11 @@ class LineageModel:
     def values(self, scores: Floats) -> dict[str, Floats]:
         """Every parameter at points (N, inferred) of the priors' scores."""
         found = {name: prior.value(scores[:, i]) for i, (name, prior) in enumerate(self.inferred.items())}
-        for name, given in self.parameters.items():
-            found[name] = found[name] if name in found else np.full(len(scores), given)
-        return found
+        for name, own in self.parameters.items():
+            if name not in found:
+                found[name] = np.full(len(scores), own.value, float)
+        by_name = dict(zip(self.inferred, scores.T, strict=True))
+        return found | {WANDER_SCORE: by_name.get("wander", np.zeros(len(scores)))}
 
     def log_prior(self, scores: Floats) -> Floats:
         densities = [prior.log_density(scores[:, i]) for i, prior in enumerate(self.inferred.values())]
@@ -122,7 +128,9 @@ class LineageModel:
         return 2 * self.period[1] / np.pi**2 * float(special.polygamma(1, self.cosines + 1))
 
     def constant(self) -> "LineageModel":
-        return replace(self, cosines=0, parameters={**self.parameters, "wander": 0.0})
+        return replace(
+            self, cosines=0, parameters={**self.parameters, "wander": Parameter("wander", value=0.0)}
+        )
 
     def only(self, lineages: Ints) -> "LineageModel":
         series = tuple(own.only(lineages) for own in self.series)
@@ -132,7 +140,9 @@ class LineageModel:
         series = tuple(own for own, its in zip(self.series, self.groups, strict=True) if its == group)
         parameters = {name: given for name, given in self.parameters.items() if name != "s_spread"}
         groups = np.zeros(len(series), np.int64)
-        return replace(self, series=series, groups=groups, parameters=parameters, noise_ratios=np.ones((1, 2)))
+        return replace(
+            self, series=series, groups=groups, parameters=parameters, noise_ratios=np.ones((1, 2))
+        )
 
 
 def group_names(table: LineageTable, options: LineageOptions) -> list[str]:
@@ -165,9 +175,9 @@ def build_model(table: LineageTable, features: pd.DataFrame, options: LineageOpt
         for name, default in _default_priors(model).items()
     }
     model = replace(model, parameters=parameters, cosines=_cosines(model))
-    if model.cosines == 0 and not is_auto(options.wander) and parameters["wander"] != 0:
+    if model.cosines == 0 and not is_auto(options.wander) and parameters["wander"].value != 0:
         raise ValueError("`wander` needs three dates or more, and fewer lineages or groups; leave it out.")
-    return model.constant() if model.cosines == 0 or parameters["wander"] == 0 else model
+    return model.constant() if model.cosines == 0 or parameters["wander"].value == 0 else model
 
 
 def is_auto(given: object) -> bool:
@@ -195,7 +205,7 @@ def _default_priors(model: LineageModel) -> dict[str, str]:
         # The difference of two lineages then has the spread that `fit` gives s.
         "fitness_spread": (0.14, 1.0),
         # Over the study, it moves a log frequency by about 1.
-        "wander": (duration**-1.5, 1.2),
+        "wander": (2 * duration**-1.5, 1.2),
     }
     if model.group_count > 1:
         centres_and_widths["s_spread"] = (1 / duration, 1.5)
@@ -209,15 +219,11 @@ def _default_priors(model: LineageModel) -> dict[str, str]:
     }
 
 
-def _parameter(name: str, given: object, default: str) -> Prior | float:
+def _parameter(name: str, given: "NumberOrPrior | None", default: str) -> Parameter:
     if is_auto(given):
-        return TextPrior(name, default)
-    low, high = RANGES[name]
-    if isinstance(given, bool) or not isinstance(given, Real):
-        return as_prior(name, given, low, high)
-    if not low <= float(given) < high:
-        raise ValueError(f"`{name}` is {given!r}; give a number from {low:g} to below {high:g}, or a prior.")
-    return float(given)
+        return Parameter(name, TextPrior(name, default))
+    [parameter] = stated(name, given, RANGES[name])
+    return parameter
 
 
 def _start_shape(series: LineageSeries) -> float:

@@ -32,7 +32,7 @@ PILOT_CELLS = 15_000  # lineages times dates, which fix Ne within a few percent
 PILOT_LINEAGES = 400
 FAR = 3.0  # standard deviations from the bulk, beyond which a normal law has 0.3% of the lineages
 FAR_SHARE = 0.01  # of them, which is then too many
-WANDER_PRIOR = 0.2  # the chance that fitness wanders, before the counts
+WANDER_PRIOR = 0.5  # the chance that fitness wanders, before the counts
 NEGLIGIBLE = 0.02  # a model that is less probable moves no 95% interval much
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from pymc_wf.model.dates import TIME_UNITS, direction
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.samples import SHEET_OPTIONS
-from pymc_wf.readers.sheets.date_text import CALENDAR, parse_date
+from pymc_wf.readers.sheets.date_text import CALENDAR, day_comes_first, parse_date
 from pymc_wf.readers.sheets.dates import read_dates
 from pymc_wf.readers.sheets.headings import column_names, key
 from pymc_wf.readers.sheets.layout import Header, read_sheet
@@ -69,6 +69,8 @@ def read_lineages(
 ) -> LineageTable:
     """`options` are those of `read_table` that choose a sheet, its rows and its columns."""
     reading = {name: options.pop(name) for name in SHEET_OPTIONS if name in options}
+    if unknown := [name for name in options if not name.endswith("_column")]:
+        raise TypeError(f"`{unknown[0]}` is no option of a fit of lineages; see docs/lineages.md.")
     roles = column_names(options, ROLES)
     if times is not None:
         source = _with_header(source, times, reading.get("encoding", "utf-8-sig"))
@@ -131,16 +133,14 @@ def _with_roles(table: Sheet, by: str | None) -> Sheet:
         if not found or found[0] in ("lineage", "time", "count", "n"):
             listed = some([table.headings[name] for name in table.cells], 12)
             raise ValueError(f"`by` is {by!r}; name a column of groups in {table.path}, which has {listed}.")
-        names[found[0]] = "group"
+        names = {"group": "other group", found[0]: "group"}
     for role in HEADINGS:
         free = [name for name in table.cells if name not in (*names, *ROLES)]
         if role not in (*table.cells, *names.values()) and (name := _usual(role, free)):
             names[name] = role
-    if "group" in table and "group" not in names:
-        names["group"] = "group (unused)" if "group" in names.values() else "group"
-    if "lineage" in (*table.cells, *names.values()) and "n" in table and "count" not in names.values():
-        if "count" not in table and "time" in (*table.cells, *names.values()):
-            names["n"] = "count"  # as dplyr's count() heads it
+    roles = {*table.cells, *names.values()}
+    if {"lineage", "time", "n"} <= roles and "count" not in roles and "n" in table:
+        names["n"] = "count"  # as dplyr's count() heads it
     headings = {names.get(name, name): heading for name, heading in table.headings.items()}
     return replace(table, cells=table.cells.rename(columns=names), headings=headings)
 
@@ -196,7 +196,9 @@ def _names(table: Sheet, role: str) -> tuple[Ints, list[str]]:
     for code, name in enumerate(names):
         first = spellings.setdefault(re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", name).casefold(), name)
         if first != name:
-            table.refuse(codes == code, role, f" but {first!r} on an earlier {table.place}; spell it one way.")
+            table.refuse(
+                codes == code, role, f" but {first!r} on an earlier {table.place}; spell it one way."
+            )
     return codes, names
 
 
@@ -204,9 +206,10 @@ def _dates(table: Sheet, time_unit: str) -> tuple[Floats, str, bool]:
     """Each row's date, their unit, and whether they are days of the calendar."""
     found = read_dates(table, time_unit if time_unit in TIME_UNITS else None)
     table.refuse(np.isnan(found["time"]), "time", "; give every count its date.")
-    first = table.distinct("time")[1][0]
-    calendar = parse_date(first, table.decimal, True).first_era == CALENDAR if "-" in first else "/" in first
-    calendar |= bool(re.search(r"(?i)[a-z]{3}.*\d{4}|\d\.\d\d?\.\d{4}", first)) and "time_unit" in found
+    texts = table.distinct("time")[1]
+    calendar = not table.is_numeric("time") and (
+        parse_date(texts[0], table.decimal, day_comes_first(texts)).first_era == CALENDAR
+    )
     if time_unit in TIME_UNITS or "time_unit" not in found:
         return found["time"], time_unit, calendar and time_unit == "year"
     table.refuse(not calendar, "time", f", but `time_unit` is {time_unit}; correct one.")
@@ -256,7 +259,9 @@ def _gathered(table: Sheet, time_unit: str) -> LineageTable:
         table.note(f"Left out the {len(unseen):,} lineages that were never seen: {some(unseen)}.")
     lineages = [name for name, kept in zip(lineages, seen, strict=True) if kept]
     if len(lineages) < 2:
-        raise ValueError(f"{table.path} has counts of {some(lineages) or 'no lineage'} alone; two are needed.")
+        raise ValueError(
+            f"{table.path} has counts of {some(lineages) or 'no lineage'} alone; two are needed."
+        )
     if empty := np.count_nonzero(~counts.any(axis=0)):
         table.note(f"Left out the {empty:,} dates that have no counts.")
     populations = []

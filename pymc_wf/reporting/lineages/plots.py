@@ -1,7 +1,5 @@
 """Figures of a result of fit_lineages."""
 
-from typing import Any
-
 import matplotlib
 import numpy as np
 import xarray as xr
@@ -16,8 +14,9 @@ from pymc_wf.reporting.lineages.tables import (
     has_forecast,
     lineage_posterior,
 )
-from pymc_wf.reporting.results import AXES
+from pymc_wf.reporting.results import Result
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
+from pymc_wf.study.terms.term import AXES
 
 BANDS = 12  # lineages with a colour of their own
 ROWS = 24  # of a forest plot
@@ -30,7 +29,7 @@ def _literal(name: object) -> str:
     return (text if len(text) <= NAME_LENGTH else text[: NAME_LENGTH - 1] + "…").replace("$", r"\$")
 
 
-def plot_lineages(idata: Any, population: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_lineages(idata: Result, population: str | None = None, ax: Axes | None = None) -> Axes:
     """The lineages' mean frequencies, stacked, with a dot at each boundary between them in the samples.
 
     The commonest have a colour each, and the rest share one. A forecast is paler. `population` chooses among
@@ -87,7 +86,7 @@ def _of_population(values: xr.DataArray, population: str | None) -> xr.DataArray
     return values.sel(population=names[0] if population is None else str(population)) if names else values
 
 
-def plot_lineage_fitness(idata: Any, effects: bool = False, ax: Axes | None = None) -> Axes:
+def plot_lineage_fitness(idata: Result, effects: bool = False, ax: Axes | None = None) -> Axes:
     """A forest plot of s, with 95% intervals; or with `effects`, of what each feature adds to it.
 
     Of very many, those are shown whose lower ends are highest. Each group's own s is a small mark.

@@ -1,10 +1,10 @@
 """A result of fit_lineages in words, and the reasons to distrust it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_wf.readers.sheets.sheet import some
 from pymc_wf.reporting.lineages.tables import (
@@ -17,7 +17,7 @@ from pymc_wf.reporting.lineages.tables import (
     lineage_posterior,
     takeover_chances,
 )
-from pymc_wf.reporting.results import interval_text
+from pymc_wf.reporting.results import Result, interval_text
 
 LISTED = 15  # lineages or features; the tables have them all
 LEAST_EFFECTIVE = 10  # values of Ne and the like, which leave an interval's width uncertain by a tenth
@@ -32,23 +32,26 @@ MEANINGS = {
 }
 
 
-def report_lineages(idata: Any) -> str:
+def report_lineages(idata: Result) -> str:
     posterior = lineage_posterior(idata)
     lines = [*_setting(idata), "", *_fitness(idata), *_effects(idata), "", *_parameters(posterior)]
     lines += _forecast(posterior)
-    lines += ["", f"{posterior.sizes['draw']:,} draws. The likelihood is an approximation (docs/lineages.md)."]
+    lines += [
+        "",
+        f"{posterior.sizes['draw']:,} draws. The likelihood is an approximation (docs/lineages.md).",
+    ]
     return "\n".join([*lines, *(f"Warning: {problem}" for problem in diagnose_lineages(idata))])
 
 
-def _setting(idata: Any) -> Iterator[str]:
+def _setting(idata: Result) -> Iterator[str]:
     attrs = idata["posterior"].attrs
     observed = idata["observed_data"]
     counts = observed["count"]
     first, last = (lineage_date_text(date, attrs) for date in counts["time"].values[[0, -1]])
     where = f" in {counts.sizes['population']} populations" if "population" in counts.dims else ""
     yield (
-        f"{counts.sizes['lineage']:,} lineages{where}, counted {counts.values.sum(dtype=np.int64):,} times on "
-        f"{counts.sizes['time']:,} dates from {first} to {last}."
+        f"{counts.sizes['lineage']:,} lineages{where}, counted {counts.values.sum(dtype=np.int64):,} times "
+        f"on {counts.sizes['time']:,} dates from {first} to {last}."
     )
     if where:
         grouped = f"Each {attrs['by'] or 'population'} has its own s, about a mean that they share."
@@ -59,13 +62,13 @@ def _setting(idata: Any) -> Iterator[str]:
     yield from (note for note in attrs["notes"].split("\n") if note and not note.startswith("Converted"))
 
 
-def _listing(table: pd.DataFrame, label: str, name: str) -> Iterator[str]:
+def _listing(table: pd.DataFrame, label: str, name: str, latest: bool = False) -> Iterator[str]:
     """The rows that are most surely high, highest first."""
     shown = table.nlargest(LISTED, f"{name}_low").sort_values(name, ascending=False)
     width = shown[label].str.len().max()
     for _, row in shown.iterrows():
         line = f"  {row[label]:<{width}}  {_interval(row, name)}"
-        if "s_latest" in row and row["s_low"] < row["s_high"]:
+        if latest and "s_latest" in row and row["s_low"] < row["s_high"]:
             line += f"; at the last date {_interval(row, 's_latest')}"
         yield line
     if len(table) > LISTED:
@@ -77,27 +80,27 @@ def _interval(row: pd.Series, name: str) -> str:
     return interval_text(low, row[name], high) if low < high else "0 (the reference)"
 
 
-def _fitness(idata: Any) -> Iterator[str]:
+def _fitness(idata: Result) -> Iterator[str]:
     posterior = idata["posterior"]
     yield (
-        f"s, the log fitness a generation less that of {posterior.attrs['reference']} (medians and central 95% "
-        "intervals):"
+        f"s, the log fitness a generation less that of {posterior.attrs['reference']} (medians and "
+        "central 95% intervals):"
     )
-    yield from _listing(fitness_table(idata), "lineage", "s")
     chance = posterior.attrs["wander_probability"]
+    yield from _listing(fitness_table(idata), "lineage", "s", latest=chance > 0.5)
     if "s_latest" in posterior:
-        yield f"Fitness wanders, with probability {chance:.2f}; s is its mean over the dates."
+        yield f"The chance that fitness wanders is {chance:.2f}. s is its mean over the dates."
     elif isinstance(posterior.attrs["wander_prior"], str):
         yield f"The counts do not ask for fitness to wander (probability {chance:.2f})."
 
 
-def _effects(idata: Any) -> Iterator[str]:
+def _effects(idata: Result) -> Iterator[str]:
     if "effect" in idata["posterior"]:
         yield from ("", "What each feature adds to s:")
         yield from _listing(effect_table(idata), "feature", "effect")
 
 
-def _parameters(posterior: Any) -> Iterator[str]:
+def _parameters(posterior: xr.Dataset) -> Iterator[str]:
     for name in SCALARS:
         if name not in posterior:
             given = posterior.attrs.get(f"{name}_prior")
@@ -106,14 +109,16 @@ def _parameters(posterior: Any) -> Iterator[str]:
             continue
         for row in describe_draws(posterior[name]).head(LISTED).itertuples():
             label = f"{name}[{row.group}]" if "group" in posterior[name].dims else name
-            low, median, high = (f"{float(f'{value:.2g}'):,.10g}" for value in (row.low, row.median, row.high))
+            low, median, high = (
+                f"{float(f'{value:.2g}'):,.10g}" for value in (row.low, row.median, row.high)
+            )
             text = f"= {median} ({low} to {high})"
             if row.high > ONLY_BOUNDED * row.low:
                 text = f"is above {low}" if name == "Ne" else f"is below {high}"
             yield f"{label} {text}" + (f": {MEANINGS[name]}" if name in MEANINGS else "")
 
 
-def _forecast(posterior: Any) -> Iterator[str]:
+def _forecast(posterior: xr.Dataset) -> Iterator[str]:
     if not has_forecast(posterior):
         return
     table = describe_draws(posterior["frequency"].isel(time=-1))
@@ -124,12 +129,12 @@ def _forecast(posterior: Any) -> Iterator[str]:
     for population, own in populations:
         for row in own[own["high"] > 0.01].nlargest(3 if population else LISTED, "mean").itertuples():
             yield (
-                f"  {population + ', ' if population else ''}{row.lineage}: {row.median:.1%} ({row.low:.1%} to "
-                f"{row.high:.1%}); chance of being the majority {row.chance:.0%}"
+                f"  {population + ', ' if population else ''}{row.lineage}: {row.median:.1%} "
+                f"({row.low:.1%} to {row.high:.1%}); chance of being the majority {row.chance:.0%}"
             )
 
 
-def diagnose_lineages(idata: Any) -> list[str]:
+def diagnose_lineages(idata: Result) -> list[str]:
     posterior = lineage_posterior(idata)
     attrs = posterior.attrs
     problems = []

@@ -1,21 +1,20 @@
 """A result of fit_lineages as tables. Each that holds s names the reference."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
+
+from pymc_wf.reporting.results import Attributes, Result
 
 SCALARS = ("Ne", "overdispersion", "wander", "fitness_spread", "s_spread", "effect_spread")
 TAKEN_OVER = 0.5  # the frequency beyond which a lineage has
 
 
-def is_lineages(idata: Any) -> bool:
+def is_lineages(idata: Result) -> bool:
     return idata["posterior"].attrs.get("engine") == "lineages"
 
 
-def lineage_posterior(idata: Any) -> Any:
+def lineage_posterior(idata: Result) -> xr.Dataset:
     if not is_lineages(idata):
         raise ValueError("This result was not made by wf.fit_lineages; for one of wf.fit, see wf.report.")
     return idata["posterior"]
@@ -46,7 +45,7 @@ def _estimates(draws: xr.DataArray, name: str) -> pd.DataFrame:
     return describe_draws(draws).drop(columns=["mean", "sd"]).rename(columns=names)
 
 
-def fitness_table(idata: Any, by_group: bool = False) -> pd.DataFrame:
+def fitness_table(idata: Result, by_group: bool = False) -> pd.DataFrame:
     """s with its 95% interval: that which the groups share, or `by_group` that of each."""
     posterior = lineage_posterior(idata)
     shared = "s_mean" in posterior and not by_group
@@ -59,21 +58,21 @@ def fitness_table(idata: Any, by_group: bool = False) -> pd.DataFrame:
     return table.assign(reference=posterior.attrs["reference"])
 
 
-def effect_table(idata: Any) -> pd.DataFrame:
+def effect_table(idata: Result) -> pd.DataFrame:
     """What one unit of each feature adds to s."""
     return _estimates(lineage_posterior(idata)["effect"], "effect")
 
 
-def has_forecast(posterior: Any) -> bool:
+def has_forecast(posterior: xr.Dataset) -> bool:
     return "frequency" in posterior and bool(posterior["time"][-1] != posterior.attrs["last_date"])
 
 
-def takeover_chances(posterior: Any) -> xr.DataArray:
+def takeover_chances(posterior: xr.Dataset) -> xr.DataArray:
     """That each lineage is the majority on the last date."""
     return (posterior["frequency"].isel(time=-1) > TAKEN_OVER).mean(("chain", "draw"))
 
 
-def frequency_table(idata: Any) -> pd.DataFrame:
+def frequency_table(idata: Result) -> pd.DataFrame:
     """Each lineage's frequency at each date, its 95% interval, and the chance that it is the majority."""
     posterior = lineage_posterior(idata)
     draws = posterior["frequency"].transpose("chain", "draw", ..., "lineage", "time")
@@ -85,7 +84,7 @@ def frequency_table(idata: Any) -> pd.DataFrame:
     return table.dropna(subset="median").reset_index(drop=True)
 
 
-def is_future(posterior: Any) -> np.ndarray:
+def is_future(posterior: xr.Dataset) -> np.ndarray:
     dates = posterior["time"].values
     return np.arange(len(dates)) > np.argmax(dates == posterior.attrs["last_date"])
 
@@ -97,7 +96,7 @@ def calendar_days(years: np.ndarray) -> np.ndarray:
     return first + np.rint((years - whole) * (after - first).astype(int)).astype(int)
 
 
-def lineage_date_text(date: float, attrs: Mapping[str, Any]) -> str:
+def lineage_date_text(date: float, attrs: Attributes) -> str:
     if attrs["calendar_dates"]:
         return str(calendar_days(np.array([date]))[0])
     unit = attrs["time_unit"]
@@ -105,7 +104,7 @@ def lineage_date_text(date: float, attrs: Mapping[str, Any]) -> str:
     return f"{date:,g} {backwards[unit]}" if unit in backwards else f"{unit} {date:g}"
 
 
-def summarize_lineages(idata: Any) -> pd.DataFrame:
+def summarize_lineages(idata: Result) -> pd.DataFrame:
     """A row for each parameter, as `summarize` gives for any result."""
     posterior = lineage_posterior(idata)
     parts = []
