@@ -33,6 +33,7 @@ class Inventory:
     missing: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
     names: list[str] = field(default_factory=list)  # of the first few loci
+    noted: set[str] = field(default_factory=set)  # what the blocks have said
     first: pd.DataFrame | None = None  # the rows of the first
 
     def add(self, loci: pd.DataFrame, n: np.ndarray) -> None:
@@ -73,7 +74,7 @@ def run(arguments: Namespace) -> None:
     ) as error:  # the table is sound, and its user may want it written in order to look into this
         pooled = [f"A fit or a scan would refuse this. {error}"]
     for note in pooled:
-        if note.startswith(("Pooled", "A fit")):
+        if note not in inventory.noted:
             log.info("%s", note)
     if out:
         log.info("Wrote %s.", out)
@@ -86,13 +87,12 @@ def _parts(data: pd.DataFrame | Source, inventory: Inventory) -> Iterator[pd.Dat
         inventory.first = data[data["locus"] == data["locus"].iloc[0]]
         yield data
         return
-    noted: set[str] = set()
     for block in data:
         inventory.add(block.loci, block.n)
         if inventory.first is None:
             inventory.first = block.take(slice(1)).tidy()
-        for note in [note for note in block.notes if note not in noted]:
-            noted.add(note)
+        for note in [note for note in block.notes if note not in inventory.noted]:
+            inventory.noted.add(note)
             log.warning("%s", note)
         yield block
 

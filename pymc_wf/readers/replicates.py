@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.groups import codes_of, combined, distinct_in_each, varies
-from pymc_wf.readers.series import SERIES, holds_individuals, label_columns
+from pymc_wf.readers.series import FIRST_ROWS, READ, SERIES, holds_individuals, label_columns
 from pymc_wf.readers.sheets.headings import key
 
 # Under these headings are parts of one sample, or ways to measure it, and not populations.
@@ -27,10 +27,14 @@ def nest_replicates(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """A tidy or sample table with a label for each replicate, and a note if any has changed."""
     if "replicate" not in table or table["replicate"].nunique() < 2:
         return table, []
-    described = table.select_dtypes(exclude="floating").assign(time=table["time"], n=table.get("n", np.inf))
-    if not set(described) - {"locus", "time", "n", "count", "replicate"}:
+    if set(table) <= set(READ):
         return table, []
-    locus = codes_of(table["locus"]) if "locus" in table else np.zeros(len(table), np.int64)
+    # Every locus has the same replicates, so the loci of the first rows tell.
+    first = (
+        table[table["locus"].isin(table["locus"].iloc[:FIRST_ROWS].unique())] if "locus" in table else table
+    )
+    described = first.assign(n=first.get("n", np.inf))
+    locus = codes_of(first["locus"]) if "locus" in first else np.zeros(len(first), np.int64)
     columns = label_columns(described, locus)
     populations = [
         name for name in columns if any(own.fullmatch(key(name)) for own in (SERIES, PLACES, GROUPS))
@@ -38,14 +42,14 @@ def nest_replicates(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     others = [
         name for name in columns if name not in populations and not WITHIN_A_SAMPLE.fullmatch(key(name))
     ]
-    series = combined(locus, codes_of(table["replicate"]))
-    crowded = np.median(np.bincount(combined(series, codes_of(table["time"])))) > MOST_POPULATIONS
+    series = combined(locus, codes_of(first["replicate"]))
+    crowded = np.median(np.bincount(combined(series, codes_of(first["time"])))) > MOST_POPULATIONS
     if holds_individuals(described) or ("n" not in table and "pool_size" not in table and crowded):
         others = []  # an individual's traits are not populations
     nested = []
     for name in [*populations, *others]:
         if _restarts(
-            series, table["time"].to_numpy(), columns[name], is_place=bool(PLACES.fullmatch(key(name)))
+            series, first["time"].to_numpy(), columns[name], is_place=bool(PLACES.fullmatch(key(name)))
         ):
             nested.append(name)
             series = combined(series, columns[name])

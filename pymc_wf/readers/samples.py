@@ -6,6 +6,7 @@ These columns are read alike in a table of counts and in the sample table that d
 import logging
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -200,9 +201,12 @@ def read_samples(
 
     header = Header(column_names(options, ("id", *SAMPLE_ROLES)), complete, needs)
     table = read_sheet(samples, header, name="the sample table", **reading)
-    made = ("group", "batch", "ploidy", "sample")  # these need not be among the table's own headings
-    wanted = [keep_columns] if isinstance(keep_columns, str) else keep_columns
-    kept = {name: column_headed(table, name, "keep_columns") for name in wanted if name not in made}
+    kept = {}
+    for name in [keep_columns] if isinstance(keep_columns, str) else keep_columns:
+        with suppress(
+            ValueError
+        ):  # it may be made later, as a sex is; if not, the option that names it says so
+            kept[name] = column_headed(table, name, "keep_columns")
     return SampleTable(
         from_archive(table, kept.values()), time_unit, keep_flagged, kept, bool(reading.get("select"))
     )

@@ -116,7 +116,7 @@ def label_columns(table: pd.DataFrame, locus: np.ndarray) -> dict[str, np.ndarra
 
 def restates_frequency(table: pd.DataFrame, name: str) -> bool:
     """Whether a column is the frequency again, perhaps as a percentage or of the other allele."""
-    if "count" not in table:
+    if "count" not in table or table[name].iloc[:FIRST_ROWS].nunique() <= FEW_LEVELS:
         return False
     rows = table[["n", "count", name]].iloc[:FIRST_ROWS]
     values = pd.to_numeric(rows[name].astype(str).str.replace(",", ".").str.rstrip("% "), errors="coerce")

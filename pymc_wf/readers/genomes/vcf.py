@@ -1,6 +1,7 @@
 """VCF and BCF: genotype calls, or the reads of pools."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ MISSING_CALLS = ("reference", "unknown")
 # Hardy-Weinberg proportions then give some. For haploids it takes twice as many calls, over several records.
 TELLING_HETEROZYGOTES = 10
 TELLING_RECORDS = 5
-FEW_REFERENCE_CALLS = 0.05  # of the others. Splitting a merged file's records makes about so many.
+FEW_CALLS = 0.05  # as a share of the carriers', so few that they may be strays
 _IMPUTERS = re.compile(
     r"(?im)^##(source=.*(beagle|glimpse|minimac|impute|stitch|quilt)|INFO=<ID=(DR2|IMP|IMPUTED),)"
 )
@@ -122,8 +123,14 @@ def vcf_blocks(
         file.require("GT", "Individuals are counted from GT", "call genotypes first")
     if missing_calls == "reference":
         note("Took each missing call that has no depth and no likelihoods as 0/0.")
-    elif missing_calls is None and not pools:
-        _refuse_variants_only(file)
+    elif missing_calls is None and _seems_variants_only(file.calls):
+        if not pools:
+            _refuse_variants_only(file)
+        # Pools are seldom 0/0 in any file, so for them this is only a warning.
+        note(
+            f"If {path} was merged from lists of variants, pools that lack an allele are missing; call them "
+            "together."
+        )
     counted_from = " and ".join(depth_fields(file.fields)) or "AD" if pools else "GT"
     log.info(
         "Counting the %s allele of each record in %s, from %s.", request.allele or "ALT", path, counted_from
@@ -159,22 +166,26 @@ def _check_pools(file: VcfContents, request: GenomeRequest, missing_calls: str |
         raise ValueError(f"{file.path} is read as pools, so `{option}` does not apply; leave it out.")
 
 
-def _refuse_variants_only(file: VcfContents) -> None:
+def _seems_variants_only(calls: Counter[str]) -> bool:
     """Merging files that list only each sample's variants leaves ./. wherever a sample is 0/0."""
-    calls = file.calls
-    many = calls["other"] >= 2 * TELLING_HETEROZYGOTES and calls["records"] >= TELLING_RECORDS
+    carriers = calls["other"] + calls["mixed"]
+    many = carriers >= 2 * TELLING_HETEROZYGOTES and calls["records"] >= TELLING_RECORDS
     if not (many or calls["mixed"] >= TELLING_HETEROZYGOTES):
-        return
-    none = calls["reference"] == 0 and calls["missing"] > FEW_REFERENCE_CALLS * calls["other"]
-    few = calls["reference"] < FEW_REFERENCE_CALLS * calls["other"] < FEW_REFERENCE_CALLS * calls["missing"]
-    if none or few:
-        raise ValueError(
-            f"{file.path}: in the first records {calls['missing']:,} calls are missing, and "
-            f"{calls['reference']:,} of the other {calls['reference'] + calls['other']:,} are 0/0. It seems "
-            "to be merged from files that list only variants, so only carriers would be counted. Call the "
-            "samples together; or set `missing_calls` to reference to take ./. as 0/0, or to unknown if it "
-            "is truly missing."
-        )
+        return False
+    if calls["reference"] == 0:
+        return calls["missing"] > FEW_CALLS * carriers
+    return calls["reference"] < FEW_CALLS * carriers and calls["missing"] > carriers
+
+
+def _refuse_variants_only(file: VcfContents) -> None:
+    calls = file.calls
+    raise ValueError(
+        f"{file.path}: in the first records {calls['missing']:,} calls are missing and "
+        f"{calls['other'] + calls['mixed']:,} have an ALT allele, but {calls['reference']:,} are 0/0. It "
+        "seems to be merged from files that list only variants, so only carriers would be counted. Call "
+        "the samples together; or set `missing_calls` to reference to take ./. as 0/0, or to unknown if it "
+        "is truly missing."
+    )
 
 
 def _codes(file: VcfContents) -> Codes:

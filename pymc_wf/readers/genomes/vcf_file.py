@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # A deletion that spans the site, and three ways to write "any other allele".
 NOT_ALLELES = frozenset(("*", "<*>", "<NON_REF>", "<X>"))
 LIKELIHOOD_FIELDS = ("PL", "LPL", "GL")
+CALL_KINDS = ("missing", "reference", "other", "mixed")  # such as ./., 0/0, 1/1 and 0/1
 FIRST_RECORDS = 100  # that vary, which show what the file holds
 MAX_FIRST_RECORDS = 20_000  # looked through for them, as a file of all sites has long stretches with none
 # The empty block with which bgzip ends a file (SAM specification, section 4.1.2). Every block starts as it
@@ -36,9 +37,7 @@ class VcfContents:
     samples: list[str]
     fields: set[str]  # of FORMAT, and AA
     ploidy: np.ndarray  # each sample's greatest
-    calls: Counter[
-        str
-    ]  # the records; the calls that are missing, reference or other; and the mixed among those
+    calls: Counter[str]  # how many are of each of CALL_KINDS, and in how many "records"
 
     def declares(self, field: str) -> bool:
         return f"##{'INFO' if field == 'AA' else 'FORMAT'}=<ID={field}," in self.header
@@ -66,28 +65,33 @@ def contents(path: FilePath) -> VcfContents:
         found = VcfContents(
             path, vcf.raw_header, vcf.samples, set(), np.zeros(len(vcf.samples), np.int64), Counter()
         )
+        sites: dict[tuple[str, int], np.ndarray] = {}
         # A bad record is raised when the file is read. cyvcf2 raises the base class.
         with suppress(Exception):
             for record in takewhile(lambda record: not is_empty(record), islice(vcf, MAX_FIRST_RECORDS)):
                 varies = not NOT_ALLELES.issuperset(record.ALT)
                 if varies or not found.fields:
-                    _look_at(record, found)
+                    _look_at(record, found, sites if varies else {})
                 found.calls["records"] += varies
                 if found.calls["records"] == FIRST_RECORDS:
                     break
+    for kinds in sites.values():
+        found.calls.update(
+            dict(zip(CALL_KINDS, np.bincount(kinds, minlength=len(CALL_KINDS)).tolist(), strict=True))
+        )
     return found
 
 
-def _look_at(record: "Variant", found: VcfContents) -> None:
+def _look_at(record: "Variant", found: VcfContents, sites: dict[tuple[str, int], np.ndarray]) -> None:
+    """`sites` holds each sample's place in CALL_KINDS. A site that was split counts once."""
     found.fields.update(record.FORMAT, ["AA"] if record.INFO.get("AA") else [])
     if "GT" in record.FORMAT:
         alleles = record.genotype.array()[:, :-1]  # -1 is a missing allele, and -2 pads a lower ploidy
         np.maximum(found.ploidy, (alleles > -2).sum(axis=1), out=found.ploidy)
-        highest = alleles.max(axis=1)
-        found.calls["missing"] += int((highest < 0).sum())
-        found.calls["reference"] += int((highest == 0).sum())
-        found.calls["other"] += int((highest > 0).sum())
-        found.calls["mixed"] += int(((highest > 0) & (alleles == 0).any(axis=1)).sum())
+        has_reference = (alleles == 0).any(axis=1)
+        kinds = np.where(alleles.max(axis=1) > 0, 2 + has_reference, has_reference)
+        site = record.CHROM, record.start
+        sites[site] = np.maximum(sites.get(site, 0), kinds)
 
 
 def is_empty(record: "Variant") -> bool:

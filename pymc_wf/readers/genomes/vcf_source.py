@@ -237,14 +237,15 @@ class VcfSource(CallSource):
         return cells
 
     def _pool_cells(self, run: LikeRecords, records: list[Record], loci: _BatchLoci) -> _Cells:
-        given = (run.reads >= 0).any(axis=1).sum(axis=1)
+        by_allele = np.moveaxis(run.reads, 2, 0).copy()  # NumPy is slow along a short last axis
+        highest = by_allele.max(axis=2)
         # A merge leaves dots for an allele that none of these pools has, but one value alone is no list.
-        width = (run.reads != END).any(axis=1).sum(axis=1)
-        for i in np.flatnonzero((given > 0) & (width != run.alleles))[:1]:
+        width = (by_allele != END).any(axis=2).sum(axis=0)
+        for i in np.flatnonzero((highest >= 0).any(axis=0) & (width != run.alleles))[:1]:
             problem = f"AD has {width[i]} values for {run.alleles} alleles; it needs one for each, REF first."
             raise self._fault(records[i][0], problem)
-        reads = np.maximum(run.reads, 0) * ~run.failed[..., None]
-        n = reads.sum(axis=2, dtype=np.int32)
+        reads = np.maximum(by_allele, 0) * ~run.failed
+        n = reads.sum(axis=0, dtype=np.int32)
         notes = []
         for i, (_, (variant, at_site)) in enumerate(records):
             if (
@@ -258,8 +259,8 @@ class VcfSource(CallSource):
             short = (depth - n >= np.maximum(THIRD_ALLELE_READS, THIRD_ALLELE_SHARE * depth)).any(axis=1)
             n[short] = np.maximum(n[short], depth[short])
             notes += [FROM_DEPTH] * bool(short[loci.rows].any())
-        count = reads[loci.rows, :, np.minimum(loci.counted, reads.shape[2] - 1)]
-        count = count * (loci.counted < reads.shape[2])[:, None]
+        listed = loci.counted < len(reads)  # a record with no AD at all lists none
+        count = reads[loci.counted * listed, loci.rows] * listed[:, None]
         return _Cells(n[loci.rows], count.astype(np.int32), notes=notes)
 
 

@@ -26,19 +26,21 @@ SLACK = 0.1  # a total may be this far from the sum of its parts, as some sample
 MOSTLY = 0.75  # the share of dates at which a total must add up
 MISMATCH = 3.0  # surprise taken off for a date at which it does not; chance agreements then sum below 0
 IRREGULAR_SIZE = 1.5  # surprise added for each further n that adds up, as a design would repeat one n
-SCREENED_ROWS = 50_000  # totals are first looked for in the loci of so many rows
+SCREENED_ROWS = 10_000  # totals are first looked for in the loci of so many rows
 SHARED_IDS = 0.2  # if more rows than this repeat an id, the ids are those of sites or cages, not of people
 TOTAL = re.compile(r"(grand_)?(totals?|all|whole|overall|sum|combined|pooled|national|both)(_.*)?")
 
 
 def without_doubles(frame: pd.DataFrame, table: Sheet, used: Collection[str]) -> pd.DataFrame:
-    """The tidy rows that are separate samples. The index of `frame` is each row's place in `table`."""
-    locus = codes_of(frame["locus"])
+    """The tidy rows that are separate samples. `frame` is indexed by place in `table`."""
     if not frame["n"].max() > 2:
         return frame
-    dated = combined(locus, codes_of(frame["time"]))
-    if dated.max() + 1 == len(frame):
+    locus = codes_of(frame["locus"])
+    date = codes_of(frame["time"])
+    dated = locus * (date.max() + 1) + date
+    if pd.Index(dated).is_unique:  # as in most tables, and quick to see if they are sorted
         return frame
+    dated = codes_of(dated)
     copies = _copies(frame, table, dated, used)
     if copies.any():
         table.note(

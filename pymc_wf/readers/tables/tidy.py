@@ -170,7 +170,8 @@ def _separate_samples(frame: pd.DataFrame, table: Sheet, request: TableRequest) 
         table.note(note)
     if request.category == "phenotype":
         frame = as_genotypes(frame, table)
-    return frame.reset_index(drop=True)
+    frame.index = pd.RangeIndex(len(frame))
+    return frame
 
 
 def _long_sheet(source: FilePath | pd.DataFrame, request: TableRequest) -> Sheet:

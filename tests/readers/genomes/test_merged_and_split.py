@@ -102,6 +102,13 @@ def test_a_merge_of_variants_only_is_refused_until_told(read):
     records = [f"{i} . G . . GT:DP ./.:. 0/1:9 {'1/1:9' if i > 1 else './.:3'}" for i in range(1, 13)]
     with pytest.raises(ValueError, match="set `missing_calls` to reference"):
         read(*records, locus="1:2")
+    split = [
+        f"{i} . {alt} . . GT ./. {calls}"
+        for i in range(1, 13)
+        for alt, calls in [("G", "0/1 0/0"), ("T", "0/0 0/1")]
+    ]
+    with pytest.raises(ValueError, match="only carriers"):
+        read(*split)
     assert cells(read(*records, missing_calls="reference")[:6]) == "0/2 1/2 0/0 0/2 1/2 2/2"
     assert cells(read(*records, missing_calls="reference", allele="REF")[3:6]) == "2/2 1/2 0/2"
     assert cells(read(*records, missing_calls="unknown")[3:6]) == "0/0 1/2 2/2"
