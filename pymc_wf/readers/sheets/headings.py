@@ -33,6 +33,12 @@ ALIASES = {
     ),
 }
 GENOTYPE_COUNTS = ("no_copies", "one_copy", "two_copies")  # the roles of the columns in `genotype_counts`
+TALLY_HEADINGS = (
+    "sequences",
+    "reads",
+    "cases",
+    "counts",
+)  # of how many a lineage's or a morph's row stands for
 # Headings that name loci. Of two that are equally fine, the earlier names the locus.
 IDENTIFIERS = (
     *("locus", "locus_id", "locus_name", "snp", "snp_id", "snpid", "snp_name", "rsid", "rs_id", "rs"),

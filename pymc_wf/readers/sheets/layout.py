@@ -5,6 +5,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import count, islice
 from pathlib import Path
@@ -16,7 +17,7 @@ import pandas as pd
 from pymc_wf.model.dates import TIME_UNITS
 from pymc_wf.readers.sheets.date_text import era_named
 from pymc_wf.readers.sheets.header import SEARCHED_LINES, Header, Rows
-from pymc_wf.readers.sheets.headings import key, name_columns
+from pymc_wf.readers.sheets.headings import GENOTYPE_COUNTS, TALLY_HEADINGS, key, name_columns
 from pymc_wf.readers.sheets.lines import FilePath, line_error, text_lines
 from pymc_wf.readers.sheets.sheet import Sheet, cell_text, some
 from pymc_wf.readers.sheets.workbook import worksheets
@@ -34,6 +35,7 @@ SHEET_OPTIONS = ("decimal", "sheet", "encoding", "select", "ignore")  # those of
 NUMERIC_ROLES = (
     *("time", "time_oldest", "time_youngest", "time_sd", "n", "count", "other", "frequency", "tally"),
     *("pool_size", "error_rate", "error_towards", "error_away", "size", *TIME_UNITS),
+    *("phenotype", *GENOTYPE_COUNTS, *TALLY_HEADINGS),
 )
 _QUOTED_CELL = re.compile(r'(?<![^\t])"([^\t]*)"(?![^\t\n])')
 
@@ -52,14 +54,14 @@ def read_sheet(
     """The table below the first line that fits `header`. Messages call a DataFrame by `name`."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"`decimal` is {decimal!r}; give '.' or ','.")
-    usual: str | None = "."
+    separator = ","
     if isinstance(source, pd.DataFrame):
         table = _from_frame(source, header, name)
     elif Path(source).suffix.lower() in (".xlsx", ".xlsm"):
         table = _from_workbook(source, header, worksheets(source, sheet, decimal or "."))
     else:
         table, separator = _from_text(source, header, encoding)
-        usual = "." if separator in ", " else None
+    usual = "." if separator in ", " else None  # between tabs or semicolons, either mark is usual
     for column, values in (select or {}).items():
         table = _selected(table, column, values)
     ignored = [ignore] if isinstance(ignore, str) else ignore
@@ -69,8 +71,16 @@ def read_sheet(
     left = [table.headings[name] for name in table.cells]
     if ignored and not header.complete(list(table.cells), left):
         raise ValueError(f"`ignore` removes a column that {table.path} cannot do without; leave it in.")
-    shares = [name for name in table.cells if name.startswith("ancestry_")]
-    table.decimal = decimal or table.decimal_mark([*NUMERIC_ROLES, *shares], usual)
+    numeric = [
+        name
+        for name in table.cells
+        if key(name).partition("+")[0] in NUMERIC_ROLES or name.startswith("ancestry_")
+    ]
+    table.decimal = decimal or table.decimal_mark(numeric, usual)
+    if separator == ";" and not decimal and not any(map(table.has_marks, numeric)):
+        # Only the other columns can show it. It then bears on them alone, so nothing is asked if they do not.
+        with suppress(ValueError):
+            table.decimal = table.decimal_mark(list(table.cells), usual)
     return table
 
 

@@ -209,6 +209,9 @@ class Sheet:
         whole = all(text.lstrip("-").isdecimal() for text in texts)
         return (values.astype(np.int64) if whole else values)[codes]
 
+    def has_marks(self, role: str) -> bool:
+        return any("." in text or "," in text for text in self.distinct(role)[1])
+
     def decimal_mark(self, roles: Collection[str], usual: str | None) -> str:
         """The mark that the numbers imply. 1.234 and 1,234 imply none, and need the `usual` one."""
         unclear: dict[str, str] = {}

@@ -19,13 +19,12 @@ from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.readers.samples import SAMPLE_ROLES
 from pymc_wf.readers.series import READ, restates_frequency
 from pymc_wf.readers.sheets.header import SHOWN
-from pymc_wf.readers.sheets.headings import find_roles, key
+from pymc_wf.readers.sheets.headings import TALLY_HEADINGS, find_roles, key
 from pymc_wf.readers.sheets.sheet import Sheet, some
 from pymc_wf.readers.tables.counts import allele_counts
 from pymc_wf.readers.tables.doubles import TOTAL
 
 CATEGORIES = ("lineage", "phenotype")
-TALLY_HEADINGS = ("sequences", "reads", "cases", "counts")  # besides those of the roles tally and count
 STATED = "_stated"  # for a while, the column of a sample's size as the table gives it, or 0
 MAX_DOMINANT = 2_000_000  # each gets a row; the largest surveys of moths have some 100,000
 
@@ -43,9 +42,7 @@ def category_counts(table: Sheet, role: str, allele: str | None) -> tuple[dict[s
     if tally == "frequency":
         n, people = allele_counts(table)
     else:
-        people = (
-            np.ones(len(table), np.int64) if tally is None else table.counts(tally, skip=table.missing(tally))
-        )
+        people = np.ones(len(table), np.int64) if tally is None else _tallies(table, tally)
         n = (
             table.counts("n", skip=table.missing("n"))
             if "n" in table and tally != "n"
@@ -67,6 +64,11 @@ def category_counts(table: Sheet, role: str, allele: str | None) -> tuple[dict[s
     if tally is None:
         return found, []
     return found | {STATED: n}, [tally, "tally", "frequency", "other"]
+
+
+def _tallies(table: Sheet, name: str) -> np.ndarray:
+    table.refuse(table.missing(name), name, "; write 0 if none were seen, or else remove that sample's rows.")
+    return table.counts(name)
 
 
 def _names(table: Sheet, role: str) -> np.ndarray:

@@ -34,6 +34,8 @@ def allele_counts(table: Sheet, keep_invalid: bool = False) -> tuple[np.ndarray,
         unsized = table.missing("n") & ~absent
         unmeasured |= table.missing(first) | (unsized & (unsized.mean() < FEW_ROWS))
     unmeasured &= ~absent
+    if unmeasured.all():
+        table.refuse(unmeasured, first, ", as in every row; fill it in, or name another column.")
     if unmeasured.any():
         table.note(
             f"Took {unmeasured.sum():,} rows that lack their {first} or n as missing "

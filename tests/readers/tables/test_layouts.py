@@ -142,6 +142,9 @@ def test_columns_are_ignored_by_pattern(save):
         ("gen,type,seqs\n0,new,3\n0,old,4\n", LINEAGE, r"`count_column` \(it could be 'seqs'\)"),
         ("gen,type,count\n0,B,3\n0,old,4\n", LINEAGE, "are B, old; `allele` is 'new', which is none"),
         ("gen,type,count\n0,new,3\n0,old,4\n0,new,3\n", LINEAGE, "line 4.*earlier row"),
+        ("gen,type,count\n0,new,\n0,old,4\n", LINEAGE, "write 0 if none"),
+        ("gen;type;Sequences\n0;new;1.000\n0;old;4\n", LINEAGE, "state `decimal`"),
+        ("gen;a;b;c\n0;1.000;1;5\n", {"genotype_counts": list("abc")}, "state `decimal`"),
         ("gen,a,b,c\n0,5,NA,5\n", {"genotype_counts": list("abc")}, "`phenotype_column`"),
         ("gen,a,b,c\n0,5,1,5\n", {"genotype_counts": ["a", "b"]}, "name three columns"),
         ("gen,n,count\n0,40,0.2\n4,40,0.7\n", {}, "`frequency_column`"),
@@ -162,3 +165,8 @@ def test_every_column_that_disagrees_is_named_at_once():
     )
     with pytest.raises(ValueError, match=r"column 'a' parts.*So do 'b'"):
         as_tidy(table, "generation")
+
+
+def test_a_covariate_with_decimal_commas_or_gaps_is_numbers(save):
+    table = wf.read_table(save("time;n;count;Latitude\n0;9;1;51,5\n4;9;2;NA\n"))
+    np.testing.assert_array_equal(table["Latitude"], [51.5, np.nan])
