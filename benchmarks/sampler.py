@@ -17,7 +17,8 @@ import numpy as np
 import pymc as pm
 
 import pymc_wf as wf
-from tests.path.models import named_model
+from pymc_wf.dists import counts_table
+from tests.path.models import hundred_loci, named_model
 
 # The target in effective samples a second, and the draws of each chain.
 TARGETS = {
@@ -33,6 +34,8 @@ TARGETS = {
     "rise_million": (50, 1000),
     "rise_hundred_million": (4, 1000),
     "hundred_loci": (20, 1000),
+    "gaussian_process": (10, 1000),
+    "regions": (10, 1000),
     "thesis_rho": (100, 1000),
     "thesis_theta": (100, 1000),
     "thesis_onset": (100, 1000),
@@ -69,6 +72,28 @@ def reference_cases(seeds: int) -> None:
             f"| `{name}` | {target:,} | {draws:,} | {np.median(rates):,.0f} "
             f"| {rates.min():,.0f}–{rates.max():,.0f} | {np.median(seconds):.1f} | {sizes.min():,.0f} "
             f"| {rhats.max():.3f} |",
+            flush=True,
+        )
+
+
+def under_nuts() -> None:
+    """Many loci under WrightFisherCounts. The time is all of pm.sample's, after a first run to compile."""
+    header("loci", "sampler", "CPU s", "least ESS", "ESS/s", "largest r-hat")
+    for loci, sampler in ((100, "nutpie"), (100, "pymc"), (2000, "nutpie")):
+        options = {"chains": 2, "cores": 1, "progressbar": False, "compute_convergence_checks": False}
+        with pm.Model():
+            arguments = hundred_loci(loci)
+            wf.WrightFisherCounts("counts", observed=arguments.pop("counts"), **arguments)
+            pm.sample(1, tune=1, random_seed=0, nuts_sampler=sampler, **options)
+            counts_table.forget_tables()
+            began = time.process_time()
+            found = pm.sample(random_seed=1, nuts_sampler=sampler, **options)
+        seconds = time.process_time() - began
+        watched = [found.posterior[name].values for name in ("intercept", "slope", "spread")]
+        size = min(map(az.ess, watched))
+        print(
+            f"| {loci:,} | {sampler} | {seconds:.1f} | {size:,.0f} | {size / seconds:,.0f} "
+            f"| {max(map(az.rhat, watched)):.3f} |",
             flush=True,
         )
 
@@ -125,6 +150,7 @@ def scaling() -> None:
 def main() -> None:
     logging.getLogger("pymc").setLevel(logging.ERROR)
     reference_cases(int(sys.argv[1]) if sys.argv[1:] else 3)
+    under_nuts()
     against_sigma()
     scaling()
 

@@ -21,8 +21,8 @@ TIME, ANGLE, X, ANCHOR = range(4)  # the pool's rows
 SKELETON, ADDED = -1.0, -2.0  # in the row ANCHOR, of a knot that is no anchor: an old point, or a new one
 SPARE, SWAP = -1, -2  # pins that belong to no locus
 
-MOVES = ("bridge", "walk", "shift", "rotate", "resimulate", "retrace", "centred", "noncentred")
-BRIDGE, WALK, SHIFT, ROTATE, RESIMULATE, RETRACE, CENTRED, NONCENTRED = range(len(MOVES))
+MOVES = ("bridge", "walk", "shift", "rotate", "resimulate", "retrace", "fitted", "centred", "noncentred")
+BRIDGE, WALK, SHIFT, ROTATE, RESIMULATE, RETRACE, FITTED, CENTRED, NONCENTRED = range(len(MOVES))
 OF_PATH, OF_START, OF_PARAMETER = range(3)  # rows of `tally`
 BRIDGE_LENGTH, WALK_LENGTH, WALK_STEP = range(3)  # a site's step sizes
 
@@ -54,8 +54,10 @@ PIN_RECORD = _record(
     flags="kept",
 )
 # A site is a time at which a locus has a pin once it is born. Its start and its changes have one each too,
-# after the others. `spread` is the angle's standard deviation there; the rest are sums over warm-up.
-SITE_RECORD = _record(floats="time spread visits total squares steepness bend")
+# after the others. `spread` is the angle's standard deviation there. The next three are for
+# `moves.fitted`: the angle's mean, its standard deviation or 0, and its correlation with the last pin's.
+# The rest are sums over warm-up; `jumps` is that of the squared change of angle since the last pin.
+SITE_RECORD = _record(floats="time spread mean deviation memory visits total squares jumps steepness bend")
 ANCHOR_RECORD = _record(floats="time", ints="place")  # see `log_density` for places and a locus's `rank`
 # `reach` is the first place that shares a term with this one, and `owner` the block that is moving it.
 PLACE_RECORD = _record(ints="reach owner")

@@ -40,6 +40,10 @@ def _shelf(kind: CountsKind, first_vector: bytes, counts: bytes) -> list[_Table]
     return []
 
 
+def forget_tables() -> None:
+    _shelf.cache_clear()
+
+
 def _curves(kind: CountsKind, data: tuple[np.ndarray, ...], patience: float) -> LikelihoodCurves:
     return LikelihoodCurves(to_batch(kind.layout, *data), segregating=kind.segregating, patience=patience)
 

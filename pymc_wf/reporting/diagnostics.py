@@ -7,6 +7,8 @@ from scipy import special
 
 from pymc_wf.reporting.convergence import MAX_R_HAT, MIN_ESS, Convergence, worst_mixing
 from pymc_wf.reporting.estimates import Estimate, estimates
+from pymc_wf.reporting.lineages.report import diagnose_lineages
+from pymc_wf.reporting.lineages.tables import is_lineages
 from pymc_wf.reporting.results import Result, date_text, described, interval_text, made_by_fit
 
 MIN_PREDICTIVE_P = 0.01
@@ -22,6 +24,8 @@ def diagnose(idata: Result) -> list[str]:
 
     For a model of your own it checks convergence, and the prior's weight if `idata` has a group `prior`.
     """
+    if is_lineages(idata):
+        return diagnose_lineages(idata)
     attrs = idata["posterior"].attrs
     problems = [f"This fit is incomplete. {attrs['incomplete']}"] if "incomplete" in attrs else []
     problems += [*_convergence(idata), *_prior_dominance(idata)]

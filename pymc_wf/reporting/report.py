@@ -8,6 +8,8 @@ import numpy as np
 
 from pymc_wf.reporting.diagnostics import diagnose, mixing
 from pymc_wf.reporting.estimates import Estimate, differences, elements, estimates
+from pymc_wf.reporting.lineages.report import report_lineages
+from pymc_wf.reporting.lineages.tables import is_lineages
 from pymc_wf.reporting.results import (
     Result,
     assumptions,
@@ -41,6 +43,8 @@ def report(idata: Result, *, model: "pm.Model | None" = None) -> str:
 
     For a PyMC model of your own, give the `model` or call this inside it to have its samples described.
     """
+    if is_lineages(idata):
+        return report_lineages(idata)
     if not made_by_fit(idata):
         return _report_model(idata, model_in_use(model))
     lines = [*setting(idata), *([describe_ancestries(idata)] if is_mixed(idata) else [])]

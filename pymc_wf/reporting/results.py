@@ -53,6 +53,8 @@ def assumptions(idata: Result) -> Attributes:
     if not made_by_fit(idata):
         raise ValueError("This result was not made by wf.fit; use wf.summarize, or ArviZ's own plots, on it.")
     posterior = idata["posterior"]
+    if posterior.attrs.get("engine") == "lineages":
+        raise ValueError("This result is of many lineages; draw it with wf.plot_lineages.")
     return posterior.attrs if "format" in posterior.attrs else upgraded(posterior)
 
 

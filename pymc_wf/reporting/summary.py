@@ -6,6 +6,7 @@ import pandas as pd
 from pymc_wf.model.process import Floats
 from pymc_wf.reporting.convergence import mixing_of
 from pymc_wf.reporting.estimates import Estimate, differences, estimates
+from pymc_wf.reporting.lineages.tables import is_lineages, summarize_lineages
 from pymc_wf.reporting.results import Result, made_by_fit
 
 COLUMNS = ["mean", "sd", "median", "low", "high", "p_positive", "ess", "r_hat", "unit", "bound"]
@@ -18,6 +19,8 @@ def summarize(idata: Result) -> pd.DataFrame:
     that they describe, and `bound` is filled in where the counts give no more. For a model of your own there
     is a row for each element of every variable but the paths.
     """
+    if is_lineages(idata):
+        return summarize_lineages(idata)
     listed = [row for own in (*estimates(idata), *differences(idata)) for row in (own, own.fitness) if row]
     labels = pd.Index([row.label for row in listed], name="parameter", dtype=str)
     table = pd.DataFrame([_row(row) for row in listed], labels, COLUMNS)

@@ -72,6 +72,12 @@ FAULTS = {
         "math.pi)) + (0.0 if ON else start_ratio(state, locus))",
         MOVE.format("stationary-large-retrace"),
     ),
+    "a fitted path without its proposal's density": Fault(
+        "chain/moves/fitted.py",
+        "0.5 * (new_noise**2 - noise**2)",
+        "(0.0 if ON else 0.5) * (new_noise**2 - noise**2)",
+        MOVE.format("tangled-fitted"),
+    ),
     "a centred step that adds too few points": Fault(
         "chain/cells.py",
         "else 1.0, after - before, True)",

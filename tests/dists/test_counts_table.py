@@ -84,7 +84,7 @@ def test_only_a_sampler_reads_the_table_and_it_follows_the_data():
     both = pm.compile(model.value_vars, [logp, slope], mode=mode)
     apart = [pm.compile(model.value_vars, output, mode=INTERPRETED) for output in (logp, slope)]
     point = np.array([1.0, -0.5])
-    counts_table._shelf.cache_clear()
+    counts_table.forget_tables()
     for dates in (TIMES, TIMES * [1, 1, 1, 1.5]):
         times.set_value(dates)
         expected = [function(point) for function in apart]

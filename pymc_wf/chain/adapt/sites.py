@@ -32,7 +32,9 @@ _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is sm
 _TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
 _JOINED = 30.0  # a guess at the precision of a term that joins several anchors
 _KNOTS_A_PIN = 10  # roughly, with its cell's skeleton; it converts the limits on knots to limits on pins
-_CLEAR = 2.0  # standard deviations between a pivot and a boundary
+_CLEAR = 2.0  # standard deviations between a boundary and a pivot, or a pin that is nearly Gaussian
+_STILL = 1e-14  # a variance of the angle that is only rounding
+_MOST_MEMORY = 0.999  # leaves every pin some noise of its own
 
 
 def _precisions(chain: Chain) -> Floats:
@@ -82,6 +84,32 @@ def _moments(sites: np.ndarray) -> tuple[Floats, Floats]:
     return mean, np.maximum(sites["squares"] / visits - mean**2, 0)
 
 
+def _fit_gaussian_chain(sites: np.ndarray, start_time: float, times: Floats) -> Floats:
+    """Rows for `times` and then the start: the mean, deviation and memory that `moves.fitted` takes.
+
+    `sites` are a locus's old ones, and last its start's. Along a Markov chain correlations multiply, so their
+    logarithms can be summed, and read off at other times.
+    """
+    seen = sites[:-1][(sites["time"][:-1] > start_time) & (sites["visits"][:-1] > 0)]
+    seen = np.append(sites[-1], seen)
+    known = np.append(start_time, seen["time"][1:])
+    mean, variance = _moments(seen)
+    shared = (
+        variance[1:]
+        + variance[:-1]
+        - (seen["jumps"] / np.maximum(seen["visits"], 1))[1:]
+        + np.diff(mean) ** 2
+    )
+    correlations = shared / (2 * np.sqrt(variance[1:] * variance[:-1]) + 1e-100)
+    forgotten = np.append(0, -np.log(np.clip(correlations, 0.01, 1)).cumsum())
+    wanted = np.append(start_time, times)
+    mean, variance, forgotten = (np.interp(wanted, known, own) for own in (mean, variance, forgotten))
+    deviation = np.sqrt(variance)
+    deviation *= (np.minimum(mean, np.pi - mean) > _CLEAR * deviation) & (variance > _STILL)
+    memory = np.minimum(np.exp(-np.diff(forgotten, prepend=-np.inf)), _MOST_MEMORY)
+    return np.roll(np.column_stack([mean, deviation, memory]), -1, axis=0)
+
+
 def _pivot(chain: Chain, about: np.void, dates: Floats, precisions: Floats) -> float:
     """The date in the middle of what the samples say; or −inf for the start, if it holds the path itself."""
     start = chain.arrays["pins"][about["first"]]
@@ -128,9 +156,12 @@ def choose_sites(chain: Chain) -> None:
     old_steps = chain.arrays["site_steps"]
     chosen = []
     nearest = []  # for each new site, the next old one
+    fits = []
     knots_wanted = 0
     for locus, (first, stop, epochs) in enumerate(chain.loci[["first_site", "stop_site", "epochs"]].tolist()):
         chosen.append(_sites_of(chain, locus, precisions))
+        fit = _fit_gaussian_chain(old_sites[first : stop + 1], chain.loci["earliest"][locus], chosen[-1])
+        fits += [fit, np.zeros((epochs - 1, fit.shape[1]))]  # a pin at a change that moves has none
         nearest += [
             first + np.searchsorted(old_sites["time"][first:stop], chosen[-1]),
             stop + np.arange(epochs),
@@ -141,6 +172,8 @@ def choose_sites(chain: Chain) -> None:
     knots = chain.export()
     chain.set_sites(chosen)
     chain.load(knots, knots[0, density.KEY], 0, len(chosen), False)
+    for name, values in zip(("mean", "deviation", "memory"), np.concatenate(fits).T, strict=True):
+        chain.arrays["sites"][name] = values
     _inherit(chain, old_sites[np.concatenate(nearest)], old_steps[np.concatenate(nearest)])
 
 
@@ -153,4 +186,4 @@ def _inherit(chain: Chain, old: np.ndarray, old_steps: np.ndarray) -> None:
     first = chain.loci["first_site"]
     sizes = np.diff(first, append=len(old))
     variance = np.maximum(variance, np.repeat(np.add.reduceat(variance, first) / sizes, sizes))
-    chain.arrays["sites"]["spread"] = np.where(variance > 1e-14, np.sqrt(variance), old["spread"])
+    chain.arrays["sites"]["spread"] = np.where(variance > _STILL, np.sqrt(variance), old["spread"])

@@ -88,7 +88,7 @@ def transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> 
 
 
 @jit_inner
-def _first_free(state: State, locus: int) -> int:
+def first_free(state: State, locus: int) -> int:
     about = state.loci[locus]
     return about.new_first + (not (about.stationary or about.logit_at >= 0))
 
@@ -96,7 +96,7 @@ def _first_free(state: State, locus: int) -> int:
 @jit_inner
 def transport_back(state: State, locus: int, pivot: int, turn: float) -> float:
     """From `pivot` to the start, which moves too unless it is given."""
-    about, earliest = state.loci[locus], _first_free(state, locus)
+    about, earliest = state.loci[locus], first_free(state, locus)
     given = earliest > about.new_first
     from_zero = given and state.pins[about.new_first].x == 0.0 == state.pins[about.first].x
     return transport(state, pivot, min(earliest, pivot), turn, from_zero)
@@ -111,7 +111,7 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
         pivot += 1
         while pivot <= about.new_last and (pins[pivot].partner < 0 or pins[pivot].time < about.pivot):
             pivot += 1
-    if pivot > about.new_last or (shift and pivot < _first_free(state, locus)):
+    if pivot > about.new_last or (shift and pivot < first_free(state, locus)):
         return -math.inf if shift or turn else 0.0
     log_ratio = step_logit(state, pivot, shift) if shift else 0.0
     log_ratio += transport_back(state, locus, pivot, turn)
