@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, to_angles
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
@@ -28,6 +28,7 @@ CLEAR = 4.0  # standard errors, for a covariance to be taken as real
 # history is only recognised where it is at least this share of an interval's covariance.
 MOSTLY_HISTORY = 0.5
 MOSTLY_SELECTED = 0.2  # the share of the loci's whole change that must last, for them not to be a genome
+MOST_MOVED = 0.1  # the share of loci that are first left out, as a genome too may have that many sweeps
 MAX_OVERDISPERSION = 0.5  # of the base sample, which is then worth two calls
 ONE_BASE = 0.2  # first samples are of one population if they differ by less than this share of that history
 
@@ -58,7 +59,10 @@ class _Changes(NamedTuple):
 
 def mostly_selected(panel: Panel, model: LocusModel, counts: CellCounts) -> bool:
     """Whether the loci keep moving one way, as those of a list of candidates do, and a genome's do not."""
-    changes = _changes(panel, model, counts, 1)
+    halves = np.eye(2)[(panel.times > np.median(panel.times[[0, -1]])).astype(int)]
+    early, late = ((counts.found.sum(axis=1) @ halves + 0.5) / (counts.n.sum(axis=1) @ halves + 1)).T
+    moved = np.abs(to_angles(late) - to_angles(early))
+    changes = _changes(panel, model, counts[moved <= np.quantile(moved, 1 - MOST_MOVED)], 1)
     if changes is None:
         return False
     own = changes.mean(changes.true, np.eye(len(changes.held)))
