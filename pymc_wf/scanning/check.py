@@ -11,7 +11,8 @@ from collections.abc import Mapping
 import pandas as pd
 from scipy import special
 
-from pymc_wf.scanning.results import BAND_EDGES, COMMON, LOCI_FOR_INFLATION, RARE_BANDS, Tally
+from pymc_wf.scanning.results import COMMON, LOCI_FOR_INFLATION, RARE_BANDS, Tally
+from pymc_wf.scanning.scores import BAND_EDGES
 
 log = logging.getLogger("pymc_wf")
 

@@ -17,7 +17,7 @@ from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning.first_pass.recipe import Recipe, keep_only
 from pymc_wf.scanning.first_pass.simulation import Null
 from pymc_wf.scanning.hypotheses.batches import check_batches, suspect_batches
-from pymc_wf.scanning.hypotheses.calibration import CalibratedTest, Calibration, calibrate
+from pymc_wf.scanning.hypotheses.calibration import CalibratedTest, Calibration, calibrate, excess_by_band
 from pymc_wf.scanning.hypotheses.contrast import ContrastTest
 from pymc_wf.scanning.hypotheses.findings import Hypothesis
 from pymc_wf.scanning.hypotheses.maximum import FREEDOM
@@ -30,7 +30,7 @@ from pymc_wf.scanning.inputs.panel import OK, Panel
 from pymc_wf.scanning.inputs.parts import LOCUS_COLUMNS
 from pymc_wf.scanning.learning.account import Account, learn_account
 from pymc_wf.scanning.learning.survey import Survey, classify
-from pymc_wf.scanning.scores import LEAST_P
+from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P
 from pymc_wf.scanning.tasks import Workers
 from pymc_wf.study.options import Options
 
@@ -129,6 +129,33 @@ def make_plan(
     survey.log_notes()
     account = Account(**memory("account", lambda: asdict(learn_account(survey, settings.learn, workers))))
     survey = account.laid_out(survey)
+    tests = _calibrated_tests(survey, settings, account, workers, memory)
+    teachers = survey.of_one_kind()
+    taught = bool(teachers.sex_linked.any())
+    if settings.calibrate and (account.changes or account.axes):
+        excess = memory("bands", lambda: excess_by_band(tests[taught], teachers.counts, workers))
+        tests = {kind: replace(test, variances=test.variances * excess) for kind, test in tests.items()}
+    suspects = []
+    if settings.check_batches and account.record.get("genome"):
+        suspects = memory("batches", lambda: suspect_batches(tests[taught], survey.panel, teachers.counts))
+    for name in suspects:
+        log.warning(
+            "Warning: many signals rest on %s alone, as if some loci were miscalled there. A signal now "
+            "stands only if the other samples show some of it too.",
+            name,
+        )
+    record = _record(survey, settings, account, tests[False]) | {"suspect_batches": suspects}
+    _log_assumptions(survey.panel, account.applied(survey.model(False)), record)
+    if settings.redo_below and len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI:
+        settings = replace(settings, redo_below=1.0)
+    return ScanPlan(
+        survey.panel, tests, survey.options, settings, survey.population.to_s(1.0), suspects
+    ), record
+
+
+def _calibrated_tests(
+    survey: Survey, settings: ScanSettings, account: Account, workers: Workers, memory: Memory
+) -> dict[bool, CalibratedTest]:
     hypotheses = {}
     calibrations = {}
     for sex_linked in (False, True):
@@ -145,28 +172,11 @@ def make_plan(
             if scores := memory(name, partial(_calibration_scores, hypotheses[sex_linked], null, workers)):
                 calibrations[sex_linked] = Calibration(np.array(scores))
     either = next(iter(calibrations.values()), None)  # for a kind of locus that the sample missed
-    tests = {
-        kind: CalibratedTest(hypothesis, calibrations.get(kind, either), account.score_variance)
+    variances = np.full(len(BAND_EDGES) - 1, account.score_variance)
+    return {
+        kind: CalibratedTest(hypothesis, calibrations.get(kind, either), variances)
         for kind, hypothesis in hypotheses.items()
     }
-    suspects = []
-    if settings.check_batches and account.record.get("genome"):
-        teachers = survey.of_one_kind()
-        test = tests[bool(teachers.sex_linked.any())]
-        suspects = memory("suspect batches", lambda: suspect_batches(test, survey.panel, teachers.counts))
-    for name in suspects:
-        log.warning(
-            "Warning: many signals rest on %s alone, as if some loci were miscalled there. A signal now "
-            "stands only if the other samples show some of it too.",
-            name,
-        )
-    record = _record(survey, settings, account, tests[False]) | {"suspect_batches": suspects}
-    _log_assumptions(survey.panel, account.applied(survey.model(False)), record)
-    if settings.redo_below and len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI:
-        settings = replace(settings, redo_below=1.0)
-    return ScanPlan(
-        survey.panel, tests, survey.options, settings, survey.population.to_s(1.0), suspects
-    ), record
 
 
 def _calibration_scores(hypothesis: Hypothesis, null: Null, workers: Workers) -> list | None:
@@ -192,7 +202,7 @@ def _record(
         "genotype_likelihoods": panel.has_reads,
         "overdispersion": model.overdispersion,
         "first_date_overdispersion": model.first_date_overdispersion,
-        "score_variance": account.score_variance,
+        "score_variances": test.variances.tolist(),
         "shared_founder": model.shared,
         "founder_divergence": model.divergence,
         "batches": list(panel.batch_names) if settings.check_batches else [],

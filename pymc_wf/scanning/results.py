@@ -8,24 +8,15 @@ import pandas as pd
 from scipy import special
 
 from pymc_wf.model.process import Floats
-from pymc_wf.scanning.scores import LEAST_P, widened
+from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P, band_of, widened
 
-# The edges of the bands of minor frequency. Neutral p-values are uniform in the last two, which are the
-# common alleles; a rare allele cannot reach a small one as often.
-BAND_EDGES = np.array([0.0, 0.02, 0.05, 0.1, 0.25, 0.5])
-RARE_BANDS = 3
+RARE_BANDS = 3  # neutral p-values are uniform in the others; a rare allele cannot reach a small one as often
 COMMON = float(BAND_EDGES[RARE_BANDS])
 FAMILY_ERROR = 0.05
 PEAK_GAP = 500_000  # base pairs, over which a sweep's signal is commonly spread
 LOCI_FOR_INFLATION = 50  # which give it to a third of itself
 LOCI_FOR_SPREAD = 200  # which give it to a seventh
 SPREAD_TAIL = 0.1  # the share of loci beyond the score that measures the spread; far more than are outliers
-
-
-def band_of(frequency: Floats) -> np.ndarray:
-    """A locus with no frequency counts as rare."""
-    minor = np.nan_to_num(np.minimum(frequency, 1 - frequency))
-    return np.searchsorted(BAND_EDGES[1:-1], minor + 1e-12)
 
 
 @dataclass

@@ -169,7 +169,7 @@ def _scan_with_journal(
         journal.remove()
         raise ValueError(NO_LOCI)
     labels = dict.fromkeys(LOCUS_COLUMNS, json.loads)
-    table = pd.read_csv(journal.rows, converters=labels, float_precision="round_trip")
+    table = pd.read_csv(journal.rows, converters=labels, keep_default_na=False, na_values=[""])
     journal.remove()
     return table, _without_tables(record)
 

@@ -110,6 +110,16 @@ def families(seed, loci, s=0.0, *, siblings=5, count=80, least=0.0):
     return as_block(samples, n, n & (rng.random(x.shape) < x), start=start, true_s=s)
 
 
+def mosaics(seed, loci, chromosomes=4, founders=200, ancestors=12):
+    """Haplotypes that are mosaics of a few ancestors', and the loci's places on chromosomes of 50 cM."""
+    rng = np.random.default_rng(seed)
+    ancestral = rng.random((ancestors, loci)) < rng.beta(0.5, 1.0, loci)
+    segment = np.cumsum(rng.random((founders, loci)) < 0.01, axis=1)
+    source = np.take_along_axis(rng.integers(ancestors, size=(founders, loci + 1)), segment, axis=1)
+    chromosome, along = np.divmod(np.arange(loci) * chromosomes / loci, 1)
+    return ancestral[source, range(loci)], 20 * chromosome + 0.5 * along
+
+
 def linked(seed, haplotypes, places, *, targets=30, s=0.08, size=300, dates=(0, 10, 20, 30, 40, 50, 60)):
     """Five replicates of recombining diploids, founded from these `haplotypes` (founders, loci).
 

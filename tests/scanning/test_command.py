@@ -72,6 +72,12 @@ def test_every_locus_gets_a_row_of_text_and_the_results_lie_beside_them(folder, 
     assert run(SCAN) == 1 and run(f"{SCAN} --resume") == 1
 
 
+def test_resume_with_nothing_to_resume_starts_and_learning_can_be_turned_off(monkeypatch):
+    monkeypatch.setattr(scan_results, "_draw", lambda *_: None)
+    assert run(f"{SCAN} --resume --no-learn") == 0
+    assert json.loads(Path("out.settings.json").read_text())["learn"] is False
+
+
 def test_a_vcf_and_a_sync_file_with_a_window(monkeypatch):
     monkeypatch.setattr(scan_results, "_draw", lambda *_: None)
     Path("calls.vcf").write_text(vcf("rs1 G 0/0 0/1 1/1", "rs2 T 1/1 0/1 0/0"))

@@ -93,6 +93,13 @@ def test_every_option_with_replicates_and_missing_first_samples():
     check_row(found.iloc[1], log_likelihood, 0.8)
 
 
+def test_a_virus_has_a_mutation_rate_past_the_exact_path_s_limit():
+    table = pd.DataFrame({"locus": "a", "time": [0, 10, 20], "n": 200, "count": [40, 70, 110]})
+    [row] = scan(table, wf.Population(1e8, ploidy=1, mutation_rate=1e-5)).itertuples()
+    slope = np.polyfit(table["time"], np.log(table["count"] / (200 - table["count"])), 1)[0]
+    assert row.s == pytest.approx(slope, rel=0.03)
+
+
 def test_lactase():
     [row] = scan(
         wf.load_example("lactase"), wf.Population(5000, generation_time=28.1), time_unit="years_bp"

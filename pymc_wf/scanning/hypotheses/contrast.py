@@ -92,7 +92,9 @@ class ContrastTest:
         estimates = [common, *groups, *([_difference(*groups)] if len(groups) == 2 else [])]
         status = np.where(np.any([fit.approximate for fit in fits], axis=0), APPROXIMATE, fits[0].status())
         bands = in_bands(counts.frequency())[None]
-        return Findings(dict(zip(self.names, estimates, strict=True)), ratio, p, bands, status)
+        return Findings(
+            dict(zip(self.names, estimates, strict=True)), ratio, p, bands, status, counts.frequency()
+        )
 
     def tries(self, loci: int) -> Ints:
         return np.array([NEUTRAL_TRIES * loci])

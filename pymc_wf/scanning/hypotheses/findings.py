@@ -28,6 +28,7 @@ class Findings:
     nominal: Floats  # the p-value by the χ² law
     bands: Floats  # (tables, loci, bands): each locus's share in each band of the calibration's tables
     status: np.ndarray
+    frequency: Floats
 
 
 class Trial(NamedTuple):

@@ -45,7 +45,9 @@ class SelectionTest:
         fit = self._fit(counts)
         fit.redo(fit.chi_square_p(), redo_below)
         bands = self._bands(fit, counts)
-        return Findings({"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status())
+        return Findings(
+            {"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status(), counts.frequency()
+        )
 
     def _fit(self, counts: CellCounts) -> GridMaxima:
         return GridMaxima([(self.recipe.first_pass(), counts)], self.search)

@@ -48,7 +48,9 @@ class StructuredTest:
         """Nothing is redone, as there is no exact likelihood to redo it with."""
         fit, _ = self._fit(counts, self.search.drop)
         bands = in_bands(counts.frequency())[None]
-        return Findings({"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status())
+        return Findings(
+            {"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status(), counts.frequency()
+        )
 
     def tries(self, loci: int) -> Ints:
         return np.array([loci])

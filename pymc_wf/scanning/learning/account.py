@@ -97,7 +97,7 @@ def learn_account(survey: Survey, learn: bool, workers: Workers) -> Account:
     account = _with_one_size(account, teachers, drift)
     if genome and survey.options.history is None:
         account = _with_periods(account, teachers, drift, workers)
-    if survey.size_is_known and not account.changes:
+    if "Ne" not in account.record and not account.changes:  # the given size stands
         _compare(teachers, drift, account)
         account.record["size_contradicted"] = bool(drift.low[0] > CONTRADICTION)
     return _with_spectrum(account, teachers)
@@ -169,7 +169,17 @@ def _with_one_size(account: Account, teachers: Survey, drift: Drift) -> Account:
     summary = {name: _finite(getattr(estimate, name)) for name in ("Ne", "low", "high", "loci")}
     record = account.record | {"Ne_estimate": summary if drift.loci >= MIN_LOCI else None}
     account = replace(account, fitted=account.fitted | fitted, record=record)
-    if teachers.size_is_known:
+    if (
+        teachers.size_is_known
+        and account.axes
+        and drift.low[0] > CONTRADICTION
+        and teachers.options.history is None
+    ):
+        log.warning(
+            "The axes leave more change through time than the given size allows, as structure too faint to "
+            "be learned would. The scan takes the size from the loci."
+        )
+    elif teachers.size_is_known:
         return account
     # An uncertain size is taken at its smallest, which allows for the most drift.
     size = float(estimate.Ne if estimate.high < 2 * estimate.low else estimate.low)
@@ -201,7 +211,7 @@ def _with_periods(account: Account, teachers: Survey, one_size: Drift, workers: 
     if not len(changes) or not periods_differ(teachers, stated, changes, one_size.factor[0], workers):
         return account
     drift = measure_drift(teachers, stated, workers, changes=changes)
-    if teachers.size_is_known:  # it stands, except where there was clearly more drift
+    if "Ne" not in account.record:  # the given size stands, except where there was clearly more drift
         factors = np.where(drift.low > CONTRADICTION, drift.factor, 1.0)
         if (factors == 1).all():
             return account

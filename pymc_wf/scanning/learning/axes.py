@@ -34,6 +34,7 @@ SAMPLES_A_KNOT = 20  # of a course through time, so that it takes little of the 
 KNOTS = 4, 40  # but within these
 POWER_STEPS = 4  # of the randomised eigensolver (Halko, Martinsson and Tropp 2011)
 CLEAR = 5.0  # standard errors by which the second half's variance along an axis must exceed noise
+LIKELY = 3.0  # the same for further axes, as one too many costs nothing, and one too few gives false signals
 LEAST_VARIANCE = 0.05  # and the least excess, relative to noise, that is worth the approximate likelihood
 SHRINKAGE = (
     0.02  # a sample with this share of the usual calls has its loadings halved, as they are mostly noise
@@ -55,9 +56,9 @@ def learn_axes(panel: Panel, counts: CellCounts) -> Floats | None:
     squares = (second @ vectors).astype(float) ** 2
     excess = squares.mean(axis=0) - noise @ vectors**2
     error = np.maximum(error_of_sum(squares), squares.std(axis=0) * np.sqrt(len(squares))) / len(squares)
-    vectors = vectors[:, excess > np.maximum(CLEAR * error, LEAST_VARIANCE)]
-    if not vectors.size:
+    if not (excess > np.maximum(CLEAR * error, LEAST_VARIANCE)).any():
         return None
+    vectors = vectors[:, excess > np.maximum(LIKELY * error, LEAST_VARIANCE)]
 
     basis = np.hstack([vectors, explained])
     scores = (second @ basis).astype(float)

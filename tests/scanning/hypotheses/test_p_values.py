@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import pymc_wf as wf
+from pymc_wf.scanning.check import log_check
 from pymc_wf.scanning.hypotheses.calibration import Calibration
 from pymc_wf.scanning.hypotheses.findings import Trial
 from pymc_wf.scanning.inputs.locus_model import BANDS
@@ -72,6 +73,17 @@ def test_q_values_in_pieces_are_benjamini_and_hochbergs(seed):
     q, tested = tally.q_values(p), ~np.isnan(p)
     assert q[tested] == pytest.approx(stats.false_discovery_control(p[tested]), rel=1e-5)
     assert np.isnan(q[~tested]).all()
+
+
+def test_the_check_sees_an_excess_in_rare_alleles_alone_and_not_a_few_sweeps(caplog):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"p_value": rng.random(20_000), "mean_frequency": rng.random(20_000)})
+    table.loc[:99, "p_value"] = 1e-9
+    log_check(Tally.of(table), {"learn": True})
+    assert "too many" not in caplog.text
+    table.loc[table.index[table["mean_frequency"].between(0.02, 0.05)][-30:], "p_value"] = 1e-5
+    log_check(Tally.of(table), {"learn": True})
+    assert "at minor frequencies of 2-5%. " in caplog.text
 
 
 def genome():
