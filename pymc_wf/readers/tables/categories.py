@@ -4,8 +4,8 @@ A row is one individual, or a tally of them. The rows of one sample become one r
 `n` and those of the chosen category as `count`.
 
 A lineage is haploid, and that is all. An individual of the dominant morph has one copy of the allele or two,
-which is the genotype likelihood (0, 1, 1); any other has none. Under Hardy-Weinberg proportions the morph is
-then seen with chance 1 − (1 − x)² at frequency x.
+which is the genotype likelihood (0, 1, 1); any other has none, which is (1, 0, 0). Under Hardy-Weinberg
+proportions the morph is then seen with chance 1 − (1 − x)² at frequency x.
 """
 
 import logging
@@ -26,7 +26,7 @@ from pymc_wf.readers.tables.doubles import TOTAL
 
 CATEGORIES = ("lineage", "phenotype")
 STATED = "_stated"  # for a while, the column of a sample's size as the table gives it, or 0
-MAX_DOMINANT = 2_000_000  # each gets a row; the largest surveys of moths have some 100,000
+MAX_INDIVIDUALS = 2_000_000  # each gets a row; the largest surveys of moths have some 100,000
 
 
 def category_counts(table: Sheet, role: str, allele: str | None) -> tuple[dict[str, np.ndarray], list[str]]:
@@ -184,23 +184,27 @@ def _samples(frame: pd.DataFrame, kind: np.ndarray, spare: list[str]) -> np.ndar
 
 
 def as_genotypes(frame: pd.DataFrame, table: Sheet) -> pd.DataFrame:
-    """From counts of the dominant morph: a row for each such individual, and one for all the others."""
+    """From counts of the dominant morph: a row for each individual.
+
+    One row for all the recessive individuals would pass for a sample without the allele, and so for
+    overdispersion.
+    """
     if (np.asarray(frame.get("inheritance", "")) != "").any():
         raise ValueError(f"{table.path} has phenotypes of a locus that is not autosomal; give its genotypes.")
     frame = frame.drop(
         columns=[name for name in frame if name not in READ and restates_frequency(frame, name)]
     )
-    dominant = frame["count"].to_numpy()
-    recessive = frame["n"].to_numpy() - dominant
-    if dominant.sum() > MAX_DOMINANT:
+    if frame["n"].sum() > MAX_INDIVIDUALS:
         raise ValueError(
-            f"{table.path} has over {MAX_DOMINANT:,} individuals of the dominant morph; `select` fewer."
+            f"{table.path} has the morphs of over {MAX_INDIVIDUALS:,} individuals; `select` fewer."
         )
-    has_others = (recessive > 0) | (dominant == 0)
-    sample = np.repeat(np.arange(len(frame)), dominant + has_others)
-    others = has_others[sample] & ~comes_again(sample)
-    rows = frame.iloc[sample].assign(
-        n=np.where(others, 2 * recessive[sample], 2), count=np.where(others, 0, 1)
-    )
-    rows[list(COLUMNS)] = np.where(others[:, None], np.nan, [0.0, 1.0, 1.0])
+    lengths = np.maximum(frame["n"].to_numpy(), 1)  # a sample of none keeps a row, as a missing call
+    sample = np.repeat(np.arange(len(frame)), lengths)
+    rows = frame.iloc[sample]
+    place_in_sample = np.arange(len(sample)) - (np.cumsum(lengths) - lengths)[sample]
+    dominant = place_in_sample < rows["count"].to_numpy()
+    seen = rows["n"].to_numpy() > 0
+    rows = rows.assign(n=2 * seen.astype(np.int64), count=dominant.astype(np.int64))
+    likelihoods = np.where(dominant[:, None], [0.0, 1.0, 1.0], [1.0, 0.0, 0.0])
+    rows[list(COLUMNS)] = np.where(seen[:, None], likelihoods, np.nan)
     return rows

@@ -87,8 +87,7 @@ def test_a_dominant_morph_has_the_likelihood_of_a_phenotype(columns, allele):
     x = np.where(table["time"] == 0, 0.2, 0.7)
     genotypes = np.column_stack([(1 - x) ** 2, 2 * x * (1 - x), x**2])
     seen = (table.filter(like="likelihood").to_numpy() * genotypes).sum(axis=1)
-    called = x ** table["count"] * (1 - x) ** (table["n"] - table["count"])
-    assert np.where(np.isnan(seen), called, seen).prod() == pytest.approx(0.36 * 0.64**4 * 0.91**3 * 0.09)
+    assert seen.prod() == pytest.approx(0.36 * 0.64**4 * 0.91**3 * 0.09)
 
 
 def test_what_was_not_measured_is_missing_and_noted(save):
