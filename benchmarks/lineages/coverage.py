@@ -30,6 +30,7 @@ class Study(NamedTuple):
 
 DESIGNS = {
     "3": Study(3, 150, range(0, 41, 5), (200, 20_000), (30, 1000)),
+    "3, deep": Study(3, 100, range(0, 41, 8), (200, 200_000), (1000, 1e6)),
     "8": Study(8, 60, range(0, 41, 5), (100, 10_000), (30, 1000)),
     "8, overdispersed": Study(8, 40, range(0, 41, 5), (100, 10_000), (30, 1000), bottleneck=True),
     "100": Study(100, 12, range(0, 25, 4), (50, 2000), (20, 200), 0.1),

@@ -9,8 +9,8 @@ from scipy import special
 from pymc_wf.lineages.sweep import Census
 from pymc_wf.model.process import Floats, Ints
 
-# A lineage is late if it is missing from the first two dates and from this many chromosomes for each lineage.
-# One that was there from the start would, under the uniform prior, be missed so long once in twenty times.
+# A lineage is late if it is missing from the first two dates, and from this many chromosomes for each lineage
+# that was common then. One as common as those would, under a uniform prior, be so missed one time in 20.
 LATE_DATES = 2
 LATE_DEPTH = 20
 MAX_DATES = 2_000  # over all series. The scales' curvature is dense, so time grows as the cube of this.
@@ -72,11 +72,13 @@ def is_late(start: str) -> bool:
 
 
 def late_arrivals(counts: Floats) -> Ints:
-    lineages, dates = counts.shape
+    dates = counts.shape[1]
+    early = counts[:, :LATE_DATES].sum(axis=1)
+    common = max(early.sum() ** 2 / (early @ early), 2)  # Simpson's effective number of lineages
     seen = counts > 0
     first = np.where(seen.any(axis=1), seen.argmax(axis=1), dates)
     sampled_before = np.append(0, np.cumsum(counts.sum(axis=0)))[first]
-    late = (first >= LATE_DATES) & (sampled_before >= LATE_DEPTH * lineages)
+    late = (first >= LATE_DATES) & (sampled_before >= LATE_DEPTH * common)
     # A date's scale needs a count of some lineage that was there before it.
     newcomers = late[:, None] & (first[:, None] == np.arange(dates))
     all_new = np.flatnonzero((seen == newcomers).all(axis=0))

@@ -197,9 +197,12 @@ def _default_priors(model: LineageModel) -> dict[str, str]:
     span = np.median(np.concatenate([own.spans[1:] for own in model.series]))
     depth = np.median(np.concatenate([own.totals for own in model.series]))
     duration = model.period[1]
+    # Nine tenths of Ne's prior lie between a size at which drift would lose most lineages within the study,
+    # and one at which it is a thirtieth of the sampling noise. Deep samples do not make a population large.
+    small = np.log(max(3 * duration, 30) / model.ploidy)
+    large = max(np.log(30 * depth * span / model.ploidy), small + 7)
     centres_and_widths = {
-        # Drift over a span equals the sampling noise; a hundredfold either way is within two widths.
-        "Ne": (max(depth * span, 100) / model.ploidy, 2.3),
+        "Ne": (np.exp((small + large) / 2), (large - small) / 3.3),
         # It adds a twentieth to the sampling variance.
         "overdispersion": (0.05 / max(depth, 10), 2.3),
         # The difference of two lineages then has the spread that `fit` gives s.
@@ -214,7 +217,7 @@ def _default_priors(model: LineageModel) -> dict[str, str]:
         centres_and_widths["fitness_spread"] = (0.02, 2.0)
         centres_and_widths["effect_spread"] = (0.05, 1.5)
     return {
-        name: f"LogNormal({np.log(centre):.3g}, {width})"
+        name: f"LogNormal({np.log(centre):.3g}, {width:.3g})"
         for name, (centre, width) in centres_and_widths.items()
     }
 
