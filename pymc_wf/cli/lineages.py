@@ -79,7 +79,7 @@ def _stack_names(table: LineageTable) -> dict[str, str | None]:
 def _table_makers(result: dict[str, xr.Dataset]) -> dict[str, Callable[..., pd.DataFrame]]:
     from pymc_wf.reporting.lineages import tables
 
-    needs = {
+    needs: dict[str, tuple[str, Callable[..., pd.DataFrame]]] = {
         "lineages": ("s", tables.fitness_table),
         "summary": ("s", lambda idata: tables.summarize_lineages(idata).reset_index()),
         "frequencies": ("frequency", tables.frequency_table),

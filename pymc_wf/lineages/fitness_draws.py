@@ -64,18 +64,20 @@ def _log_densities(model: Competition, variances: Variances, at: Latents, line: 
 def _learnt_prior(values: Floats, log_likelihoods: Floats, spread: float) -> Floats:
     """The log density at `values` (K, nodes) of a mixture fitted by expectation-maximisation."""
     middle = len(NODES) // 2
-    errors = (values[:, middle + 1] - values[:, middle]) / NODES[middle + 1]
-    reach = np.abs(values[:, middle]).max() + 4 * np.median(errors)
+    peaks = values[:, middle]
+    error = np.median(values[:, middle + 1] - peaks) / NODES[middle + 1]
+    centre = np.median(peaks)
     # The components lie close together in the bulk, and widen into the tails. None is narrower than twice a
     # typical error, or the interval of a lineage near a crowd of neutral ones would be drawn into that crowd.
-    centre = np.median(values[:, middle])
-    finest = 2 * np.median(errors)
-    steps = np.linspace(-1, 1, COMPONENTS) * np.arcsinh((reach + abs(centre)) / (4 * finest))
-    means = centre + 4 * finest * np.sinh(steps)
-    widths = np.append(np.maximum(np.gradient(means), finest), spread)
+    finest = 2 * error
+    bulk = 4 * finest
+    reach = np.arcsinh((np.abs(peaks - centre).max() + 4 * error) / bulk)
+    means = centre + bulk * np.sinh(np.linspace(-reach, reach, COMPONENTS))
+    widths = np.maximum(np.gradient(means), finest)
+    # The last component is the normal prior itself.
     means = np.append(means, 0.0)
-    grid = np.linspace(-1.5, 1.5, 1000) * steps[-1]
-    grid = centre + 4 * finest * np.sinh(grid)
+    widths = np.append(widths, spread)
+    grid = centre + bulk * np.sinh(np.linspace(-reach - 2, reach + 2, 2000))
     log_components = -(((grid - means[:, None]) / widths[:, None]) ** 2) / 2 - np.log(widths[:, None])
 
     some = slice(None, None, -(-len(values) // LEARNT_FROM))

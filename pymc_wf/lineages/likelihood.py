@@ -97,7 +97,9 @@ def _total_slopes(census: Census, growth: Floats, root: Floats) -> Floats:
 
     at_peak = slopes(0.0)
     axes = linalg.lapack.dtrtri(root, lower=True)[0]
-    bends = sum(slopes(PROBE * axis) + slopes(-PROBE * axis) - 2 * at_peak for axis in axes)
+    bends = np.zeros(at_peak.shape)
+    for axis in axes:
+        bends += slopes(PROBE * axis) + slopes(-PROBE * axis) - 2 * at_peak
     of_determinant = bends / (2 * PROBE**2)
     # The peak itself moves with the parameters, and the determinant with it.
     pull = axes @ of_determinant[:-2].sum(axis=0)

@@ -28,9 +28,11 @@ class LineageSeries:
     start_mean: float
 
     @classmethod
-    def of(cls, times: Floats, counts: Floats, late: bool, start_shape: float = 1.0) -> "LineageSeries":
+    def of(
+        cls, times: Floats, counts: Floats | Ints, late: bool, start_shape: float = 1.0
+    ) -> "LineageSeries":
         """With `late`, a lineage that is long unseen begins at its first sighting."""
-        counts = np.ascontiguousarray(counts, float)
+        counts = np.ascontiguousarray(counts, np.float64)
         arrivals = late_arrivals(counts) if late else np.zeros(len(counts), np.int64)
         start_mean = 1 / np.count_nonzero(arrivals == 0)
         return cls(np.asarray(times, float), counts, counts.sum(axis=0), arrivals, start_shape, start_mean)
@@ -74,7 +76,7 @@ def is_late(start: str) -> bool:
 def late_arrivals(counts: Floats) -> Ints:
     dates = counts.shape[1]
     early = counts[:, :LATE_DATES].sum(axis=1)
-    common = max(early.sum() ** 2 / (early @ early), 2)  # Simpson's effective number of lineages
+    common = max(float(early.sum() ** 2 / (early @ early)), 2)  # Simpson's effective number of lineages
     seen = counts > 0
     first = np.where(seen.any(axis=1), seen.argmax(axis=1), dates)
     sampled_before = np.append(0, np.cumsum(counts.sum(axis=0)))[first]

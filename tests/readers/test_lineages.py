@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pymc_wf.readers.tables.lineages import read_features, read_lineages
+from pymc_wf.readers.tables.features import read_features
+from pymc_wf.readers.tables.lineages import read_lineages
 
 LONG = "lineage,time,count\nA,0,5\n1.10,0,7\nA,4,9\n1.10,4,3\n1.1,4,2\n"
 
@@ -25,6 +26,7 @@ def read(tmp_path):
         "Sequences;Variant;Generation\n9;A;4\n3;1.10;4\n2;1.1;4\n5;A;0\n7;1.10;0\n0;Z;0\n0;A;9\n",
         "clade\ttime\tn\nA\t0\t5\n1.10\t0\t7\nA\t4\t9\n1.10\t4\t3\n1.1\t4\t2\n",
         ",barcode,gene,t0,t4,total\n0,A,x,5,9,14\n1,1.10,y,7,3,10\n2,1.1,y,0,2,2\n",
+        '"",0,4\nA,5,9\n1.10,7,3\n1.1,0,2\n',
         "week,A,1.10,1.1,total\n0,5,7,,12\n4,9,3,2,14\n",
     ],
 )
@@ -79,6 +81,7 @@ def test_groups_and_replicates(read):
         ("lineage,time,count\nA,0,5\nB,0,9\nB,4,0\n", "one date only"),
         ("time,n,count\n0,10,5\n4,10,6\n", "header needs"),
         ("lineage,0,4,late\nA,1,2,3\nB,1,2,3\n", "'late' holds numbers"),
+        ("lineage,0,,8\nA,1,2,3\nB,1,2,3\n", "'' holds numbers"),
         ("time,name,value\n0,A,2\n0,B,3\n", "'name' holds no counts"),
         ("157,167,104\n117,66,48\n", "`times`"),
     ],

@@ -18,7 +18,8 @@ from pymc_wf.model.process import Floats, Ints
 from pymc_wf.readers.sheets.date_text import CALENDAR, parse_date
 from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import cell_text, some
-from pymc_wf.readers.tables.lineages import LineageTable, read_features, read_lineages
+from pymc_wf.readers.tables.features import read_features
+from pymc_wf.readers.tables.lineages import LineageTable, read_lineages
 from pymc_wf.reporting.results import Result, make_result
 from pymc_wf.study.lineage_options import LineageOptions, refuse_foreign
 from pymc_wf.study.options import describe_options, take
@@ -109,7 +110,7 @@ def run_lineages(table: LineageTable, options: LineageOptions, progressbar: bool
 def _reference(table: LineageTable, given: object) -> Ints:
     if given is None:
         return np.argmax(sum(own.counts.sum(axis=1) for own in table.populations), keepdims=True)
-    names = [cell_text(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
+    names = [cell_text(name) for name in np.atleast_1d(np.array(given, object))]
     places = pd.Index(table.lineages).get_indexer(names)
     if not len(places) or (places < 0).any():
         unknown = names[np.argmin(places)] if names else ""

@@ -1,6 +1,7 @@
 """simulate_lineages: counts of competing lineages, from a discrete Wright-Fisher population."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,18 +13,18 @@ from pymc_wf.model.process import Floats
 from pymc_wf.readers.samples import read_design
 
 MAX_STEPS = 10_000  # between two dates, beyond which one step stands for several generations
-Values = Mapping[str, float] | Sequence[float] | Floats | pd.Series
+ByLineage: TypeAlias = "Mapping[str, float] | Sequence[float] | Floats | pd.Series"
 
 
 def simulate_lineages(
     design: pd.DataFrame,
     *,
-    s: Values,
+    s: ByLineage,
     Ne: float,
     time_unit: str,
     generation_time: float | str | None = None,
     ploidy: int = 1,
-    start_frequency: Values | None = None,
+    start_frequency: "ByLineage | None" = None,
     overdispersion: float = 0.0,
     random_seed: int | None = None,
 ) -> pd.DataFrame:
@@ -72,14 +73,14 @@ def simulate_lineages(
     return pd.concat(tables, ignore_index=True)
 
 
-def _by_lineage(values: Values) -> pd.Series:
+def _by_lineage(values: ByLineage) -> pd.Series:
     if isinstance(values, Mapping | pd.Series):
         return pd.Series(values, dtype=float).rename(str)
     numbers = np.ravel(values).astype(float)
     return pd.Series(numbers, np.arange(1, len(numbers) + 1).astype(str))
 
 
-def _first_frequencies(given: Values | None, lineages: pd.Index) -> Floats:
+def _first_frequencies(given: "ByLineage | None", lineages: pd.Index) -> Floats:
     if given is None:
         return np.full(len(lineages), 1 / len(lineages))
     named = _by_lineage(given)

@@ -1,12 +1,11 @@
-"""Counts of many lineages, and the features that the lineages carry.
+"""Counts of many lineages.
 
 A table of counts is *long*, with a row for each date and lineage; or has a row for each lineage and a column
 for each date; or a row for each date and a column for each lineage. All three become the first.
 """
 
-import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -26,7 +25,10 @@ from pymc_wf.readers.sheets.sheet import MAX_COUNT, Sheet, cell_text, some
 ROLES = ("lineage", "time", "count", "n", "replicate", "locus")
 # Further headings of each role, the most telling first.
 HEADINGS = {
-    "lineage": ("variant", "clade", "barcode", "clone", "haplotype", "strain", "pango_lineage", "allele"),
+    "lineage": (
+        *("variant", "clade", "barcode", "clone", "haplotype", "strain", "allele"),
+        *("pango_lineage", "lineage_id", "barcode_id", "clone_id"),
+    ),
     "time": ("day", "days", "week", "weeks", "epiweek", "timepoint", "time_point", "collection_date"),
     "count": ("sequences", "reads", "counts", "read_count"),
     "n": ("total", "totals", "sum"),
@@ -38,7 +40,7 @@ NEEDS = (
     "and for a file with no header give its dates as `times`"
 )
 REST = "(the rest)"
-MAX_CELLS = 10_000_000  # lineages times samples, which take about a minute and a gigabyte for each million
+MAX_CELLS = 10_000_000  # lineages times samples, which take under a minute and a gigabyte for each million
 
 
 class PopulationCounts(NamedTuple):
@@ -97,14 +99,18 @@ def _with_header(source: FilePath | pd.DataFrame, times: Sequence[float], encodi
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     """A DataFrame's unnamed index is its dates or its lineages, if no column is."""
-    if frame.index.names != [None] or _usual("lineage", frame.columns) or _usual("time", frame.columns):
+    if (
+        frame.index.names != [None]
+        or usual_heading("lineage", frame.columns)
+        or usual_heading("time", frame.columns)
+    ):
         return frame
     if isinstance(frame.index, pd.DatetimeIndex):
         return frame.rename_axis("time")
     return frame if pd.api.types.is_numeric_dtype(frame.index) else frame.rename_axis("lineage")
 
 
-def _usual(role: str, headings: Collection[str]) -> str | None:
+def usual_heading(role: str, headings: Collection[str]) -> str | None:
     """The first of `headings` that is a usual one for the role."""
     keys = {key(heading): heading for heading in headings}
     return next((keys[name] for name in (role, *HEADINGS[role]) if name in keys), None)
@@ -120,10 +126,15 @@ def _heading_date(heading: str) -> str | None:
 
 
 def _complete(found: Collection[str], headings: Sequence[str]) -> bool:
-    has = {role for role in HEADINGS if role in found or _usual(role, headings)}
+    has = {role for role in HEADINGS if role in found or usual_heading(role, headings)}
     if "time" in has:
         return bool({"count", "n"} & has) if "lineage" in has else len(headings) > 2 and "count" not in has
-    return "lineage" in has and any(map(_heading_date, headings))
+    named = "lineage" in has or (len(headings) > 2 and _is_blank(headings[0]))
+    return named and any(map(_heading_date, headings))
+
+
+def _is_blank(heading: str) -> bool:
+    return heading in ("", "Unnamed: 0")
 
 
 def _with_roles(table: Sheet, by: str | None) -> Sheet:
@@ -136,7 +147,7 @@ def _with_roles(table: Sheet, by: str | None) -> Sheet:
         names = {"group": "other group", found[0]: "group"}
     for role in HEADINGS:
         free = [name for name in table.cells if name not in (*names, *ROLES)]
-        if role not in (*table.cells, *names.values()) and (name := _usual(role, free)):
+        if role not in (*table.cells, *names.values()) and (name := usual_heading(role, free)):
             names[name] = role
     roles = {*table.cells, *names.values()}
     if {"lineage", "time", "n"} <= roles and "count" not in roles and "n" in table:
@@ -148,8 +159,11 @@ def _with_roles(table: Sheet, by: str | None) -> Sheet:
 def _long(table: Sheet) -> Sheet:
     if "lineage" in table and "time" in table:
         return table
-    # A column with no heading is the row numbers that pandas and R write.
-    unnamed = [name for name in table.cells if re.fullmatch(r"(Unnamed: \d+)?", table.headings[name])]
+    # A first column with no heading is the rows' names or numbers, as pandas and R write them.
+    first = table.cells.columns[0]
+    unnamed = [first] if _is_blank(table.headings[first]) else []
+    if "time" not in table and "lineage" not in table:
+        table.cells = table.cells.rename(columns={first: "lineage"})
     others = [name for name in table.cells if name not in (*ROLES, "group", *unnamed)]
     if "time" in table:
         role = "lineage"
@@ -289,39 +303,3 @@ def _uncounted(table: Sheet, sample: Ints, counts: Ints) -> Ints:
     rest = sizes - counts.sum(axis=0)
     table.refuse(rest[sample] < 0, "n", f", less than that date's counts sum to; {remedy}")
     return rest
-
-
-def read_features(source: FilePath | pd.DataFrame | Mapping[str, Any], lineages: list[str]) -> pd.DataFrame:
-    """A row for each of `lineages`, and a column of numbers for each feature.
-
-    `source` has `lineage` and a column for each feature; or `lineage` and `mutation`, with a row for each
-    mutation that a lineage carries; or it maps each lineage to its mutations.
-    """
-    if isinstance(source, Mapping):
-        pairs = [(name, one) for name, own in source.items() for one in np.atleast_1d(own).tolist() or [""]]
-        source = pd.DataFrame(pairs, columns=["lineage", "mutation"])
-    if isinstance(source, pd.DataFrame) and not _usual("lineage", source.columns):
-        source = source.rename_axis("lineage")
-    needs = "lineage, and either mutation or a column for each feature"
-    header = Header({"lineage": None}, lambda _, row: len(row) > 1 and bool(_usual("lineage", row)), needs)
-    table = read_sheet(source, header, name="`features`")
-    column = str(_usual("lineage", table.cells))
-    names = table.text(column)
-    others = [name for name in table.cells if name != column and table.headings[name]]
-    if len(others) == 1 and key(others[0]) in ("mutation", "feature"):
-        carried = pd.crosstab(names, table.text(others[0])).clip(upper=1)
-        features = carried.drop(columns="", errors="ignore")
-    else:
-        table.refuse(pd.Index(names).duplicated(), column, " again; give each lineage one row.")
-        features = pd.DataFrame({table.headings[name]: table.numbers(name) for name in others}, index=names)
-    if absent := [name for name in lineages if name not in features.index]:
-        raise ValueError(
-            f"`features` has no row for {some(absent)}; give every lineage one, even if it carries nothing."
-        )
-    features = features.loc[lineages].astype(float).rename_axis(index="lineage", columns="feature")
-    alike = features.columns[features.nunique() == 1]
-    if len(alike) == features.shape[1]:
-        raise ValueError("`features` has no column in which the lineages differ; add one, or leave it out.")
-    if len(alike):
-        logging.getLogger("pymc_wf").warning("Left out features that all lineages share: %s.", some(alike))
-    return features.drop(columns=alike)

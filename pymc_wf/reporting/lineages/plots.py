@@ -74,8 +74,8 @@ def plot_lineages(idata: Result, population: str | None = None, ax: Axes | None 
     if "population" in counts.coords:
         ax.set_title(_literal(counts["population"].item()), loc="left")
     handles = [*patches[::-1], dots]
-    legend = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False, "fontsize": "small"}
-    ax.legend(handles, [*labels[::-1], "samples"], **legend)
+    names = [*labels[::-1], "samples"]
+    ax.legend(handles, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
     return ax
 
 
