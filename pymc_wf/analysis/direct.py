@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
+from pymc_wf.analysis.pooling import COMMON, PooledLikelihood
 from pymc_wf.integration import Integral, IntegrationError, Target, integrate
 from pymc_wf.model.process import Floats
 from pymc_wf.study.progress import Tracker
@@ -24,11 +25,12 @@ class Scores:
     `stretch` widens the prior on s about 0.
     """
 
-    def __init__(self, likelihood: Likelihood, stretch: float = 1.0) -> None:
+    def __init__(self, likelihood: Likelihood | PooledLikelihood, stretch: float = 1.0) -> None:
         self.likelihood = likelihood
         self.model = model = likelihood.model
         self.stretch = stretch
-        self.names = sorted(model.priors, key=lambda name: model.parameters[name].minor)
+        free = COMMON if isinstance(likelihood, PooledLikelihood) else model.priors
+        self.names = sorted(free, key=lambda name: model.parameters[name].minor)
         self.sizes = [math.prod(model.shape(name)) for name in self.names]
         self.minor = sum(math.prod(model.shape(name)) for name in self.names if model.parameters[name].minor)
 

@@ -9,6 +9,7 @@ import xarray as xr
 from pymc_wf.analysis import misfit
 from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Draws, Likelihood
+from pymc_wf.analysis.pooling import PooledLikelihood, can_tabulate
 from pymc_wf.integration import Integral, IntegrationError
 from pymc_wf.study import names, refusals
 from pymc_wf.study.model import Model
@@ -45,9 +46,13 @@ def integrate_model(
     likelihood: Likelihood, draws: int, rng: np.random.Generator, tracker: Tracker, stretch: float = 1.0
 ) -> Integrated:
     """Raises IntegrationError if a Markov chain is needed. `stretch` widens the prior on s."""
-    scores = Scores(likelihood, stretch)
+    pooled = PooledLikelihood(likelihood) if can_tabulate(likelihood.model) else None
+    scores = Scores(pooled or likelihood, stretch)
     integral = scores.integrate(draws, rng, tracker)
-    return Integrated(integral, scores.parameters(integral.points))
+    found = scores.parameters(integral.points)
+    if pooled:
+        found["s_score"] = pooled.draw_scores(found, rng)
+    return Integrated(integral, found)
 
 
 def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker) -> Settled:

@@ -14,17 +14,17 @@ from pymc_wf.analysis import pointwise
 from pymc_wf.analysis.bounds import one_sided_bounds
 from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.engines import as_dataset, draw_posterior
-from pymc_wf.analysis.likelihood import Draws
+from pymc_wf.analysis.likelihood import Draws, Likelihood
 from pymc_wf.analysis.mixing import Mixing
-from pymc_wf.analysis.paths import alike_draws, draw_paths, trajectory_dates
+from pymc_wf.analysis.paths import draw_paths, trajectory_dates
 from pymc_wf.analysis.predictive import check_ahead, check_mixture
 from pymc_wf.analysis.sensitivity import answer_with_errors
-from pymc_wf.model.process import Ints
+from pymc_wf.analysis.stand_ins import StandIn, alike_draws, repeated_draws
 from pymc_wf.reporting.diagnostics import diagnose
 from pymc_wf.reporting.results import FORMAT, Result, make_result
 from pymc_wf.study import names
 from pymc_wf.study.model import Model
-from pymc_wf.study.options import FIT_DEFAULTS, Options, Sampling, describe_options, take
+from pymc_wf.study.options import AUTO, FIT_DEFAULTS, Options, Sampling, describe_options, take
 from pymc_wf.study.parameters import REPORTED
 from pymc_wf.study.progress import Tracker, tracking
 from pymc_wf.study.terms.term import Record
@@ -92,7 +92,6 @@ class Fit:
         settled, self.groups = draw_posterior(model, sampling, self.rng, progressbar)
         self.model = settled.model
         self.likelihood = settled.likelihood
-        self.points = settled.posterior.integral.points if settled.posterior else None
         self.posterior = self.groups["posterior"]
         self.shape = self.posterior.sizes["chain"], self.posterior.sizes["draw"]
         self.posterior.attrs |= _assumptions(self.model) | settled.binomial | {"random_seed": seed}
@@ -126,8 +125,12 @@ class Fit:
         arrays = {name: self.posterior[name].values for name in (*self.model.priors, *more)}
         return {name: values.reshape(-1, *values.shape[2:]) for name, values in arrays.items()}
 
-    def _alike(self, exactly: bool = False) -> list[Ints]:
-        return alike_draws(self.points, math.prod(self.shape), exactly)
+    def _stand_ins(self, likelihood: Likelihood, dated: bool = False) -> list[StandIn]:
+        """With `dated`, each draw keeps its own birth and its own samples' dates."""
+        options = self.model.options
+        exact = options.method != AUTO or (dated and (options.born or options.date_ranges))
+        choose = repeated_draws if exact else alike_draws
+        return choose(likelihood, self._draws(), math.prod(self.shape))
 
     def _add_data(self) -> None:
         model = self.model
@@ -159,9 +162,7 @@ class Fit:
         model = self.model
         if self.likelihood is None or names.FREQUENCY in self.posterior:
             return
-        # A path is 0 before its birth and is recorded at its samples' dates, so those must be its draw's own.
-        sets = self._alike(exactly=model.options.born or model.options.date_ranges)
-        paths = draw_paths(self.likelihood, self._draws(), sets, self.rng, tracker)
+        paths = draw_paths(self.likelihood, self._stand_ins(self.likelihood, dated=True), self.rng, tracker)
         paths = paths.reshape(*self.shape, *paths.shape[1 if model.series_dims else 2 :])
         coords = {dim: model.coords[dim] for dim in model.count_dims}
         self.posterior.coords.update(coords | {names.GRID: trajectory_dates(model)})
@@ -201,7 +202,7 @@ class Fit:
             # Thousands of people make this and the above nearly all of a saved result: keep seven digits.
             self.posterior[names.FREQUENCY] = self.posterior[names.FREQUENCY].astype(np.float32)
         else:
-            values = pointwise.left_out(self.likelihood, rows, self._draws(), self._alike(), tracker)
+            values = pointwise.left_out(self.likelihood, rows, self._stand_ins(self.likelihood), tracker)
         series, column = pointwise.observed_cells(rows)
         coords = {
             **self.posterior[["chain", "draw"]].coords,

@@ -50,7 +50,8 @@ class Likelihood:
             ARRAYS.coefficients(sigma=0, theta=(0, 0)), times=times, x0=0.5, counts=counts.count, **seen
         )
         rows = counts.table[model.samples.cells >= 0]
-        self._summing = _log_ways(rows["n"], rows["count"]) - _log_ways(counts.n, counts.count)
+        # The binomial coefficients that are lost where rows are summed.
+        self.summing = _log_ways(rows["n"], rows["count"]) - _log_ways(counts.n, counts.count)
         self._levels: dict[int, Ints] = {}  # of each founder's grid, by the hash of the series
 
     def batch(self, free: Values) -> Batch:
@@ -59,7 +60,7 @@ class Likelihood:
 
     def __call__(self, free: Values, floor: float = -np.inf) -> float:
         """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
-        return float(self._by_founder(self.batch(free), floor - self._summing).sum()) + self._summing
+        return float(self._by_founder(self.batch(free), floor - self.summing).sum()) + self.summing
 
     def _by_founder(self, batch: Batch, floor: float) -> Floats:
         if len(self.founders) == 1 or len(self.founders) == len(batch.n):

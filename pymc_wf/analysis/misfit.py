@@ -3,7 +3,7 @@
 Samples that come in clusters vary more than their size suggests, and a binomial model then gives an interval
 that is far too narrow. The test is a likelihood ratio for overdispersion, at about the best values of the
 other parameters. Scatter that carries over from one date to the next is drift rather than sampling; so where
-a smaller population explains the counts better still, the size is inferred too.
+a smaller population explains the counts better still, the size is inferred too, or instead.
 """
 
 import numpy as np
@@ -21,6 +21,7 @@ REJECTED = 1.92
 _LEAST_EXCESS = 0.1
 _MOST_CORRELATION = 0.5
 _STEP = 3.0  # between the values tried; the ratio's peak is then missed by under a log unit in ten samples
+_CLEARLY = 5.0  # log units by which drift must beat overdispersion for that to be left out
 _LARGE_SIZE = 0.95  # the quantile of a prior on Nₑ that stands for little drift
 
 
@@ -48,13 +49,17 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
     with_spread = max(_climb(spread, point, "overdispersion", _MOST_CORRELATION, least) for point in points)
     if with_spread - top < REJECTED:
         return {}
-    if "Ne" in model.fixed and model.options.history is None and not model.options.born:
-        smallest, given = plausible_sizes(model.counts.table, model.options)[0], float(model.fixed["Ne"])
-        if _STEP * smallest < given:
-            smaller = {"Ne": f"LogUniform({smallest:.2g}, {given:.10g})"}
-            if _climb(Likelihood(model.changed(**smaller)), best, "Ne", smallest, given) > with_spread:
-                priors |= smaller
-    return priors
+    if "Ne" not in model.fixed or model.options.history is not None or model.options.born:
+        return priors
+    smallest, _ = plausible_sizes(model.counts.table, model.options)
+    given = float(model.fixed["Ne"])
+    if given < _STEP * smallest:
+        return priors
+    smaller = {"Ne": f"LogUniform({smallest:.2g}, {given:.10g})"}
+    with_drift = _climb(Likelihood(model.changed(**smaller)), best, "Ne", smallest, given)
+    if with_drift > with_spread + _CLEARLY:
+        return smaller
+    return priors | smaller if with_drift > with_spread else priors
 
 
 def _climb(likelihood: Likelihood, point: Values, name: str, lenient: float, strict: float) -> float:

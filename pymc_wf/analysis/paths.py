@@ -1,13 +1,12 @@
 """The frequencies that the likelihood integrated out, drawn for each of a posterior's draws."""
 
 import numpy as np
-import pandas as pd
 
-from pymc_wf.analysis.likelihood import Draws, Likelihood, one_draw
-from pymc_wf.integration.strata import copies, strata
+from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.analysis.stand_ins import MANY_SERIES, StandIn
 from pymc_wf.marginal.paths import posterior_paths
 from pymc_wf.model import checks
-from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.process import Floats
 from pymc_wf.study.model import Model
 from pymc_wf.study.progress import Tracker
 
@@ -15,6 +14,7 @@ from pymc_wf.study.progress import Tracker
 GRID_POINTS = 61
 EARLY_GRID_POINTS = 25
 FORECAST_POINTS = 20
+COARSE_GRID_POINTS = 21  # for many series, whose figure is a thicket anyway
 # A forecast may run this many times the series' length, and this many units of 2Nₑ generations, by when a
 # neutral allele is lost or fixed all but surely.
 MAX_FORECAST_SPANS = 100
@@ -25,12 +25,13 @@ def trajectory_dates(model: Model) -> Floats:
     """Even among the samples, ever sparser before them, and on to any forecast."""
     study = model.study
     first, last = model.samples.dates[[0, -1]]
-    dates = np.linspace(first, last, GRID_POINTS)
+    points = COARSE_GRID_POINTS if len(model.samples.series) > MANY_SERIES else GRID_POINTS
+    dates = np.linspace(first, last, points)
     # A few very old samples must not leave nine tenths of them with a handful of points.
     crowded = np.quantile(model.samples.dates, 0.5 - 0.4 * study.forward)
     if abs(last - crowded) < study.span / 3:
         early = np.linspace(first, crowded, EARLY_GRID_POINTS)[:-1]
-        dates = np.append(early, np.linspace(crowded, last, GRID_POINTS))
+        dates = np.append(early, np.linspace(crowded, last, points))
     if model.options.forecast is not None:
         _check_forecast(model, model.options.forecast)
         dates = np.append(dates, np.linspace(last, model.options.forecast, FORECAST_POINTS + 1)[1:])
@@ -59,25 +60,17 @@ def _check_forecast(model: Model, date: float) -> None:
     )
 
 
-def alike_draws(points: Floats | None, count: int, exactly: bool = False) -> list[Ints]:
-    """Sets of draws for which the first can stand. `points` are their coordinates, if integrated."""
-    if points is None:
-        return list(np.arange(count)[:, None])
-    labels = pd.Series(copies(points) if exactly else strata(points))
-    return list(labels.groupby(labels).indices.values())
-
-
 def draw_paths(
-    likelihood: Likelihood, draws: Draws, sets: list[Ints], rng: np.random.Generator, tracker: Tracker
+    likelihood: Likelihood, stand_ins: list[StandIn], rng: np.random.Generator, tracker: Tracker
 ) -> Floats:
     """Frequencies (draws, series, times), at the samples' dates and then at the trajectory's."""
     model = likelihood.model
     series, dates = model.samples.shape
     grid = model.to_time(trajectory_dates(model))
-    found = np.empty((sum(map(len, sets)), series, dates + len(grid)))
-    for own in tracker.follow(sets, "Trajectories", len(sets)):
-        batch = likelihood.batch(one_draw(draws, own[0]))
+    found = np.empty((sum(len(own.members[0]) for own in stand_ins), series, dates + len(grid)))
+    for values, members in tracker.follow(stand_ins, "Trajectories", len(stand_ins)):
+        batch = likelihood.batch(values)
         times = np.append(batch.parameters().events[0, :dates], grid)
-        for founder, level in zip(likelihood.founders, likelihood.levels(batch), strict=True):
-            found[np.ix_(own, founder)] = posterior_paths(rng, batch[founder], times, len(own), level)
+        for founder, level, draws in zip(likelihood.founders, likelihood.levels(batch), members, strict=True):
+            found[np.ix_(draws, founder)] = posterior_paths(rng, batch[founder], times, len(draws), level)
     return found

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pymc_wf.analysis.likelihood import Draws, Likelihood, one_draw
+from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.analysis.stand_ins import StandIn
 from pymc_wf.marginal.smoothing import leave_one_out
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.study.model import Model
@@ -29,15 +30,18 @@ def observed_cells(model: Model) -> tuple[Ints, Ints]:
     return np.divmod(distinct[np.argsort(first)], len(model.samples.dates))
 
 
-def left_out(likelihood: Likelihood, rows: Model, draws: Draws, sets: list[Ints], tracker: Tracker) -> Floats:
+def left_out(likelihood: Likelihood, rows: Model, stand_ins: list[StandIn], tracker: Tracker) -> Floats:
     """Log probabilities (draws, observations). `rows` is the likelihood's model `by_row`."""
     apart = likelihood if rows is likelihood.model else Likelihood(rows)
-    cells = observed_cells(rows)
-    found = np.empty((sum(map(len, sets)), len(cells[0])))
-    values = np.empty(rows.samples.shape)
-    for own in tracker.follow(sets, "Left-out samples", len(sets)):
-        batch = apart.batch(one_draw(draws, own[0]))
-        for founder, level in zip(apart.founders, apart.levels(batch), strict=True):
-            values[founder] = leave_one_out(batch[founder], level)
-        found[own] = values[cells]
+    series, column = observed_cells(rows)
+    found = np.empty((sum(len(own.members[0]) for own in stand_ins), len(series)))
+    observations = [np.flatnonzero(np.isin(series, founder)) for founder in apart.founders]
+    left = np.empty(rows.samples.shape)
+    for values, members in tracker.follow(stand_ins, "Left-out samples", len(stand_ins)):
+        batch = apart.batch(values)
+        # Summing rows changes nothing that the grid must follow.
+        levels = likelihood.levels(batch if apart is likelihood else likelihood.batch(values))
+        for founder, level, draws, own in zip(apart.founders, levels, members, observations, strict=True):
+            left[founder] = leave_one_out(batch[founder], level)
+            found[np.ix_(draws, own)] = left[series[own], column[own]]
     return found

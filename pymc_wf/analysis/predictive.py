@@ -55,12 +55,12 @@ def _one_period_ahead(
         # The allele is studied because it survived, so its loss before it is seen is no prediction.
         lasts = lasts[(times[lasts] >= times[model.counts.carriers].min()) & (fitted[0, lasts] > 0)]
     frequency = np.tile(fitted, (REPEATS, 1, 1))
-    for i in range(len(fitted) if len(lasts) else 0):
-        known = np.full((REPEATS, len(times)), np.nan)
-        known[:, lasts] = fitted[i, lasts]
-        ahead = predicted_paths(rng, batch, i, times, known)
-        frequency[:, i] = np.where(np.isnan(ahead), fitted[i], ahead)
-    return frequency
+    if not len(lasts):
+        return frequency
+    known = np.full(frequency.shape, np.nan)
+    known[..., lasts] = fitted[:, lasts]
+    ahead = predicted_paths(rng, batch, times, known)
+    return np.where(np.isnan(ahead), frequency, ahead)
 
 
 def check_mixture(mixing: Mixing, draws: Draws, rng: np.random.Generator) -> dict[str, float]:

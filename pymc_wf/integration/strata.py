@@ -15,23 +15,24 @@ def _band(values: Floats, bands: int) -> Ints:
 
 def copies(points: Floats) -> Ints:
     """A number for each distinct point."""
-    return (
-        np.unique(points, axis=0, return_inverse=True)[1].ravel()
-        if points.size
-        else np.zeros(len(points), int)
-    )
+    if not points.size:
+        return np.zeros(len(points), int)
+    return np.unique(points, axis=0, return_inverse=True)[1].ravel()
 
 
-def strata(points: Floats) -> Ints:
+def strata(points: Floats, coarseness: int = 1) -> Ints:
     """A number for each point, shared by near neighbours, or with over two coordinates only by copies.
 
     A random member of each stratum is still a draw from the posterior, so what is computed from those has
-    the right distribution.
+    the right distribution. There are about `coarseness` times fewer strata than usual.
     """
     if (bands := BANDS.get(points.shape[1])) is None:
         return copies(points)
+    bands = round(bands / coarseness ** (1 / points.shape[1]))
     found = bands * _band(points[:, -1], bands)
-    for slab in np.unique(found) if points.shape[1] == 2 else ():
-        first, last = (points[own := found == slab] - points[own].mean(axis=0)).T
+    slabs = found.copy()
+    for slab in np.unique(slabs) if points.shape[1] == 2 else ():
+        own = slabs == slab
+        first, last = (points[own] - points[own].mean(axis=0)).T
         found[own] += _band(first - last * (first @ last) / (last @ last + 1e-300), bands)  # across any ridge
     return found

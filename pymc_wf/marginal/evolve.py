@@ -35,11 +35,28 @@ from pymc_wf.marginal.grid import (
 from pymc_wf.model.process import Floats
 from pymc_wf.model.selection import evaluate
 
+# Cancellation by e⁸ costs three and a half of a double's sixteen digits.
 MAX_LOSS = 8.0
 # Rounding in the recurrence grows as the square of the terms, so RΔ is capped for one step.
 MAX_STIFFNESS = 1e5
 # The steepest log h that a grid can follow, per spacing.
 MAX_SLOPE = 1.2
+
+# The bounds on the spectrum have no closed form. They are envelopes of the eigenvalues of the difference
+# matrix, which a test computes over a range of ρ, θ and σ. Too large a radius or loss only costs terms.
+# A wave that alternates from node to node has the largest inner eigenvalue if the coefficients are constant;
+# this margin covers their varying.
+_MARGIN = 1.05
+# The mode at an end has an eigenvalue of at most (this/ρ + that·θ) times the squared density of nodes there.
+_END_BY_DRIFT = 3.1
+_END_BY_MUTATION = 1.6
+# Above θρ = 2.5 eigenvalues leave the real axis. The allowance for that begins a little earlier, and the loss
+# that it adds grows with the excess at this rate.
+_COMPLEX_THETA = 2.3
+_LOSS_BY_MUTATION = 0.06
+# Central differences make no wiggles while the flow across a spacing is under twice the diffusion.
+_PECLET = 2.0
+_MOST_STEPS = 1e12  # more are taken as infinite work
 
 # The stencils' response to waves, from the longest to two spacings.
 _WAVES = np.outer(np.linspace(0.1, math.pi, 16), np.arange(REACH + 1))
@@ -88,20 +105,22 @@ def make_generator(grid: Grid, nodes: Points, rho: float, theta: Floats, selecti
         bend = root * ((grid.high - 1.0) / (x + grid.high * y) - (grid.low - 1.0) / (y + grid.low * x))
         diffusion[j], upwind[j] = 0.5 * density * density / rho, abs(flow)
         drift[j] = flow + 0.25 * density * (bend - (y - x) / root) / rho
-        radius = max(radius, 1.05 * (_DAMPING[-1] * diffusion[j] + _UPWIND[-1] * upwind[j]))
+        radius = max(radius, _MARGIN * (_DAMPING[-1] * diffusion[j] + _UPWIND[-1] * upwind[j]))
         speed, strength = max(speed, 0.5 * abs(sigma) * root * density), max(strength, abs(sigma))
-        least, swift = min(least, diffusion[j]), swift or upwind[j] > 2.0 * diffusion[j]
-    # Mutation adds an eigenvalue at each end, and takes others off the real axis from θρ = 2.5; a test
-    # computes them.
-    ends = max(bottom * (3.1 / rho + 1.6 * theta[0]), top * (3.1 / rho + 1.6 * theta[1]))
+        least, swift = min(least, diffusion[j]), swift or upwind[j] > _PECLET * diffusion[j]
+    # Mutation adds an eigenvalue at each end, and takes others off the real axis.
+    at_bottom = bottom * (_END_BY_DRIFT / rho + _END_BY_MUTATION * theta[0])
+    at_top = top * (_END_BY_DRIFT / rho + _END_BY_MUTATION * theta[1])
+    ends = max(at_bottom, at_top)
     radius = max(radius, ends + min(speed, ends))
-    if rho * max(theta[0], theta[1]) > 2.3:
+    if rho * max(theta[0], theta[1]) > _COMPLEX_THETA:
         speed += 0.5 * (theta[0] + theta[1]) * math.sqrt(2.0 * least * rho)
     loss = _cancellation(radius, least, speed)
-    loss += 0.06 * max(bottom * (theta[0] - 2.3 / rho), top * (theta[1] - 2.3 / rho), 0.0)
+    excess = max(bottom * (theta[0] - _COMPLEX_THETA / rho), top * (theta[1] - _COMPLEX_THETA / rho), 0.0)
+    loss += _LOSS_BY_MUTATION * excess
     # h itself decays, by absorption and by mutation, and that too comes from cancellation.
     loss += 0.5 * (strength + theta[0] + theta[1]) + 1.0 / rho
-    for j in range(grid.size):
+    for j in range(grid.size):  # 2Y = 2 + 4G/R
         diffusion[j] *= 4.0 / radius
         drift[j] *= 4.0 / radius
         upwind[j] *= 4.0 / radius
@@ -128,7 +147,7 @@ def _plan(generator: Generator, span: float, depth: float, growth: float) -> tup
             max(generator.loss, generator.carrying) + min(spreading, growth / span),
         )
     steps = np.ceil(span * max(loss / MAX_LOSS, generator.radius / MAX_STIFFNESS))
-    if not 0.0 < steps < 1e12:
+    if not 0.0 < steps < _MOST_STEPS:
         return (0.0 if span == 0.0 else math.inf), 1
     z = max(0.5 * generator.radius * span / steps, 1e-300)
     cosh = 1.0 + 2.0 * rise / generator.radius
@@ -146,6 +165,7 @@ def _coefficients(z: float, terms: int) -> Floats:
     """The series' coefficients, from the continued fraction for Iₖ/Iₖ₋₁, scaled to sum to 1."""
     out = np.empty(terms)
     ratio = 0.0
+    # Begun half as far out again, the fraction has forgotten its start by the last term.
     for k in range(terms + terms // 2 + 2, 0, -1):
         ratio = z / (2.0 * k + z * ratio)
         if k < terms:

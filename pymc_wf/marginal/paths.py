@@ -109,6 +109,14 @@ def _draw_start(rng: Generator, batch: Batch, pulls: list[tuple[Floats, Floats]]
     return special.betaincinv(a, b, rng.uniform(below[cells], below[cells + 1]))
 
 
+def _first_alike(batch: Batch) -> list[int]:
+    """For each series, the first that has the same diffusion, and so takes the same steps."""
+    given = batch.parameters()
+    firsts: dict[bytes, int] = {}
+    laws = zip(given.theta, given.rho, given.selection, given.events, strict=True)
+    return [firsts.setdefault(b"".join(part.tobytes() for part in law), i) for i, law in enumerate(laws)]
+
+
 def posterior_paths(rng: Generator, batch: Batch, times: Floats, draws: int, level: int = -1) -> Floats:
     """Paths (draws, series, times) given the counts, for series that share one starting frequency.
 
@@ -116,7 +124,9 @@ def posterior_paths(rng: Generator, batch: Batch, times: Floats, draws: int, lev
     `level` is as in `smoothing`.
     """
     origin = batch.vectors[0, -1]
-    steps = [_Steps(batch, i, origin, times) for i in range(len(batch.n))]
+    firsts = _first_alike(batch)
+    made = {first: _Steps(batch, first, origin, times) for first in set(firsts)}
+    steps = [made[first] for first in firsts]
     tables = [backward_logs(batch, i, own.times, level) for i, own in enumerate(steps)]
     start, paths = _draw_start(rng, batch, [(angles[0], logs[0]) for angles, logs in tables], draws), []
     for own, table in zip(steps, tables, strict=True):
@@ -126,16 +136,25 @@ def posterior_paths(rng: Generator, batch: Batch, times: Floats, draws: int, lev
     return np.stack(paths, axis=1) * (times >= origin)
 
 
-def predicted_paths(rng: Generator, batch: Batch, i: int, times: Floats, known: Floats) -> Floats:
-    """Where series i's diffusion carries each row of `known` (draws, times) to, from the last earlier entry.
+def predicted_paths(rng: Generator, batch: Batch, times: Floats, known: Floats) -> Floats:
+    """Where the diffusion carries each of `known` (draws, series, times) to, from the last earlier entry.
 
-    Entries that are not known are NaN. The counts play no part. Up to the first known time the result is NaN.
+    Entries that are not known are NaN, at the same times in all. The counts play no part. Up to the first
+    known time the result is NaN.
     """
-    [given] = np.nonzero(~np.isnan(known[0]))
-    steps = _Steps(batch, i, times[given].min(), times)
-    restarts, unweighted = np.full((len(known), len(steps.times)), np.nan), np.empty((len(steps.times), 0))
-    restarts[:, steps.columns[given]] = known[:, given]
-    return np.where(times > steps.times[0], steps.walk(rng, restarts, unweighted, unweighted), np.nan)
+    [given] = np.nonzero(~np.isnan(known[0, 0]))
+    firsts = np.array(_first_alike(batch))
+    found = np.empty(known.shape)
+    for first in np.unique(firsts):
+        steps = _Steps(batch, first, times[given].min(), times)
+        own = known[:, firsts == first].reshape(-1, len(times))
+        restarts = np.full((len(own), len(steps.times)), np.nan)
+        restarts[:, steps.columns[given]] = own[:, given]
+        unweighted = np.empty((len(steps.times), 0))
+        found[:, firsts == first] = steps.walk(rng, restarts, unweighted, unweighted).reshape(
+            len(known), -1, len(times)
+        )
+    return np.where(times > times[given].min(), found, np.nan)
 
 
 def sample_series(rng: Generator, batch: Batch, i: int, times: Floats) -> Floats:

@@ -16,7 +16,7 @@ from pymc_wf.marginal.forward import forward
 from pymc_wf.marginal.grid import make_nodes
 from pymc_wf.marginal.resolution import MARGIN, Features, Resolution, allowance, features, resolve
 from pymc_wf.marginal.series import Arrays, is_possible, member, unpack
-from pymc_wf.marginal.start import make_start
+from pymc_wf.marginal.start import make_start, start_cuts
 from pymc_wf.model.process import Floats, Ints
 
 MAX_NODES = 25_000
@@ -34,7 +34,8 @@ def run_features(arrays: Arrays, run: int) -> Features:
         own = features(series)
         odds, bottom, top = max(odds, own.odds), max(bottom, own.bottom), max(top, own.top)
         travel, steps = max(travel, own.travel), max(steps, own.steps)
-    sharper = math.sqrt(arrays.replicates)  # for the product of their h at the start
+    # For the product of their h at the start, in so far as its own points do not follow that.
+    sharper = max(math.sqrt(arrays.replicates) / start_cuts(arrays.replicates), 1.0)
     return Features(odds * sharper, bottom * sharper, top * sharper, travel, steps)
 
 
@@ -56,7 +57,8 @@ def _estimate(
     grid = resolution.grid
     if grid.size > MAX_NODES or grid.size * arrays.n.shape[1] > MAX_SAVED:
         return math.nan, math.inf
-    nodes, start = make_nodes(grid), make_start(member(arrays, run * arrays.replicates), grid)
+    nodes = make_nodes(grid)
+    start = make_start(member(arrays, run * arrays.replicates), grid, arrays.replicates)
     scale, work = 0.0, 1.0
     for i in range(run * arrays.replicates, (run + 1) * arrays.replicates):
         sweep = backward(member(arrays, i), resolution, nodes, start, complement, floor - scale, budget, memo)
@@ -130,7 +132,7 @@ def add_gradients(
         if levels[i] >= 0:
             series = member(arrays, i)
             resolution = resolve(features(series), 10.0 * tolerance, levels[i])
-            nodes, start = make_nodes(resolution.grid), make_start(series, resolution.grid)
+            nodes, start = make_nodes(resolution.grid), make_start(series, resolution.grid, 1)
             sweep = backward(series, resolution, nodes, start, complement, -math.inf, math.inf, memo)
             out = unpack(gradients[i], arrays.layout, len(series.n))
             forward(series, resolution, nodes, start, sweep, complement, memo, out, True)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from pymc_wf._numba import jit
+from pymc_wf._numba import jit, jit_leaf
 from pymc_wf.marginal import refine
 from pymc_wf.marginal.backward import backward, normalise
 from pymc_wf.marginal.batch import Batch
@@ -51,7 +51,7 @@ def _logs_on_grid(run: Arrays, widened: Arrays, level: int, count: int) -> tuple
     series, resolution = member(widened, 0), resolve(refine.run_features(run, 0), TOLERANCE, level)
     nodes, start, memo = (
         make_nodes(resolution.grid),
-        make_start(series, resolution.grid),
+        make_start(series, resolution.grid, 1),
         make_memo(run.pool_size),
     )
     saved = backward(series, resolution, nodes, start, False, -math.inf, math.inf, memo).saved
@@ -94,7 +94,7 @@ def backward_logs(run: Batch, i: int, times: Floats, level: int = -1) -> tuple[F
     """
     own = run[i : i + 1]
     if level < 0:
-        run, (value, level) = own, _seek_level(own, 1 + len(times) / own.n.size)
+        value, level = _seek_level(own, 1 + len(times) / own.n.size)
         if value == -np.inf:
             raise ValueError(f"The counts have probability 0 where {own.describe(0)}; give posterior draws.")
     # The start is replaced by one that leaves h at the starting time on the nodes, like that at any other.
@@ -105,33 +105,41 @@ def backward_logs(run: Batch, i: int, times: Floats, level: int = -1) -> tuple[F
     else:
         widened.vectors[0, -1] -= 1e-14 * np.abs(own.parameters().events).max() + 1e-100
         # One level finer, as a path's steps read h between the nodes and in its tails.
-        angles, logs = _logs_on_grid(run.arrays(len(run.n)), widened.arrays(), level + 1, len(times))
+        angles, logs = _logs_on_grid(own.arrays(), widened.arrays(), level + 1, len(times))
     return np.tile(angles, (len(times), 1)), logs
+
+
+@jit_leaf
+def _multiply(first: Floats, second: Floats, out: Floats) -> None:
+    """Their product, but for a factor."""
+    for j in range(len(out)):
+        out[j] = first[j] * second[j]
+    normalise(out, 0.0)
 
 
 @jit
 def _left_out_on_grid(run: Arrays, level: int) -> Floats:
-    resolution, out = resolve(refine.run_features(run, 0), TOLERANCE, level), np.zeros(run.n.shape)
-    nodes, start = make_nodes(resolution.grid), make_start(member(run, 0), resolution.grid)
-    memo, scratch = (
-        make_memo(run.pool_size),
-        unpack(np.zeros(run.vectors.shape[1]), run.layout, run.n.shape[1]),
-    )
-    masses, sweeps = np.zeros(len(start.mass)), []
+    out = np.zeros(run.n.shape)
+    resolution = resolve(refine.run_features(run, 0), TOLERANCE, level)
+    nodes = make_nodes(resolution.grid)
+    start = make_start(member(run, 0), resolution.grid, len(out))
+    memo = make_memo(run.pool_size)
+    scratch = unpack(np.zeros(run.vectors.shape[1]), run.layout, run.n.shape[1])
+    sweeps = []
     for i in range(len(out)):
         sweeps.append(backward(member(run, i), resolution, nodes, start, False, -math.inf, math.inf, memo))
+    # The start given all series but one is the product of that given the earlier ones and the later ones' h.
+    earlier = start.mass.copy()
+    later = np.ones((len(out), len(earlier)))
+    for k in range(len(out) - 1, 0, -1):
+        _multiply(later[k], sweeps[k].saved[-1], later[k - 1])
+    masses = np.zeros(len(earlier))
     for k in range(len(out)):
-        for j in range(len(masses)):
-            masses[j] = start.mass[j]
-        for other in range(len(out)):
-            for j in range(len(masses) if other != k else 0):
-                masses[j] *= sweeps[other].saved[-1, j]
-            normalise(masses, 0.0)
-        series, sweep, given_others = (
-            member(run, k),
-            sweeps[k],
-            StartMasses(start.points, masses, start.weights),
-        )
+        series = member(run, k)
+        sweep = sweeps[k]
+        _multiply(earlier, later[k], masses)
+        _multiply(earlier, sweep.saved[-1], earlier)
+        given_others = StartMasses(start.points, masses, start.weights)
         forward(series, resolution, nodes, given_others, sweep, False, memo, scratch, False)
         for i in range(len(series.order)):
             if series.order[i] < run.n.shape[1] and series.n[series.order[i]] > 0:

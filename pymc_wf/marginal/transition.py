@@ -74,7 +74,7 @@ def _masses(arrays: Arrays, resolution: Resolution) -> Floats:
     """Those at the nodes at the series' one sampling time, or none if that is too much work."""
     series, nodes, memo = member(arrays, 0), make_nodes(resolution.grid), make_memo(arrays.pool_size)
     start, scratch = (
-        make_start(series, resolution.grid),
+        make_start(series, resolution.grid, 1),
         unpack(np.zeros(arrays.vectors.shape[1]), arrays.layout, 1),
     )
     sweep = backward(series, resolution, nodes, start, False, -math.inf, MAX_WORK, memo)

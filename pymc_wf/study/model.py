@@ -209,8 +209,8 @@ class Model:
         }
 
     def describe(self, free: Values) -> Description:
-        """The locus's series at one value of its free parameters."""
-        values = {**free, **self.derived(free)}
+        """The locus's series at one value of its free parameters. A derived one may be given too."""
+        values = {**self.derived(free), **free}
         forces = self.forces(values)
         return UNCHECKED.describe(
             UNCHECKED.coefficients(**vars(forces)),

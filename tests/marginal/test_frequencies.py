@@ -51,7 +51,7 @@ def test_draws_follow_the_weighted_paths(change, times):
 def test_steps_with_no_counts_follow_exact_paths(sigma, x0):
     case, rng, size = CASE | {"start": ["fixed", x0], "theta": (0, 0.5)}, np.random.default_rng(1), 4000
     times, known = np.array([0, 0.003, 0.01]), np.tile([x0, np.nan, np.nan], (size, 1))
-    found = predicted_paths(rng, batch(case, sigma), 0, times, known)
+    found = predicted_paths(rng, batch(case, sigma), times, known[:, None])[:, 0]
     exact = wf.Diffusion(sigma, theta=case["theta"], eta=case["eta"]).sample_path(
         x0, times, size=size, rng=rng
     )

@@ -23,6 +23,11 @@ class Groups:
     selected: np.ndarray  # False for a base population, which is sampled only before selection acts
     members: np.ndarray  # (groups, R): the series in each; one row if there are no groups
 
+    @property
+    def of_series(self) -> Ints:
+        """Each series' group; the first, for a base population."""
+        return self.members.argmax(axis=0)
+
     @staticmethod
     def of(study: Study) -> "Groups":
         samples = study.samples

@@ -115,7 +115,10 @@ class Selection(Term):
         if options.partial_pooling:
             self.level = "s_mean"
             self.parameters.append(Parameter("s_mean", dims=level_dims, role="selection"))
-            self.parameters.append(Parameter("s_spread", as_prior("by", _half_normal(SPREAD * study.unit_s))))
+            # The observed slopes differ by noise as well, so the spread is seldom more than theirs.
+            seen = np.array(self.rough.std() + study.unit_s / 100)
+            prior = as_prior("partial_pooling", _half_normal(SPREAD * study.unit_s))
+            self.parameters.append(Parameter("s_spread", prior, guess=(seen / 4, seen)))
             self.parameters.append(
                 Parameter("s_score", as_prior("by", _STANDARD), dims=dims, role="auxiliary")
             )
