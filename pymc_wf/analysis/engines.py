@@ -60,7 +60,7 @@ def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker)
     if refusals.INTEGRATED.objection(model.options, model.traits):
         return Settled(model, None)
     likelihood = Likelihood(model)
-    if not misfit.is_open(model) or model.counts.n.max() <= 2:
+    if not misfit.is_open(model):
         return Settled(model, likelihood)
     if model.options.s is not None:
         # Selection that a fixed s denies must not pass for noise, so the question is put with s free.

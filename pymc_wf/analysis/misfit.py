@@ -26,7 +26,13 @@ _LARGE_SIZE = 0.95  # the quantile of a prior on Nₑ that stands for little dri
 
 
 def is_open(model: Model) -> bool:
-    return is_word(model.options.overdispersion, AUTO)
+    """Whether it is still to be decided, and the counts could tell: likelihoods are each of one person."""
+    counts = model.counts
+    return (
+        is_word(model.options.overdispersion, AUTO)
+        and bool(counts.n.max() > 2)
+        and counts.likelihoods is None
+    )
 
 
 def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
@@ -37,8 +43,6 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
     model = clustered(likelihood.model)
     sizes = (model.counts.n if model.samples.apart is False else model.counts.table["n"].to_numpy()).ravel()
     sizes = sizes[sizes > 2]
-    if not len(sizes):
-        return {}
     best, top = likelihood.likeliest(draws)
     least = _LEAST_EXCESS / np.median(sizes)
     priors = {"overdispersion": f"LogUniform({least:.2g}, {_MOST_CORRELATION})"}

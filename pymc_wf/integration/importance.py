@@ -17,6 +17,10 @@ from pymc_wf.model.process import Floats, Ints
 MAX_PARETO_K = 0.7
 MIN_EFFICIENCY = 0.04  # effective points for each one drawn, below which a Markov chain would be quicker
 MAX_ROUNDS = 60
+# Resampling adds noise of its own, so this share of the draws as effective points leaves the draws worth
+# about 60% of their number. With fewer points than the least, Pareto's k has too short a tail to go by.
+EFFECTIVE_SHARE = 0.72
+LEAST_EFFECTIVE = 300
 _HOPELESS = 40.0  # log units of prior density, beyond which the likelihood is not asked
 _RELEVANT = 12.0  # log units below the highest posterior density, within which values guide interpolation
 
@@ -83,8 +87,10 @@ def _resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
-    major, least_wanted = target.size - target.minor, max(0.72 * draws, 300)
-    pool, proposal, least = _Points(target), Mixture.first(target), 40 + 30 * major
+    least_wanted = max(EFFECTIVE_SHARE * draws, LEAST_EFFECTIVE)
+    least = 40 + 30 * (target.size - target.minor)  # points in a round, enough to fit a covariance to
+    pool = _Points(target)
+    proposal = Mixture.first(target)
     count = least
     for _ in range(MAX_ROUNDS):
         pool.add(proposal, count, rng)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.chromosomes import chromosome_kinds
+from pymc_wf.readers.chromosomes import inheritance_of
 from pymc_wf.study.options import Options
 
 SEX_LINKED = ("X", "Z")
@@ -11,13 +11,7 @@ SEX_LINKED = ("X", "Z")
 
 def inheritance(loci: pd.DataFrame, options: Options) -> np.ndarray:
     """X, Z, Y, W, M (mitochondrial) or "" for each row. A haploid population has no such distinction."""
-    if options.ploidy == 1 or not {"chrom", "inheritance"} & set(loci):
-        return np.full(len(loci), "")
-    if "inheritance" not in loci:
-        return chromosome_kinds(loci["chrom"], options.sex_chromosome)
-    known = loci["inheritance"].fillna("").to_numpy(str)  # a reader's, which may know better than the name
-    named = loci["chrom"].astype(str) == options.sex_chromosome if "chrom" in loci else False
-    return np.where(named & (known == ""), "X", known)
+    return np.full(len(loci), "") if options.ploidy == 1 else inheritance_of(loci, options.sex_chromosome)
 
 
 def obstacle(kind: str, unsexed_genotypes: bool) -> str | None:

@@ -44,6 +44,12 @@ def has_likelihoods(table: pd.DataFrame) -> bool:
     return COLUMNS[0] in table and bool(table[COLUMNS[0]].notna().any())
 
 
+def one_genotype_a_row(table: pd.DataFrame) -> bool:
+    """Whether each row may be one individual, or a tally of those with one genotype, and so no sample."""
+    n, count = table["n"], table["count"]
+    return bool(((count == 0) | (count == n) | (2 * count == n)).all())
+
+
 def add_note(table: pd.DataFrame, note: str) -> None:
     """A sentence for the report, beside those of the reader."""
     table.attrs["notes"] = [*table.attrs.get("notes", ()), note]

@@ -22,7 +22,7 @@ from pymc_wf.model.units import Population
 from pymc_wf.study import names, refusals
 from pymc_wf.study.background import Background
 from pymc_wf.study.chromosomes import check_inheritance
-from pymc_wf.study.counts import LocusCounts, has_likelihoods
+from pymc_wf.study.counts import LocusCounts, has_likelihoods, one_genotype_a_row
 from pymc_wf.study.options import Options
 from pymc_wf.study.parameters import Array, Parameter, Values
 from pymc_wf.study.priors import Prior
@@ -54,6 +54,8 @@ class Model:
         self.traits = samples.traits
         if counts is not None and counts.likelihoods is not None:
             self.traits.append(refusals.LIKELIHOODS)
+            if counts.n.max() > 2:
+                self.traits.append(refusals.PHENOTYPES)
         if _has_shifts(options):
             self.traits.append(refusals.SHIFTS)
         refusals.MODEL.check(options, self.traits)
@@ -100,9 +102,11 @@ class Model:
                 "`start` is not given; state standing (any frequency at the first sample) or new-mutation "
                 "(one copy, at a date to be inferred)."
             )
+        if apart is None and table["n"].max() > 2 and one_genotype_a_row(table):
+            apart = False  # tallies of genotypes are one sample of their date
         seen = table["n"].to_numpy()[None], table["count"].to_numpy()[None]
         samples = Samples.of(table, options, apart=has_likelihoods(table) or apart, counts=seen)
-        if (samples.ancestries or _has_shifts(options)) and not apart:  # each row is then an observation
+        if (samples.ancestries or _has_shifts(options)) and apart is None:  # each row is then an observation
             return Model.of_locus(table, options, apart=True)
         counts = LocusCounts.of(table, samples)
         return Model(options, samples, counts, sex_linked=check_inheritance(table, options))

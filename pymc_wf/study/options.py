@@ -135,7 +135,7 @@ class Options:
         None, "population sizes: a table, a Demes file, or sr's .pop file", type=str, metavar="FILE"
     )
     sex_chromosome: str | None = option(
-        None, "another name for X, such as 23; X and Z are known", type=str, metavar="NAME"
+        None, "another name for X, such as 23, or none; X and Z are known", type=str, metavar="NAME"
     )
     locus: str | None = option(None, "required if there are several", type=str, metavar="NAME")
     s: float | None = option(None, "a fixed s, such as 0 for neutrality")

@@ -18,6 +18,7 @@ ANCESTRY = "a mixture of ancestries"
 REPLICATES = "replicates or groups"
 POOLS = "pools"
 LIKELIHOODS = "genotype likelihoods"
+PHENOTYPES = "a dominant phenotype, or likelihoods beside the counts of many individuals"
 SHIFTS = "`covariates` or a `background`'s axes"
 # Features that are one value of an option.
 BORN = "`start` new-mutation"
@@ -117,6 +118,11 @@ MODEL = Engine(
             beside="`date_ranges`",
         ),
         *_refuse("they are those of one individual; leave one out", LIKELIHOODS, beside=POOLS),
+        *_refuse(
+            "a sample is then parted into rows by what was seen; leave it out, and give a prior on `Ne`",
+            "`overdispersion`",
+            beside=PHENOTYPES,
+        ),
     ),
 )
 INTEGRATED = Engine(
