@@ -15,7 +15,8 @@ from pymc_wf.readers.sheets.lines import FilePath
 log = logging.getLogger("pymc_wf")
 
 STEP_GROWTH = 0.1  # the most that the log of the size changes within one step
-MAX_STEPS = 10_000
+MAX_STEPS = 10_000  # far above any published history; more is a mistake of units
+MAX_GROWTH = 50  # of the log of the size, in one epoch. More is a mistake too.
 TYPICAL_SIZE_BOUNDARY = 50  # relative sizes are typically below this, and numbers of individuals above
 
 
@@ -82,7 +83,7 @@ def read_sr_sizes(
     span = np.where(last, 0.0, oldest - newest) * generations
     steps = np.maximum(np.ceil(np.abs(rate * span) / STEP_GROWTH), 1)
     table.refuse(
-        (np.cumsum(steps) > MAX_STEPS) | (np.abs(rate * span) > 50),
+        (np.cumsum(steps) > MAX_STEPS) | (np.abs(rate * span) > MAX_GROWTH),
         "growth",
         f", too fast for its epoch or past the limit of {MAX_STEPS:,} steps; check the units of rates and "
         "times.",

@@ -22,7 +22,7 @@ from pymc_wf.readers.sheets.header import SHOWN
 from pymc_wf.readers.sheets.headings import TALLY_HEADINGS, find_roles, key
 from pymc_wf.readers.sheets.sheet import Sheet, some
 from pymc_wf.readers.tables.counts import allele_counts
-from pymc_wf.readers.tables.doubles import TOTAL
+from pymc_wf.readers.tables.doubles import SLACK, TOTAL
 
 CATEGORIES = ("lineage", "phenotype")
 STATED = "_stated"  # for a while, the column of a sample's size as the table gives it, or 0
@@ -52,6 +52,7 @@ def category_counts(table: Sheet, role: str, allele: str | None) -> tuple[dict[s
         role, lambda text: bool(TOTAL.fullmatch(key(text))) and "other" not in key(text), bool
     )
     totals &= names != chosen
+    totals &= people[totals].sum() >= (1 - SLACK) * people[~totals].sum()  # or it is only called so
     if totals.any():
         table.note(f"Left out {totals.sum():,} rows of totals ({role} is {some(pd.unique(names[totals]))}).")
     unknown = table.missing(role)
@@ -123,12 +124,18 @@ def _tally_column(table: Sheet, role: str) -> str | None:
 
 
 def as_samples(frame: pd.DataFrame, table: Sheet, role: str) -> pd.DataFrame:
-    """One row for each sample, without the columns that describe a category. Individuals keep their rows."""
+    """One row for each sample, without the columns that describe a category. Individuals keep their rows.
+
+    Tallies of genotypes are added up too. Left apart, each would pass for a sample, and for overdispersion.
+    """
     if role not in frame:
         return frame
     kind = codes_of(frame[role])
+    locus = codes_of(frame["locus"])
     spare = {name: codes_of(frame[name]) for name in frame if name not in (*READ, role, STATED)}
-    describing = [name for name, codes in spare.items() if _describes(codes, kind)]
+    describing = [
+        name for name, codes in spare.items() if varies(locus, codes).any() and _describes(codes, kind)
+    ]
     frame = frame.drop(columns=[role, *describing])
     if STATED not in frame:
         return frame
@@ -141,7 +148,8 @@ def as_samples(frame: pd.DataFrame, table: Sheet, role: str) -> pd.DataFrame:
     listed = np.bincount(sample, frame["n"]).astype(np.int64)
     count = np.bincount(sample, frame["count"]).astype(np.int64)
     stated = frame.pop(STATED).groupby(sample).max().to_numpy()
-    _refuse_unnamed_total(frame, table, role, combined(sample, kind), listed[sample])
+    if role in CATEGORIES:  # heterozygotes may well be half of every sample
+        _refuse_unnamed_total(frame, table, role, combined(sample, kind), listed[sample])
     table.refuse((stated > 0)[sample] & (count > stated)[sample], role, ", with a count that is over n.")
     varying = [name for name in frame if name in spare and varies(sample, spare[name]).any()]
     first = frame[~comes_again(sample)].drop(columns=varying)

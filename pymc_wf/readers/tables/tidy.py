@@ -29,7 +29,7 @@ from pymc_wf.readers.sheets.layout import SHEET_OPTIONS, read_sheet
 from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import MAX_COUNT, Sheet, log
 from pymc_wf.readers.tables.advice import what_is_lacking
-from pymc_wf.readers.tables.categories import CATEGORIES, as_genotypes, as_samples, category_counts
+from pymc_wf.readers.tables.categories import CATEGORIES, STATED, as_genotypes, as_samples, category_counts
 from pymc_wf.readers.tables.counts import allele_counts, counted_genotypes, has_counts
 from pymc_wf.readers.tables.doubles import refuse_repeated_people, without_doubles
 from pymc_wf.readers.tables.genotypes import CallOptions, genotype_counts
@@ -161,8 +161,8 @@ def tidy_table(source: FilePath | pd.DataFrame, request: TableRequest) -> pd.Dat
 
 def _separate_samples(frame: pd.DataFrame, table: Sheet, request: TableRequest) -> pd.DataFrame:
     """The rows once each chromosome is in one row only, and each replicate has a label of its own."""
-    if request.category:
-        frame = as_samples(frame, table, request.category)
+    if request.category or STATED in frame:
+        frame = as_samples(frame, table, request.category or "genotype")
     if not request.planned:
         frame = without_doubles(frame, table, request.keep_columns)
     frame, notes = nest_replicates(frame)
@@ -242,7 +242,9 @@ def _observations(table: Sheet, columns: Columns, request: TableRequest) -> tupl
             tally_column(table, columns, named=bool(request.roles["tally"])) if "genotype" in table else None
         )
         found = genotype_counts(table, pd.DataFrame(columns), tally, likelihoods, request.calls)
-        spent += [*TALLIES, *["genotype"] * bool(tally)]
+        spent += TALLIES
+        if tally and likelihoods is None:
+            found[STATED] = np.zeros(len(table), np.int64)
     else:
         _refuse_call_options(table, request.calls)
         found = _counts(table, columns, likelihoods, request.keep_invalid)

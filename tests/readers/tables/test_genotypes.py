@@ -74,7 +74,7 @@ def test_a_tally_multiplies_its_row(heading):
     table = pd.DataFrame({"time": [0, 0, 0, 9, 9, 9], "genotype": ["CC", "CT", "TT"] * 2})
     tallies = {heading.split()[0]: [70, 9, 1, 10, 30, 40]} | ({"n": 80} if " " in heading else {})
     found = as_tidy(wf.read_table(table.assign(**tallies), allele="T"), "generation")
-    assert found.groupby("time")[["count", "n"]].sum().to_numpy().tolist() == [[11, 160], [110, 160]]
+    assert found[["count", "n"]].to_numpy().tolist() == [[11, 160], [110, 160]]
     with pytest.raises(ValueError, match="'seen'; name it with `tally_column`"):
         wf.read_table(table.assign(seen=[70, 9, 1, 10, 30, 40]), allele="T")
 
@@ -122,3 +122,14 @@ def test_true_diploids_in_a_sweep_are_believed():
         frequency = 1 / (1 + np.exp(-rng.uniform(0, 15) * (time / time.max() - 0.5)))
         table = pd.DataFrame({"time": time, "genotype": rng.binomial(2, frequency)})
         assert (wf.read_table(table.sort_values(["time", "genotype"]))["n"] == 2).all()
+
+
+def test_tallies_of_several_loci_keep_their_places():
+    rows = {
+        "pos": [5, 5, 9, 9],
+        "genotype": ["AA", "AG", "CC", "CT"],
+        "allele": list("GGTT"),
+        "count": [7, 3, 6, 4],
+    }
+    table = wf.read_table(pd.DataFrame({"time": 0, "chrom": 1} | rows))
+    assert table[["pos", "n", "count"]].to_numpy().tolist() == [[5, 20, 3], [9, 20, 4]]

@@ -23,6 +23,10 @@ LAYOUTS = {
         "8,new,B,30\n8,old,A,10\n8,Total,,40",
         LINEAGE,
     ),
+    "a lineage named as if a total": (
+        "gen,type,count\n0,new,5\n0,old,34\n0,All black,1\n4,new,16\n4,old,24\n8,new,30\n8,old,10",
+        LINEAGE,
+    ),
     "some lineages of n": ("gen,type,count,n\n0,new,5,40\n0,old,9,40\n4,new,16,40\n8,new,30,40", LINEAGE),
     "measured": ("gen,n,freq\n0,40,0.1171\n4,40,0.4093\n8,40,0.7422", {}),
     "one size": ("gen,freq\n0,0.125\n4,0.4\n8,0.75", {"sample_size": 40}),
