@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import gather
-from pymc_wf.readers.genomes.panel import PanelSource, People, SnpColumns, companion, count_snps
+from pymc_wf.readers.genomes.panel import FilePeople, PanelSource, SnpColumns, companion, count_snps
 from pymc_wf.readers.genomes.source import Source
 from pymc_wf.readers.sheets.layout import read_fields
 from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, line_error
@@ -71,7 +71,7 @@ def eigenstrat_blocks(geno: FilePath, samples: FilePath | pd.DataFrame, **option
         "columns": SnpColumns(name=0, chrom=1, pos=3, other_allele=4, allele=5),
         **matrix._asdict(),
     }
-    return EigenstratSource.opened(own, People(names, list(people.text("sex"))), samples, **options)
+    return EigenstratSource.opened(own, FilePeople(names, list(people.text("sex"))), samples, **options)
 
 
 class _Listing(NamedTuple):

@@ -25,14 +25,14 @@ HUMAN_CODES = {"23": "X", "24": "Y", "26": "M", "90": "M"}
 TELLING_CALLS = 5  # so many calls that a human could not have, and as a share no fewer than errors explain
 
 
-class People(NamedTuple):
+class FilePeople(NamedTuple):
     """Everyone in a file, in its order."""
 
     ids: Sequence[str]
     sexes: Sequence[str]
 
     @classmethod
-    def of_families(cls, rows: list[dict[str, str]]) -> "People":
+    def of_families(cls, rows: list[dict[str, str]]) -> "FilePeople":
         """From PLINK's fields. Where families reuse an IID, the ids are FID_IID."""
         shared = pd.Series([row["IID"] for row in rows], dtype=object).duplicated(keep=False)
         ids = [
@@ -116,7 +116,7 @@ class PanelSource(CallSource):
 
     @classmethod
     def opened(
-        cls, own: dict[str, Any], people: People, samples: FilePath | pd.DataFrame, **options: Any
+        cls, own: dict[str, Any], people: FilePeople, samples: FilePath | pd.DataFrame, **options: Any
     ) -> Self:
         """From the format's `own` fields, its people, and the user's arguments."""
         path = own["path"]

@@ -17,8 +17,8 @@ from pymc_wf.readers.blocks import Block, gather
 from pymc_wf.readers.chromosomes import Codes
 from pymc_wf.readers.genomes.calls import DOSAGES_ROUNDED
 from pymc_wf.readers.genomes.panel import (
+    FilePeople,
     PanelSource,
-    People,
     SnpColumns,
     companion,
     count_snps,
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 # which.
 BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
 FAM = ("FID", "IID", "PAT", "MAT", "SEX")
-BED_START = b"\x6c\x1b\x01"
+BED_START = b"\x6c\x1b\x01"  # its magic number, and the mark of a row for each SNP
 
 
 def read_plink(
@@ -110,7 +110,7 @@ def _may_have_dosages(path: FilePath) -> bool:
     return start[2] in (3, 4) or (start[2] >= 0x10 and 4 <= start[11] & 15 < 8)
 
 
-def _people(path: Path) -> People:
+def _people(path: Path) -> FilePeople:
     header: Sequence[str] = FAM
     rows = []
     for line, here, _ in top_lines(path):
@@ -122,7 +122,7 @@ def _people(path: Path) -> People:
                     path, here.line, f"{line[:80]!r} should have the fields {', '.join(header)}."
                 )
             rows.append(dict(zip(header, fields, strict=False)))
-    return People.of_families(rows)
+    return FilePeople.of_families(rows)
 
 
 def _snp_columns(path: Path) -> tuple[LineSpan, SnpColumns]:

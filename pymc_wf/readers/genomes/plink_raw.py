@@ -16,7 +16,7 @@ import pandas as pd
 from pymc_wf.readers.blocks import Block, choose_allele, wanted_names
 from pymc_wf.readers.chromosomes import numeral_codes
 from pymc_wf.readers.genomes.calls import DOSAGES_ROUNDED, CallSource, GenomeRequest
-from pymc_wf.readers.genomes.panel import People, diploid_block
+from pymc_wf.readers.genomes.panel import FilePeople, diploid_block
 from pymc_wf.readers.genomes.source import Record, Site, Source
 from pymc_wf.readers.samples import read_samples
 from pymc_wf.readers.sheets.lines import FilePath, LineSpan, line_error, text_lines
@@ -44,7 +44,7 @@ def raw_blocks(path: FilePath, samples: FilePath | pd.DataFrame, **options: Any)
     rows = [line.split(None, len(PERSON))[: len(PERSON)] for _, line in _rows(path)]
     if short := [row for row in rows if len(row) < len(PERSON)]:
         raise ValueError(f"{path} is cut short at {' '.join(short[0])!r}; copy it again.")
-    people = People.of_families([dict(zip(PERSON, row, strict=True)) for row in rows])
+    people = FilePeople.of_families([dict(zip(PERSON, row, strict=True)) for row in rows])
     positions, described = people.chosen(path, read_samples(samples, need_id=True, **options))
     columns = [
         i for i in range(len(PERSON), len(headings)) if not headings[i].endswith("_HET")

@@ -2,10 +2,14 @@
 
 import warnings
 import zipfile
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pymc_wf.readers.sheets.lines import FilePath
 from pymc_wf.readers.sheets.sheet import cell_text
+
+if TYPE_CHECKING:
+    from openpyxl.cell import Cell
+    from openpyxl.worksheet.worksheet import Worksheet
 
 
 def worksheets(path: FilePath, sheet: str | None, decimal: str) -> dict[str, list[list[str]]]:
@@ -24,7 +28,7 @@ def worksheets(path: FilePath, sheet: str | None, decimal: str) -> dict[str, lis
     return {name: _rows(values[name], formulas[name], decimal) for name in names if sheet in (None, name)}
 
 
-def _rows(values: Any, formulas: Any, decimal: str) -> list[list[str]]:
+def _rows(values: "Worksheet", formulas: "Worksheet", decimal: str) -> list[list[str]]:
     rows = [
         [_text(cell, formula, decimal) for cell, formula in zip(*pair, strict=True)]
         for pair in zip(values.iter_rows(), formulas.iter_rows(), strict=True)
@@ -35,7 +39,7 @@ def _rows(values: Any, formulas: Any, decimal: str) -> list[list[str]]:
     return rows
 
 
-def _text(cell: Any, formula: Any, decimal: str) -> str:
+def _text(cell: "Cell", formula: "Cell", decimal: str) -> str:
     # A formula whose saved result is empty text has the type of text; one never worked out has none.
     if cell.value is None and formula.data_type == "f" and cell.data_type == "n":
         return f"{formula.value} (a formula with no saved value)"
