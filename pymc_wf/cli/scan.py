@@ -32,6 +32,7 @@ FREE_TO_CHANGE = {
     "file",
     "samples",
     "history",
+    "environment",
 }
 
 
@@ -76,7 +77,12 @@ def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> dict[str, ob
     options = model_options(arguments) | own
     given = {name: value for name, value in vars(arguments).items() if name not in FREE_TO_CHANGE}
     given = json.loads(json.dumps(given | {"version": __version__}))
-    files = [*getattr(data, "files", [arguments.file]), arguments.samples, arguments.history]
+    files = [
+        *getattr(data, "files", [arguments.file]),
+        arguments.samples,
+        arguments.history,
+        arguments.environment,
+    ]
     checksums = {str(name): _checksum(Path(name)) for name in files if name}
     journal.open(given, list(checksums.values()), arguments.resume)
     log.info("Scanning %s.", arguments.file)

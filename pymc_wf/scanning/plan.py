@@ -23,6 +23,7 @@ from pymc_wf.scanning.hypotheses.findings import Hypothesis
 from pymc_wf.scanning.hypotheses.maximum import FREEDOM
 from pymc_wf.scanning.hypotheses.profile import Search
 from pymc_wf.scanning.hypotheses.selection import SelectionTest
+from pymc_wf.scanning.hypotheses.slope import SlopeTest
 from pymc_wf.scanning.hypotheses.structured import StructuredTest
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
@@ -197,7 +198,9 @@ def _record(
         "background": account.kind,
         "version": __version__,
         "likelihood": f"Laplace approximation, with {structure}" if panel.structured else "diffusion",
-        "max_s": survey.population.to_s(test.hypothesis.search.limit),
+        "max_s" if model.variable is None else "max_s_slope": survey.population.to_s(
+            test.hypothesis.search.limit
+        ),
         "start_shape": None if panel.structured else model.shape,
         "genotype_likelihoods": panel.has_reads,
         "overdispersion": model.overdispersion,
@@ -249,4 +252,6 @@ def _test(survey: Survey, model: LocusModel, typical: CellCounts, settings: Scan
         return StructuredTest(panel, model, search)
     if survey.options.by is not None:
         return ContrastTest.of(panel, model, typical, search, survey.options.founder == "group")
+    if model.variable is not None:
+        return SlopeTest.of(Recipe.of(panel, model, typical), typical, search)
     return SelectionTest(Recipe.of(panel, model, typical), search)

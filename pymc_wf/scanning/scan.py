@@ -163,6 +163,8 @@ def _scan_with_journal(
         given = (
             vars(survey.options) | vars(settings) | {"chunk_size": running.chunk_size, "version": __version__}
         )
+        model = survey.model()  # these two may be the names of files, whose contents are what counts
+        given |= {"history": np.r_[model.changes, model.rho], "environment": model.variable}
         journal.open({name: _as_text(value) for name, value in given.items()}, None, resume=True)
         record = journal.fill(survey, settings, running.workers, _exact_csv, running.progressbar)
     if not journal.loci:
@@ -175,7 +177,7 @@ def _scan_with_journal(
 
 
 def _as_text(value: object) -> str:
-    return value.to_json() if isinstance(value, pd.DataFrame) else str(np.asarray(value).tolist())
+    return str(np.asarray(value).tolist())
 
 
 def _exact_csv(rows: pd.DataFrame) -> CsvText:

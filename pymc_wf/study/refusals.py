@@ -20,6 +20,7 @@ POOLS = "pools"
 LIKELIHOODS = "genotype likelihoods"
 PHENOTYPES = "a dominant phenotype, or likelihoods beside the counts of many individuals"
 SHIFTS = "`covariates` or a `background`'s axes"
+SEVERAL_ENVIRONMENTS = "an `environment` with several variables, or that differs between series"
 # Features that are one value of an option.
 BORN = "`start` new-mutation"
 HAPLOID = "`ploidy` 1"
@@ -167,7 +168,14 @@ SCAN = Engine(
             "`method`",
         ),
         *_refuse("it tests one coefficient at each locus; use a fit", "`epochs`", "`smooth`"),
-        *_refuse("it does not yet test a slope; use a fit", "`environment`"),
+        *_refuse("it tests one slope, in one course of the variable; use a fit", SEVERAL_ENVIRONMENTS),
+        *_refuse("it tests either a slope or a difference; leave one out", "`by`", beside="`environment`"),
+        *_refuse(
+            "its likelihood for structured samples has one coefficient; leave one out, or use a fit",
+            ANCESTRY,
+            "`covariates`",
+            beside="`environment`",
+        ),
         *(
             refusal
             for structure in (ANCESTRY, "`covariates`")
@@ -214,7 +222,14 @@ SIMULATION = Engine(
         *_refuse("their effects are not given; give error rates by sample instead", "`covariates`"),
     ),
 )
-POWER = Engine("power", "`power`", _refuse("it is for one s; give the design of one group", "`by`"))
+POWER = Engine(
+    "power",
+    "`power`",
+    (
+        *_refuse("it is for one s; give the design of one group", "`by`"),
+        *_refuse("it is for a constant s; `simulate` loci with a slope, and `scan` them", "`environment`"),
+    ),
+)
 ENGINES = (MODEL, INTEGRATED, PATH, COMPARISON, SCAN, SIMULATION, POWER)
 
 

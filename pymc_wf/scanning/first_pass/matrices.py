@@ -46,7 +46,7 @@ class Matrices:
     def _crowding(self, spans: Floats, precision: float) -> int:
         """Selection squeezes the function against a boundary, until drift blurs it or time runs out."""
         model = self.model
-        speeds = abs(self.sigma) * model.strength * np.abs(np.cumsum(model.eta)).max()
+        speeds = np.abs(self.sigma * model.strength) * np.abs(np.cumsum(model.eta)).max()
         fastest = (speeds * model.rho)[spans > 0].max()
         epsilon = max(2 * precision / (fastest + 1e-300), math.exp(-min(speeds @ spans / 2, 50.0)))
         return -1 if epsilon > 2 else min(round(-math.log(epsilon, 4)), MAX_CROWDING)
@@ -56,6 +56,10 @@ class Matrices:
         model = self.model  # so that `passage` does not keep all of self
         sigma = self.sigma
         grid = self.grid
+
+        described = np.column_stack([model.rho, model.theta, sigma * model.strength + 0.0])
+        _, first, kind = np.unique(described, axis=0, return_index=True, return_inverse=True)
+        alike = first[kind.ravel()].tolist()  # for each epoch the first with its process, as seasons recur
 
         @functools.cache
         def generator(epoch: int) -> Floats:
@@ -70,7 +74,7 @@ class Matrices:
 
         @functools.cache
         def step(spans: tuple[float, ...]) -> np.ndarray | None:
-            pieces = [passage(epoch, span) for epoch, span in enumerate(spans) if span > 0]
+            pieces = [passage(alike[epoch], span) for epoch, span in enumerate(spans) if span > 0]
             return flushed(functools.reduce(np.matmul, pieces[::-1])).astype(np.float32) if pieces else None
 
         gaps = np.round(model.spans(stages.times[:-1], stages.times[1:]) / stages.pitch, 7)

@@ -75,7 +75,7 @@ class FirstPass:
         # Sharing a call between two stages costs, on average, half the variance of the angle between them.
         gaps = np.append(model.drift(stages.times[:-1], stages.times[1:]), 0.0)[stages.before]
         self.refunds = (stages.onward * (1 - stages.onward) * gaps / 2).astype(np.float32)
-        self.kept: dict[tuple[float, int], Matrices] = {}
+        self.kept: dict[tuple[float, float, int], Matrices] = {}
 
     def with_model(self, model: LocusModel) -> "FirstPass":
         """A first pass for a nearby model, which reads the same `PreparedLoci`."""
@@ -126,7 +126,12 @@ class FirstPass:
         return sharpest.max(axis=1)
 
     def likelihoods(
-        self, loci: PreparedLoci, sigma: float, spectra: Sequence[Spectrum] = (), which: Ints | None = None
+        self,
+        loci: PreparedLoci,
+        sigma: float,
+        spectra: Sequence[Spectrum] = (),
+        which: Ints | None = None,
+        slope: float = 0.0,
     ) -> StartLikelihoods:
         """Those of the loci `which`, or of all, from each of `spectra`, or from the model's own."""
         which = np.arange(len(loci)) if which is None else which
@@ -135,7 +140,7 @@ class FirstPass:
         shape = len(which), len(spectra)
         found = StartLikelihoods(np.empty(shape), np.empty(shape), np.empty(len(which)))
         for size in np.unique(sizes):
-            matrices = self._matrices(sigma, int(size))
+            matrices = self._matrices(sigma, slope, int(size))
             rows = np.flatnonzero(sizes == size)
             step = max(CELLS_AT_ONCE // (matrices.grid.count * loci.first.shape[1]), 32)
             for part in np.array_split(rows, math.ceil(len(rows) / step)):
@@ -144,13 +149,16 @@ class FirstPass:
                     whole[part] = piece
         return found
 
-    def _matrices(self, sigma: float, size: int) -> Matrices:
-        matrices = self.kept.pop((sigma, size), None)
+    def _matrices(self, sigma: float, slope: float, size: int) -> Matrices:
+        matrices = self.kept.pop((sigma, slope, size), None)
         if matrices is None:
             while sum(kept.nbytes for kept in self.kept.values()) > MAX_BYTES:
                 del self.kept[next(iter(self.kept))]  # the one unused for longest
-            matrices = Matrices(self.panel, self.model, self.stages, sigma, size, (size / NODES) ** 2)
-        self.kept[sigma, size] = matrices
+            model = self.model.with_slope(sigma, slope) if slope else self.model
+            matrices = Matrices(
+                self.panel, model, self.stages, 1.0 if slope else sigma, size, (size / NODES) ** 2
+            )
+        self.kept[sigma, slope, size] = matrices
         return matrices
 
     def _sweep(

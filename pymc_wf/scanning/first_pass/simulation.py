@@ -92,8 +92,7 @@ def simulate(
         at_dates = _select(model, x[..., None], pushes[slots])
         if founding and stage == panel.first_date.sum() - 1:
             # The likelihood has the replicates' shared history as the base sample's overdispersion. Here it
-            # is
-            # the drift that it really is, in which a rare allele is often lost from every replicate at once.
+            # is the drift that it really is, which often loses a rare allele from every replicate at once.
             founder = _drift(rng, x[:, :1], model.first_date_overdispersion, np.zeros(2))
             x = np.broadcast_to(founder, x.shape)
         x = advance(rng, model, x, sigma, spans)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from pymc_wf.model.coefficients import Coefficients
 from pymc_wf.model.process import Floats, Ints, to_angles
 from pymc_wf.study.model import Model
 
@@ -57,6 +58,7 @@ class LocusModel:
     theta: Floats  # (E, 2)
     strength: Floats  # (E,): the factor on σ
     eta: Floats  # its coefficients
+    variable: Floats | None = None  # (E,): the factor on σ's slope in an environment, less its mean over time
     overdispersion: float = 0.0
     first_date_overdispersion: float = 0.0  # more of it there, for the replicates' shared history since then
     shape: float = 1.0  # of the symmetric Beta law of the starting frequency
@@ -66,15 +68,22 @@ class LocusModel:
     @staticmethod
     def of(model: Model) -> "LocusModel":
         options = model.options
-        given = model.coefficients({"s": np.full(model.shape("s"), model.population.to_s(1.0))})
-        changes, rho, theta, selection = given.process(np.broadcast_shapes((1,), *given.axes.values()))
+        unit = np.full(model.shape("s"), model.population.to_s(1.0))
+        given = model.coefficients({"s": unit, "s_slope": np.zeros(1)})
+        changes, rho, theta, _ = given.process(np.broadcast_shapes((1,), *given.axes.values()))
         # Every path has the same process, but that a base population, which has no future, has no selection.
-        along_eta = selection.reshape(-1, *selection.shape[-2:]) @ given.eta / (given.eta @ given.eta)
+        strength = _strengths(given).max(axis=0)
+        variable = None
+        if environment := model.selection.environment:
+            mean = environment.moments(model.study)[0].item()
+            by_series = _strengths(model.coefficients({"s": 0 * unit, "s_slope": unit.reshape(1)}))
+            variable = by_series[np.argmin(model.samples.is_base)] - mean * strength
         return LocusModel(
             changes=changes,
             rho=rho.reshape(-1, rho.shape[-1])[0],
             theta=theta.reshape(-1, *theta.shape[-2:])[0],
-            strength=along_eta.max(axis=0),
+            strength=strength,
+            variable=variable,
             eta=given.eta,
             overdispersion=(
                 FIRST_OVERDISPERSION
@@ -100,8 +109,18 @@ class LocusModel:
         changes = np.union1d(self.changes, times)
         own = np.searchsorted(self.changes, [*changes, np.inf])
         return replace(
-            self, changes=changes, rho=self.rho[own], theta=self.theta[own], strength=self.strength[own]
+            self,
+            changes=changes,
+            rho=self.rho[own],
+            theta=self.theta[own],
+            strength=self.strength[own],
+            variable=None if self.variable is None else self.variable[own],
         )
+
+    def with_slope(self, sigma: float, slope: float) -> "LocusModel":
+        """The model whose selection at σ = 1 is `sigma`, with this `slope` in the environment."""
+        assert self.variable is not None
+        return replace(self, strength=sigma * self.strength + slope * self.variable)
 
     def spans(self, begin: Floats | float, end: Floats | float) -> Floats:
         """The time (..., E) that passes in each epoch, negative if `end` comes first."""
@@ -139,6 +158,12 @@ class LocusModel:
         for _ in range(steps):  # the midpoint rule
             state = state + speed(state + speed(state) / (2 * steps)) / steps
         return state[0], np.exp(state[1])
+
+
+def _strengths(given: Coefficients) -> Floats:
+    """The factor (paths, E) on η."""
+    selection = given.process(np.broadcast_shapes((1,), *given.axes.values()))[3]
+    return selection.reshape(-1, *selection.shape[-2:]) @ given.eta / (given.eta @ given.eta)
 
 
 def _chance_of_one_founder(model: Model) -> float:

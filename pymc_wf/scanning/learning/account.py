@@ -117,6 +117,12 @@ def _with_axes(account: Account, survey: Survey) -> Account:
     axes = learn_axes(people.panel, people.counts)
     if axes is None:
         return account
+    if survey.options.environment is not None:
+        log.warning(
+            "Warning: samples of one date differ, as ancestries would make them, and the test of a slope "
+            "cannot allow for that. Rank the loci by p_outlier, and follow up with a fit."
+        )
+        return account
     count = axes.shape[1]
     log.info(
         "Samples of one date differ along %s, as ancestry, region, family or batch would make them; each "
@@ -131,8 +137,9 @@ def _with_axes(account: Account, survey: Survey) -> Account:
 
 
 def _with_shared_history(account: Account, teachers: Survey) -> Account:
-    """A difference between groups is not moved by what they all share, so that test needs none of this."""
-    if len(teachers.panel.pools) == 1 or teachers.options.by is not None:
+    """A difference between groups is not moved by what all share; and a changing s would pass for history."""
+    options = teachers.options
+    if len(teachers.panel.pools) == 1 or options.by is not None or options.environment is not None:
         return account
     shared = shared_change(teachers.panel, teachers.model(), teachers.counts)
     if shared is None:

@@ -77,6 +77,10 @@ def _study(
     for engine in (refusals.MODEL, refusals.SCAN):
         engine.check(options, traits)
     study = Model(options, samples, size=None if _gives_size(options) else REFERENCE_SIZE)
+    if environment := study.selection.environment:
+        selected = environment.values[:, ~samples.is_base]
+        if len(selected) > 1 or np.ptp(selected, axis=1).any():
+            refusals.SCAN.check(options, [refusals.SEVERAL_ENVIRONMENTS])
     return study, Panel.of(study, parts.samples, parts.has_likelihoods)
 
 

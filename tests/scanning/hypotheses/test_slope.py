@@ -1,0 +1,49 @@
+"""The slope of s on an environment, in discrete populations with seasons."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests import discrete
+from tests.scanning.hypotheses.test_causes import assert_covers
+from tests.scanning.studies import as_block, assert_rate, scan, starts
+
+DATES = np.arange(0, 61, 10)
+SEASONS = pd.DataFrame({"time": DATES[:-1], "temperature": [25.0, 15.0] * 3})
+OPTIONS = {"Ne": 1000, "environment": SEASONS, "learn": False, "calibrate": False, "check_batches": False}
+
+
+def seasonal(seed, loci, average, slope, least=0.2):
+    rng = np.random.default_rng(seed)
+
+    def s(now):
+        return average + slope * (SEASONS["temperature"].get(now // 10, 20) - 20)
+
+    x = discrete.evolve(rng, starts(rng, loci, 1000, least), DATES, 1000, s)
+    n = np.full(x.shape, 100)
+    return as_block({"time": DATES}, n, rng.binomial(n, x))
+
+
+def test_seasonal_selection_that_sums_to_nothing_is_found():
+    found = scan(seasonal(1, 400, 0.0, 0.02), **OPTIONS)
+    assert_covers(found, 0.02, "s_slope")
+    assert (found.p_value < 0.05).mean() > 0.5
+
+
+def test_a_sweep_is_no_slope():
+    assert_rate(scan(seasonal(2, 1000, 0.08, 0.0), **OPTIONS).p_value, 0.05)
+
+
+def test_several_variables_are_refused():
+    with pytest.raises(ValueError, match="several variables"):
+        scan(seasonal(1, 3, 0.0, 0.0), **OPTIONS | {"environment": SEASONS.assign(rain=range(6))})
+
+
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
+def test_false_slopes_with_the_size_estimated():
+    found = scan(seasonal(3, 60_000, 0.0, 0.0, least=0), environment=SEASONS)
+    common = abs(found.mean_frequency - 0.5) < 0.4
+    for level in (1e-2, 1e-3, 1e-4):
+        assert_rate(found.p_value[common], level)
+        assert_rate(found.p_value[~common], level, least=0)
