@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -27,8 +28,8 @@ from tests.scanning.studies import admixed, ancient, pooled, sequenced, six_date
 SHARED = Path("../shared/data")
 BATCH, DISTINCT_BATCHES = 10_000, 10
 LOCI = {
-    "ancient500": 300_000, "ancient5000": 60_000, "low500": 300_000, "admixed500": 50_000, "pools": 400_000,
-    "six": 1_000_000,
+    "ancient500": 300_000, "ancient5000": 60_000, "low500": 300_000, "admixed500": 50_000,
+    "unstated500": 100_000, "pools": 400_000, "six": 1_000_000,
 }  # fmt: skip
 
 
@@ -56,8 +57,9 @@ def batch(design: str, seed: int) -> Block:
             pooled(seed, BATCH, 0.2 * s) if kind == "pools" else six_dates(seed, BATCH, 0.05 * s, least=0.02)
         )
     people = int(design.removeprefix(kind))
-    if kind == "admixed":
-        return admixed(seed, BATCH, 0.05 * s, people=people, design=europeans(people))
+    if kind in ("admixed", "unstated"):
+        block = admixed(seed, BATCH, 0.05 * s, people=people, design=europeans(people))
+        return block if kind == "admixed" else replace(block, samples=block.samples[["time"]])
     exact, make = britons(people), ancient if kind == "ancient" else sequenced
     block = make(
         seed, BATCH, 0.05 * s, people=people, generations=None if exact is None else exact.astype(int)
@@ -85,7 +87,7 @@ def write_eigenstrat(blocks: Iterator[Block], loci: int, path: Path) -> None:
 def write(design: str, loci: int, folder: Path) -> list[str]:
     """The arguments that scan the files written."""
     blocks = islice(cycle(batch(design, seed) for seed in range(DISTINCT_BATCHES)), loci // BATCH)
-    if design.startswith(("ancient", "admixed")):
+    if design.startswith(("ancient", "admixed", "unstated")):
         write_eigenstrat(blocks, loci, path := folder / "in.geno")
         extra = ["--pseudo-haploid"]
     else:

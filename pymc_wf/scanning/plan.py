@@ -17,7 +17,13 @@ from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning.first_pass.recipe import Recipe, keep_only
 from pymc_wf.scanning.first_pass.simulation import Null
 from pymc_wf.scanning.hypotheses.batches import check_batches, suspect_batches
-from pymc_wf.scanning.hypotheses.calibration import CalibratedTest, Calibration, calibrate, excess_by_band
+from pymc_wf.scanning.hypotheses.calibration import (
+    CalibratedTest,
+    Calibration,
+    calibrate,
+    excess_by_band,
+    far_from_loss,
+)
 from pymc_wf.scanning.hypotheses.contrast import ContrastTest
 from pymc_wf.scanning.hypotheses.findings import Hypothesis
 from pymc_wf.scanning.hypotheses.maximum import FREEDOM
@@ -147,11 +153,16 @@ def make_plan(
         )
     record = _record(survey, settings, account, tests[False]) | {"suspect_batches": suspects}
     _log_assumptions(survey.panel, account.applied(survey.model(False)), record)
-    if settings.redo_below and len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI:
+    if settings.redo_below and _few(survey):
         settings = replace(settings, redo_below=1.0)
     return ScanPlan(
         survey.panel, tests, survey.options, settings, survey.population.to_s(1.0), suspects
     ), record
+
+
+def _few(survey: Survey) -> bool:
+    """Whether the scan has few loci to test, and the sample surely holds them all."""
+    return len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI
 
 
 def _calibrated_tests(
@@ -165,8 +176,13 @@ def _calibrated_tests(
         typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).spread(
             TYPICAL_LOCI
         )
-        hypotheses[sex_linked] = _test(survey, account.applied(survey.model(sex_linked)), typical, settings)
-        if settings.calibrate and len(own):
+        model = account.applied(survey.model(sex_linked))
+        hypotheses[sex_linked] = _test(survey, model, typical, settings)
+        if (
+            settings.calibrate
+            and len(own)
+            and not (_few(survey) and far_from_loss(survey.panel, model, own).all())
+        ):
             loci = int(np.clip(len(own), *SIMULATED_LOCI))
             null = Null(typical.packed(), account.spectrum, loci, account.calibration_drift)
             name = "sex-linked calibration" if sex_linked else "calibration"

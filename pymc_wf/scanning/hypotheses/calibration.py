@@ -17,8 +17,8 @@ from pymc_wf.scanning.first_pass.recipe import keep_only
 from pymc_wf.scanning.first_pass.simulation import SEED, Null
 from pymc_wf.scanning.hypotheses.findings import Findings, Hypothesis, Trial
 from pymc_wf.scanning.inputs.counts import CellCounts
-from pymc_wf.scanning.inputs.locus_model import BANDS
-from pymc_wf.scanning.inputs.panel import OK
+from pymc_wf.scanning.inputs.locus_model import BANDS, LocusModel
+from pymc_wf.scanning.inputs.panel import OK, Panel
 from pymc_wf.scanning.scores import BAND_EDGES, band_of, to_score, widened
 from pymc_wf.scanning.tasks import Workers
 
@@ -30,6 +30,8 @@ MAX_WORTH = 500.0  # loci; so that the well-measured middle of the law does not 
 NOMINAL_WORTH = 5.0  # loci, of the belief that the χ² law holds
 CHECKED_LEVELS = np.array([0.05, 0.01, 0.002])  # at which some thousands of real loci can show an excess
 CHECKED_CELLS = 8_000_000  # of those loci, of which there are no more than 30,000
+MANY_COPIES = 500  # of the minor allele; their number is then normal far into its tails
+MANY_DRIFTS = 10.0  # its frequency over the series' drift; it is lost with the chance e^(−2 × this)
 BY_CHANCE = 1.5  # standard errors of an excess, which are not corrected
 SIMULATED_CELLS = 2_000_000  # at a time
 GRID_NODES = 64  # for each series, which take the memory of as many cells
@@ -71,6 +73,14 @@ class CalibratedTest:
         if self.calibration is not None:
             p = self.calibration.p_values(p, found.bands)
         return p if (self.variances == 1).all() else widened(p, self.variances[band_of(found.frequency)])
+
+
+def far_from_loss(panel: Panel, model: LocusModel, counts: CellCounts) -> np.ndarray:
+    """Whether neither sampling nor drift could lose each allele, if it is neutral; the χ² law then holds."""
+    minor = counts.minor_frequency()
+    copies = minor * counts.worth().sum(axis=(1, 2))
+    simple = len(panel.pools) == 1 and not (panel.structured or panel.pools.any() or model.overdispersion)
+    return simple & (copies >= MANY_COPIES) & (minor >= MANY_DRIFTS * model.drift(*panel.times[[0, -1]]))
 
 
 def calibrate(test: Hypothesis, null: Null, workers: Workers) -> Calibration | None:

@@ -12,7 +12,9 @@ from pymc_wf.scanning.hypotheses.calibration import Calibration
 from pymc_wf.scanning.hypotheses.findings import Trial
 from pymc_wf.scanning.inputs.locus_model import BANDS
 from pymc_wf.scanning.results import Tally, find_peaks
-from tests.scanning.studies import assert_rate, pooled, scan, six_dates
+from pymc_wf.scanning.scan import prepare
+from tests import discrete
+from tests.scanning.studies import as_block, assert_rate, pooled, scan, six_dates
 
 
 @pytest.mark.parametrize("apart", [0, 15, None])
@@ -84,6 +86,19 @@ def test_the_check_sees_an_excess_in_rare_alleles_alone_and_not_a_few_sweeps(cap
     table.loc[table.index[table["mean_frequency"].between(0.02, 0.05)][-30:], "p_value"] = 1e-5
     log_check(Tally.of(table), {"learn": True})
     assert "at minor frequencies of 2-5%. " in caplog.text
+
+
+def test_deep_samples_of_an_allele_far_from_loss_need_no_calibration():
+    rng = np.random.default_rng(0)
+    x = discrete.evolve(rng, np.full(20_000, 0.03), [0, 10, 20], 5000)  # at about both limits
+    n = np.full(x.shape, 6000)
+    block = as_block({"time": [0, 10, 20]}, n, rng.binomial(n, x))
+    options = {"Ne": 5000, "learn": False, "redo_below": 0, "check_batches": False, "max_s": 0.2}
+    plain = scan(block, calibrate=False, **options)
+    for level in (0.05, 0.001):
+        assert_rate(plain.p_value, level)
+    one = block.take([plain.mean_frequency.argmax()])
+    assert prepare([one], None, {"time_unit": "generation"} | options)[2]["calibration"] is None
 
 
 def genome():
