@@ -16,8 +16,8 @@ from pymc_wf.scanning.scores import BAND_EDGES
 
 log = logging.getLogger("pymc_wf")
 
-BULK = 0.05
-TAIL = 0.001
+BULK = 0.05  # the p-value below which a twentieth of the loci fall: far more than are selected
+TAIL = 0.001  # the least that a band of some thousands of loci can check
 LEVELS = BULK, 0.01, TAIL
 MAX_INFLATION = 1.15  # which triples the false positives at p = 1e-4
 MAX_EXCESS = 1.5  # in the bulk; sweeps would have to move one locus in 40 to give it

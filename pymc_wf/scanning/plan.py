@@ -212,6 +212,7 @@ def _record(
         **vars(settings),
         **account.record,
         "background": account.kind,
+        "notes": survey.notes,
         "version": __version__,
         "likelihood": f"Laplace approximation, with {structure}" if panel.structured else "diffusion",
         "max_s" if model.variable is None else "max_s_slope": survey.population.to_s(

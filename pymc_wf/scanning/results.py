@@ -12,7 +12,7 @@ from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P, band_of, widened
 
 RARE_BANDS = 3  # neutral p-values are uniform in the others; a rare allele cannot reach a small one as often
 COMMON = float(BAND_EDGES[RARE_BANDS])
-FAMILY_ERROR = 0.05
+FAMILY_ERROR = 0.05  # the chance of any false peak, by convention
 PEAK_GAP = 500_000  # base pairs, over which a sweep's signal is commonly spread
 LOCI_FOR_INFLATION = 50  # which give it to a third of itself
 LOCI_FOR_SPREAD = 200  # which give it to a seventh

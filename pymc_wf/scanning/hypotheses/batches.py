@@ -111,7 +111,6 @@ def _gap(whole: Estimated, rows: np.ndarray, others: Estimated) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):  # an open interval gives no gap
         variance = np.maximum(others_side**2 - side**2, LEAST_SPREAD * others_side**2)
         gap = np.nan_to_num(np.abs(best - others.best) / np.sqrt(variance))
-    # If the others only bound s, as when they show an allele once, their estimate says nothing; the bound
-    # does.
+    # If the others only bound s, as when they show an allele once, only that bound says anything.
     disjoint = np.where(above, low > others.high, high < others.low)
     return np.where(disjoint & np.isinf(others.high - others.low), np.inf, gap)

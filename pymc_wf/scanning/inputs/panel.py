@@ -150,6 +150,7 @@ def lay_out(
     if counts is not None and (by := group_column(table[in_window(table, options)], options)):
         group = pd.factorize(table[by])[0] + 1  # as one more locus, at which the groups' copies differ
         counts = np.vstack([counts[0], group]), np.vstack([counts[1], 0 * group])
+    key: np.ndarray
     if apart and any(role in table for role in ERROR_ROLES):
         key = np.arange(len(table))  # the first pass needs a slot's error rates to hold in every replicate
     elif not apart and "batch" in table:

@@ -36,12 +36,14 @@ class Parts:
         self.total: int | None = None
         self.notes: list[str] = []  # on what the reader pooled
         if isinstance(data, pd.DataFrame):
-            data = _TidyBlocks.of(tidy(data, options, keep_invalid=True), options)
+            table = tidy(data, options, keep_invalid=True)
+            self.notes = [note for note in table.attrs.get("notes", []) if note.startswith("Pooled")]
+            data = _TidyBlocks.of(table, options)
             self.samples = data.samples
             self.total = len(data.loci)
             self.has_likelihoods = len(data.values) > 2
         elif isinstance(data, Source):
-            self.notes = data.check_series(_named(options)) or []
+            self.notes = data.check_series(_named(options))
             self.samples = data.samples
             self.has_likelihoods = getattr(data, "likelihoods", False)
         else:

@@ -36,9 +36,8 @@ POWER_STEPS = 4  # of the randomised eigensolver (Halko, Martinsson and Tropp 20
 CLEAR = 5.0  # standard errors by which the second half's variance along an axis must exceed noise
 LIKELY = 3.0  # the same for further axes, as one too many costs nothing, and one too few gives false signals
 LEAST_VARIANCE = 0.05  # and the least excess, relative to noise, that is worth the approximate likelihood
-SHRINKAGE = (
-    0.02  # a sample with this share of the usual calls has its loadings halved, as they are mostly noise
-)
+# A sample with this share of the usual calls has its loadings halved, as they are mostly noise.
+SHRINKAGE = 0.02
 
 
 def learn_axes(panel: Panel, counts: CellCounts) -> Floats | None:

@@ -22,7 +22,7 @@ from pymc_wf.scanning.learning.stretches import STRETCHES
 
 MAX_DATES = 12  # beyond so many, neighbouring dates are taken together
 MIN_LOCI = 500  # that are called in every sample used
-MAX_LOCI = 30_000
+MAX_LOCI = 30_000  # which give a covariance to about 1%
 CLEAR = 4.0  # standard errors, for a covariance to be taken as real
 # Selection's covariance fades by a tenth or two from one interval to the next, as linkage breaks down. So
 # history is only recognised where it is at least this share of an interval's covariance.

@@ -32,6 +32,9 @@ from pymc_wf.scanning.tasks import Workers
 SELECTED = 20.0, 6.0  # the standard deviations of σ in the mixture, in standard errors
 LIMIT = 50.0  # on σ, in standard errors
 SIMULATIONS = 2  # for each real locus
+# Where all people share one path, they show its drift well, and the more they are the fewer loci are needed.
+ONE_PATH_CELLS = 8_000_000  # loci × slots
+ONE_PATH_LOCI = 1500  # at least
 
 
 def fit_structured_drift(
@@ -48,6 +51,15 @@ class StructuredDrift(DriftLikelihood):
     first_loci = 8000  # differences between people hide most of the drift
     noisiness = math.sqrt(1 + 1 / SIMULATIONS)
     last_step = 0.2  # as each round simulates afresh, and so moves by chance
+
+    @classmethod
+    def of(
+        cls, panel: Panel, model: LocusModel, counts: CellCounts, unknowns: Unknowns, workers: Workers
+    ) -> DriftLikelihood:
+        common = counts[counts.minor_frequency() >= COMMON]
+        if panel.ancestry is None:
+            common = common.spread(max(ONE_PATH_CELLS // len(panel.times), ONE_PATH_LOCI))
+        return cls(panel, model, common, unknowns, workers)
 
     def scores(self, counts: CellCounts, point: Floats) -> Floats:
         differences = self.differences(point)

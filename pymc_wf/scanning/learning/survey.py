@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model.units import Population
 from pymc_wf.readers.blocks import Block, joined
+from pymc_wf.readers.chromosomes import sex_linked_note
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel, lay_out
@@ -84,6 +86,18 @@ def _study(
     return study, Panel.of(study, parts.samples, parts.has_likelihoods)
 
 
+def _notes(parts: Parts, study: Model, blocks: list[Block]) -> list[str]:
+    notes = [*parts.notes, *study.samples.notes, *(note for block in blocks for note in block.notes)]
+    kinds = Counter[str]()
+    for block in blocks:
+        kinds.update(inheritance(block.loci, study.options).tolist())
+    if note := sex_linked_note(kinds):
+        notes.append(f"{note} That is among the {kinds.total():,} loci sampled.")
+    return [
+        note for note in dict.fromkeys(notes) if "`date_ranges`" not in note
+    ]  # which a scan does not take
+
+
 def _sample_size(panel: Panel, options: Options) -> int:
     loci = min(SAMPLE_CELLS // (panel.pools.size * (1 + panel.has_reads)), SAMPLE_LOCI[1])
     if panel.ancestry is not None and not panel.has_reads and not _gives_size(options):
@@ -122,6 +136,7 @@ class Survey:
     faults: list[ValueError]  # met in reading them
     extent: float  # the base pairs that they span, or inf if that is not known
     digest: str  # of the samples and the sampled loci, and so of all that is learned from
+    notes: list[str]  # what was decided in reading and laying out the samples and those loci
     people: "Survey | None" = None  # the same with a slot for each sample, if they could have axes
 
     @staticmethod
@@ -143,6 +158,7 @@ class Survey:
             faults,
             _extent(blocks),
             digest(*blocks, samples=parts.samples),
+            _notes(parts, study, blocks),
         )
         if options.estimates_overdispersion and survey.counts.n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
@@ -159,15 +175,8 @@ class Survey:
         )
 
     def log_notes(self) -> None:
-        for note in (*self.parts.notes, *self.study.samples.notes):
-            if "`date_ranges`" not in note:  # which a scan does not take
-                log.info(note)
-        if self.sex_linked.any():
-            log.info(
-                "Of the %s loci sampled, %s are on X or Z, and are given three quarters of the copies.",
-                f"{len(self.sex_linked):,}",
-                f"{self.sex_linked.sum():,}",
-            )
+        for note in self.notes:
+            log.info(note)
 
     def _could_have_axes(self) -> bool:
         """Only the Laplace fit has them, and it takes one population whose calls are independent."""

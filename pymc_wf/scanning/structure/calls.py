@@ -82,7 +82,7 @@ def calls_of(people: People, knots: int, n: Ints, found: Floats, reads: np.ndarr
     for term, slot in enumerate(slots):
         for k in range(width):
             shares[k, term] = people.shares[slot, k] * (1.0 - lowest[term] - people.errors[1, slot])
-    frequency = found.sum() / max(n.sum(), 1)
+    frequency = found.sum() / max(float(n.sum()), 1.0)
     to_log_odds = 1.0 / math.sqrt(max(frequency * (1.0 - frequency), LEAST_VARIANCE))
     loadings = np.empty((people.loadings.shape[1], count))
     for term, slot in enumerate(slots):
@@ -105,7 +105,8 @@ def calls_of(people: People, knots: int, n: Ints, found: Floats, reads: np.ndarr
 
 @jit_vector
 def _expit(log_odds: float) -> float:
-    return 1.0 / (1.0 + quick_exp(np.float32(min(max(-log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS))))
+    odds_against = quick_exp(np.float32(min(max(-log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS)))
+    return 1.0 / (1.0 + np.float64(odds_against))
 
 
 @jit_vector

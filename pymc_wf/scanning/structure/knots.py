@@ -12,9 +12,8 @@ from pymc_wf.scanning.structure.calls import People
 from pymc_wf.scanning.structure.laplace import KnotLayout
 
 KNOTS = 11  # drift within a tenth of the series is slight beside the noise of its calls
-COVARIATE_SD = (
-    1.0  # of a covariate's effect on the angle, for each of its own: so wide that it is all but free
-)
+# Of a covariate's effect on the angle, for each of its own: so wide that it is all but free.
+COVARIATE_SD = 1.0
 CELLS_AT_ONCE = 200_000  # between returns to Python, which heeds Ctrl-C
 
 
