@@ -8,7 +8,7 @@ size that is random, or differs between loci, is taken relative to a fixed refer
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pytensor.tensor as pt
@@ -21,7 +21,7 @@ from pymc_wf.model.epochs import Piecewise
 from pymc_wf.model.process import Floats
 from pymc_wf.model.units import Population
 
-Values = Floats | Variable
+Values: TypeAlias = Floats | Variable
 Arguments = dict[str, Any]  # a distribution's keywords, as the user gave them
 
 # Any size would give the same answers. This one keeps series of up to millions of generations within the
@@ -127,7 +127,7 @@ def _numbers(name: str, value: object) -> Values:
     )
 
 
-def _is_zero(rate: object) -> bool:
+def _is_zero(rate: Values | Piecewise) -> bool:
     values = rate.values if isinstance(rate, Piecewise) else rate
     return not holds_tensor(values) and not np.any(values)
 

@@ -79,7 +79,8 @@ class FittedVariable:
             counts = next((rv for rv in self._model.observed_RVs if rv.name == name), None)
             if counts is None:
                 return None
-        size = self._inputs.n if is_counts(counts) else counts.owner.op.dist_params(counts.owner)[0]
+        given = self._inputs
+        size = given.n if isinstance(given, CountsInputs) else counts.owner.op.dist_params(counts.owner)[0]
         shape = (*self._batch, len(self.dates))
         n, count = (
             np.broadcast_to(current(value), shape).reshape(-1, shape[-1])
