@@ -1,0 +1,196 @@
+"""A scan's independent signals, each with its extent, its members and its candidates."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from pymc_wf.model import checks
+from pymc_wf.model.process import Floats, Ints
+from pymc_wf.scanning.follow_up import signals
+from pymc_wf.scanning.follow_up.candidates import credible_set, probabilities
+from pymc_wf.scanning.follow_up.linkage import Linkage, linkage_of
+from pymc_wf.scanning.follow_up.regions import GivenSettings, Rereading, check_results, settings_of
+from pymc_wf.scanning.inputs.parts import Data
+from pymc_wf.scanning.results import threshold
+from pymc_wf.scanning.scores import LEAST_P, to_score
+
+log = logging.getLogger("pymc_wf")
+
+FOLLOWED = 0.01  # loci with a larger p-value are not read again: they are neither members nor candidates
+# Base pairs, within which loci may be linked even if that does not show. A sweep in a large population spans
+# about the first; one in an experiment, with few founders and few generations, about the second.
+REACH_IN_PEOPLE = 1_000_000
+REACH_IN_POOLS = 5_000_000
+STRONGEST = 400  # loci of a region that are read again; as many more are taken from all along it
+STRETCH = 100_000  # base pairs, each of which gives its strongest to those
+BLURRED = 0.3  # the standard error of r at which two equal signals, though unlinked, are seldom told apart
+UNEXPLAINED = 0.05  # the p-value of a further signal that is worth a note
+
+NO_PLACE = "no position, so linked loci are not joined"
+POOR_LINKAGE = "linkage is poorly known, so this may be several signals"
+NOT_ALL = "the lead does not explain it all: there is a second signal, or the cause was not typed"
+ADDED = (
+    "significant_loci",
+    "start",
+    "end",
+    "p_conditional",
+    "p_second",
+    "candidates",
+    "probabilities",
+    "members",
+    "note",
+)
+
+
+@dataclass(frozen=True)
+class Region:
+    """The loci of a stretch of chromosome that have small p-values, the strongest first."""
+
+    loci: pd.DataFrame
+    read: Ints  # those that are read again
+    least: float  # the score that is significant
+
+    @property
+    def places(self) -> Floats:
+        return self.loci["pos"].to_numpy(float)
+
+
+def peaks(
+    results: pd.DataFrame,
+    data: Data,
+    *,
+    settings: GivenSettings = None,
+    level: float = 0.95,
+    reach: float | None = None,
+    tests: int | None = None,
+) -> pd.DataFrame:
+    """The independent signals among the loci that pass the 5% Bonferroni threshold, the strongest first.
+
+    Parameters
+    ----------
+    results : DataFrame
+        A scan's table.
+    data
+        What was scanned. Only loci with p below 0.01, near a significant one, are read.
+    settings : path, optional
+        The scan's settings.json, if `results` was read from a file.
+    level : float
+        The probability that a peak's candidates hold.
+    reach : float, optional
+        Base pairs. Loci further apart are unlinked unless the data clearly show otherwise. It is 1 Mb if the
+        samples are individuals, and 5 Mb if not.
+    tests : int, optional
+        The loci tested, if `results` has only some of them.
+
+    Returns
+    -------
+    The row of each signal's strongest locus, with its `significant_loci`, their `start`, `end` and names
+    (`members`); `p_conditional`, given the region's other signals; `p_second`, for one more signal;
+    `candidates` and their `probabilities`, parted by spaces; and a `note`. docs/peaks.md explains them.
+    """
+    check_results(results)
+    record = settings_of(results, settings)
+    checks.require("level", level, 0 < level < 1, "give a probability such as 0.95.")
+    checks.require("reach", reach, reach is None or reach >= 0, "give a number of base pairs.")
+    checks.require("tests", tests, tests is None or tests >= 1, "give the number of loci tested.")
+    limit = threshold(tests or int(results["p_value"].count()))
+    followed = results[results["p_value"] <= max(FOLLOWED, limit)]
+    followed.attrs = {}  # pandas would copy them at every step
+    followed = followed.sort_values(["p_value", "log_likelihood_ratio"], ascending=[True, False])
+    followed = followed.reset_index(drop=True)
+    placed = followed.reindex(columns=["chrom", "pos"]).notna().all(axis=1)
+
+    rows = {
+        row: {"significant_loci": 1, "candidates": str(name), "members": str(name), "note": NO_PLACE}
+        for row, name in followed.loc[~placed & (followed["p_value"] <= limit), "locus"].items()
+    }
+    regions = _regions(followed[placed], limit, max(reach or 0, REACH_IN_POOLS)) if placed.any() else []
+    if regions:
+        names = [region.loci["locus"].iloc[region.read].tolist() for region in regions]
+        reading = Rereading(data, record, [name for own in names for name in own])
+        samples = None
+        with threadpool_limits(1):
+            for number, block in reading.regions(names):
+                samples = samples or reading.samples_of(block)
+                region = regions[number]
+                usual = REACH_IN_PEOPLE if samples.people else REACH_IN_POOLS
+                linkage = linkage_of(samples, block)
+                linkage = linkage.within(region.places[region.read], usual if reach is None else reach)
+                rows |= _signals(region, linkage, samples.people, level)
+    added = pd.DataFrame(list(rows.values()), list(rows), ADDED)
+    if "pos" not in followed:
+        added = added.drop(columns=["start", "end"])
+    table = followed.join(added, how="inner").sort_index().reset_index(drop=True)
+    for note, count in table["note"][table["note"] != ""].value_counts().items():
+        log.info("At %d of the %d peaks, %s.", count, len(table), note)
+    return table
+
+
+def _regions(followed: pd.DataFrame, limit: float, gap: float) -> list[Region]:
+    """Runs of significant loci with no gap of this size, and the loci within half of it."""
+    regions = []
+    for _, loci in followed.groupby("chrom", sort=False, observed=True):
+        places = loci["pos"].to_numpy(float)
+        hits = np.sort(places[loci["p_value"] <= limit])
+        for run in np.split(hits, np.flatnonzero(np.diff(hits) > gap) + 1) if len(hits) else []:
+            own = loci[(places > run[0] - gap / 2) & (places <= run[-1] + gap / 2)]
+            rank = own.groupby(own["pos"] // STRETCH).cumcount().to_numpy()
+            along = STRONGEST + np.argsort(rank[STRONGEST:], kind="stable")[:STRONGEST]
+            read = np.union1d(np.arange(min(len(own), STRONGEST)), along)
+            regions.append(Region(own, read, float(to_score(np.array(limit))) - 1e-9))
+    return regions
+
+
+def signed_scores(loci: pd.DataFrame) -> Floats:
+    """Where groups are compared, the sign says whether they differ as they do at the first locus."""
+    p = loci["p_value"].to_numpy(float)
+    size = to_score(p)
+    beyond = p <= LEAST_P
+    size[beyond] = np.maximum(size, np.sqrt(2 * loci["log_likelihood_ratio"].to_numpy(float).clip(0)))[beyond]
+    groups = loci.filter(regex=r"^s\[.*\]$").fillna(0.0).to_numpy(float)
+    if not groups.size:
+        return np.copysign(size, loci["s"].to_numpy(float))
+    differences = groups - groups.mean(axis=1, keepdims=True)
+    return np.copysign(size, differences @ differences[0])
+
+
+def _signals(region: Region, linkage: Linkage, people: bool, level: float) -> dict[object, dict[str, object]]:
+    """The added columns of each lead, by its row."""
+    scores = signed_scores(region.loci)
+    names = region.loci["locus"].astype(str).to_numpy(object)
+    z = scores[region.read]
+    leads = signals.find_leads(z, linkage, region.least)
+    owners = signals.assign(z, linkage, leads, region.places[region.read])
+    # A locus that was not read goes with the nearest lead.
+    owner_of_all = np.abs(region.places[:, None] - region.places[region.read][leads]).argmin(axis=1)
+    owner_of_all[region.read] = owners
+    pulls = signals.effects(z, linkage, leads) / linkage.spread[:, None]  # on each score, if r were 1
+
+    rows: dict[object, dict[str, object]] = {}
+    for number, lead in enumerate(leads):
+        own = np.flatnonzero(owners == number)
+        others = [other for other in leads if other != lead]
+        pull = np.delete(pulls, number, axis=1)
+        alone = z - (linkage.r[:, others] * pull).sum(axis=1)
+        doubt = (linkage.error[:, others] * pull**2).sum(axis=1)
+        probability = probabilities(alone[own], linkage.only(own), people, doubt[own])
+        chosen = credible_set(probability, level)
+        members = np.flatnonzero((owner_of_all == number) & (np.abs(scores) >= region.least))
+        second = signals.p_further(z, linkage, own, leads)
+        errors = linkage.error[lead, own]
+        blurred = len(members) > 1 and errors.any() and np.median(errors[errors > 0]) > BLURRED**2
+        rows[region.loci.index[region.read[lead]]] = {
+            "significant_loci": len(members),
+            "start": int(region.places[members].min()),
+            "end": int(region.places[members].max()),
+            "p_conditional": signals.p_given(z, linkage, lead, others) if others else np.nan,
+            "p_second": second,
+            "candidates": " ".join(names[region.read][own][chosen]),
+            "probabilities": " ".join(f"{value:.3g}" for value in probability[chosen]),
+            "members": " ".join(names[members]),
+            "note": NOT_ALL if second < UNEXPLAINED else POOR_LINKAGE if blurred else "",
+        }
+    return rows
