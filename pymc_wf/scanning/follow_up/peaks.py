@@ -152,7 +152,7 @@ def signed_scores(loci: pd.DataFrame) -> Floats:
     size[beyond] = np.maximum(size, np.sqrt(2 * loci["log_likelihood_ratio"].to_numpy(float).clip(0)))[beyond]
     groups = loci.filter(regex=r"^s\[.*\]$").fillna(0.0).to_numpy(float)
     if not groups.size:
-        return np.copysign(size, loci["s"].to_numpy(float))
+        return np.copysign(size, loci["s_slope" if "s_slope" in loci else "s"].to_numpy(float))
     differences = groups - groups.mean(axis=1, keepdims=True)
     return np.copysign(size, differences @ differences[0])
 
