@@ -38,11 +38,7 @@ def given_model(data: pd.DataFrame, options: Options) -> Model:
         options = _with_background(options, read_background(options.background))
     table = locus_rows(data, options)
     if options.Ne is None and options.history is None:
-        if options.born:
-            raise ValueError(
-                "`Ne` is not given, and a new mutation's age rests on it; state the effective size in "
-                "individuals, a prior on it, or a `history`."
-            )
+        refusals.MODEL.check(options)
         add_note(table, "`Ne` is not given, so it is inferred.")
         options = replace(options, Ne="LogUniform({:.2g}, {:.2g})".format(*plausible_sizes(table, options)))
     return Model.of_locus(table, options)

@@ -71,5 +71,18 @@ def locus_rows(data: pd.DataFrame, options: Options) -> pd.DataFrame:
     inside = columns.in_window(table, options)
     if not inside.all():
         add_note(table, f"Left out {(~inside).sum():,} rows outside the window.")
+    return _interleaved(table[inside], options)
+
+
+def _interleaved(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Each date's carriers spread evenly among its other rows.
+
+    Taken one after another, a thousand rows without the allele would leave no probability, in floating point,
+    for the frequency that the rest then show.
+    """
     numbers = table.select_dtypes("number").columns.drop(["n", "count"])
-    return table[inside].sort_values(["n", "count", *numbers])
+    table = table.sort_values(["n", "count", *numbers])
+    keys = dict.fromkeys(name for name in ("time", "replicate", options.by, "n", "count") if name in table)
+    alike = table.groupby(list(keys), dropna=False, observed=True)["n"]
+    place = (alike.cumcount() + 0.5) / alike.transform("size")
+    return table.iloc[np.argsort(place.to_numpy(), kind="stable")]

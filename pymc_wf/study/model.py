@@ -54,8 +54,6 @@ class Model:
         self.traits = samples.traits
         if counts is not None and counts.likelihoods is not None:
             self.traits.append(refusals.LIKELIHOODS)
-            if counts.n.max() > 2:
-                self.traits.append(refusals.PHENOTYPES)
         if _has_shifts(options):
             self.traits.append(refusals.SHIFTS)
         refusals.MODEL.check(options, self.traits)

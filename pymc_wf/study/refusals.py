@@ -18,11 +18,11 @@ ANCESTRY = "a mixture of ancestries"
 REPLICATES = "replicates or groups"
 POOLS = "pools"
 LIKELIHOODS = "genotype likelihoods"
-PHENOTYPES = "a dominant phenotype, or likelihoods beside the counts of many individuals"
 SHIFTS = "`covariates` or a `background`'s axes"
 SEVERAL_ENVIRONMENTS = "an `environment` with several variables, or that differs between series"
 # Features that are one value of an option.
 BORN = "`start` new-mutation"
+NO_SIZE = "an unknown `Ne`"
 HAPLOID = "`ploidy` 1"
 DOMINANCE = "`h`"
 ESTIMATED = "`overdispersion` estimate"
@@ -48,6 +48,7 @@ def features(options: Options, traits: Collection[str] = ()) -> set[str]:
         found.remove(_prior_on("overdispersion"))
     present = {
         BORN: options.born,
+        NO_SIZE: options.Ne is None and options.history is None and options.background is None,
         HAPLOID: options.ploidy == 1,
         DOMINANCE: is_prior(options.h) or options.h not in (None, 0.5),
         ESTIMATED: options.estimates_overdispersion,
@@ -119,11 +120,7 @@ MODEL = Engine(
             beside="`date_ranges`",
         ),
         *_refuse("they are those of one individual; leave one out", LIKELIHOODS, beside=POOLS),
-        *_refuse(
-            "a sample is then parted into rows by what was seen; leave it out, and give a prior on `Ne`",
-            "`overdispersion`",
-            beside=PHENOTYPES,
-        ),
+        *_refuse("its age rests on the size; give `Ne`, a prior on it, or a `history`", BORN, beside=NO_SIZE),
     ),
 )
 INTEGRATED = Engine(
