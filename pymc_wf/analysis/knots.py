@@ -13,9 +13,9 @@ from pymc_wf.study.model import Model
 from pymc_wf.study.terms.inheritance import STRENGTH
 from pymc_wf.study.terms.selection import FIRST_LOOK
 
-# The change in log odds across a run. At the most, s is too small by 0.4% of itself. The aim is half of
-# that change, because s is not known until the chains have run.
-MOST_CHANGE = 0.5
+# The change in log odds across a run. At the most, the posterior of s moves by a tenth of its standard
+# deviation in real people. The aim is half of that change, because s is not known until the chains have run.
+MOST_CHANGE = 0.25
 _AIM = MOST_CHANGE / 2
 # The drift across a run, in units of the sampling variance of its calls. They then miss a sixth of that
 # share of their variance.

@@ -20,7 +20,8 @@ REJECTED = 1.92
 # tenth more than the binomial's in a typical sample, to a correlation that leaves a sample worth two calls.
 _LEAST_EXCESS = 0.1
 _MOST_CORRELATION = 0.5
-_STEP = 3.0  # between the values tried; the ratio's peak is then missed by under a log unit in ten samples
+_STEP = 3.0  # the factor between the values tried
+_FAR_BELOW = 100.0  # log units behind the best, where a likelihood is dear and no longer steers the search
 _CLEARLY = 5.0  # log units by which drift must beat overdispersion for that to be left out
 _LARGE_SIZE = 0.95  # the quantile of a prior on Nₑ that stands for little drift
 
@@ -68,13 +69,23 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
 
 def _climb(likelihood: Likelihood, point: Values, name: str, lenient: float, strict: float) -> float:
     """The greatest log-likelihood on the way from a `lenient` value, where it is cheap, to a `strict` one."""
-    best = -np.inf
-    for value in np.geomspace(lenient, strict, 2 + int(abs(np.log(strict / lenient) / np.log(_STEP)))):
-        found = likelihood({**point, name: np.asarray(value)}, best - REJECTED)
-        if found < best - REJECTED:
+    logs = np.linspace(
+        np.log(lenient), np.log(strict), 2 + int(abs(np.log(strict / lenient) / np.log(_STEP)))
+    )
+    heights: list[float] = []
+    for log_value in logs:
+        best = max(heights, default=-np.inf)
+        found = likelihood({**point, name: np.exp(log_value)}, best - _FAR_BELOW)
+        heights.append(-np.inf if np.isnan(found) else found)
+        if heights[-1] < best - REJECTED:
             break
-        best = np.fmax(best, found)
-    return float(best)
+    k = int(np.argmax(heights))
+    if not (0 < k < len(heights) - 1 and np.isfinite(heights[k - 1 : k + 2]).all()):
+        return heights[k]
+    # Many samples make the peak narrower than a step, so look where a parabola puts it.
+    before, peak, after = heights[k - 1 : k + 2]
+    shift = (after - before) / (2 * (2 * peak - before - after))
+    return float(np.fmax(peak, likelihood({**point, name: np.exp(logs[k] + shift * (logs[1] - logs[0]))})))
 
 
 def clustered(model: Model) -> Model:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 MAX_LISTED = 30  # elements of one parameter; the summary has them all
+_ALLOWANCES = {"overdispersion": "overdispersion", "Ne": "a smaller Ne"}
 _LEAST_CHANCE = 0.001  # that is shown
 
 
@@ -133,9 +134,9 @@ def _binomial_answer(idata: Result) -> Iterator[str]:
     attrs = assumptions(idata)
     if "allows_for" not in attrs:
         return
-    smaller = " and a smaller Ne" if "Ne" in attrs["allows_for"].split() else ""
+    allowed = " and ".join(_ALLOWANCES[name] for name in attrs["allows_for"].split())
     yield ""
-    yield f"The counts vary more than binomial samples would, so this allows for overdispersion{smaller}."
+    yield f"The counts vary more than binomial samples would, so this allows for {allowed}."
     answers = [
         f"  {own.label} = {interval_text(*ends)}"
         for about in reported(idata)

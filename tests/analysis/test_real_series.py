@@ -30,19 +30,20 @@ def sequenced(rng, s=0.25, size=1e5, cluster=20):
 
 def test_clustered_samples_get_an_honest_interval_and_the_plain_one_beside_it():
     data = sequenced(np.random.default_rng(0))
-    idata, plain = (wf.fit(data, **VARIANT, **FEW, **more) for more in ({}, {"overdispersion": 0}))
+    idata = wf.fit(data, **VARIANT, **FEW)
     # Clusters of geometric size, with mean 20, multiply the variance by 39.
     assert holds(idata, "s", 0.25) and holds(idata, "overdispersion", 38 / 2000)
-    assert idata["posterior"]["s"].std() > 3 * plain["posterior"]["s"].std()
+    low, high, _ = interval(data, overdispersion=0, **VARIANT)
+    assert np.ptp(np.quantile(idata["posterior"]["s"], [0.025, 0.975])) > 3 * (high - low)
     assert "allows for overdispersion" in wf.report(idata) and "too sure:\n  s = 0.2" in wf.report(idata)
-    beside = idata["posterior"].attrs["binomial_s"]
-    assert beside[1] == pytest.approx(plain["posterior"]["s"].median(), abs=0.1 * np.ptp(beside))
+    assert idata["posterior"].attrs["binomial_s"][[0, 2]] == pytest.approx(
+        [low, high], abs=0.15 * (high - low)
+    )
 
 
 def test_clean_counts_get_the_binomial_answer():
-    data = sequenced(np.random.default_rng(0), cluster=1)
-    idata, plain = (wf.fit(data, **VARIANT, **FEW, **more) for more in ({}, {"overdispersion": 0}))
-    assert np.array_equal(idata["posterior"]["s"], plain["posterior"]["s"])
+    found = settled(sequenced(np.random.default_rng(0), cluster=1), **VARIANT)
+    assert list(found.model.priors) == ["s"] and not found.binomial
 
 
 def test_a_row_for_each_sequence_or_each_genotype_is_judged_by_date():
@@ -95,9 +96,7 @@ def test_default_intervals_hold_the_truth(population, repeats):
         [interval(sequenced(rng, **population), **VARIANT) for _ in range(repeats)]
     )
     held = int(((low < 0.25) & (high > 0.25)).sum())
-    print(
-        f"{population}: held {held / repeats:.3f}, width {np.median(high - low):.4f}, allowed {allowed.mean():.3f}"
-    )
+    print(f"held {held / repeats:.3f}, width {np.median(high - low):.4f}, allowed {allowed.mean():.3f}")
     assert stats.binomtest(held, repeats, 0.95).pvalue > 0.001
 
 
@@ -145,9 +144,7 @@ def test_pooled_sites_against_a_grid():
 
     own, mean, spread = np.arange(-0.2, 0.3, 0.001), np.arange(-0.2, 0.3, 0.002), np.arange(0.001, 0.4, 0.002)
     diffusion = wf.Diffusion(2000 * own[:, None], theta=(0, 0))
-    curves = np.exp(
-        diffusion.log_likelihood(np.array(dates) / 2000, 100, count, x0=wf.BetaStart(1, 1), tolerance=1e-3)
-    )
+    curves = np.exp(diffusion.log_likelihood(np.array(dates) / 2000, 100, count, x0=wf.BetaStart(1, 1)))
     law = 0.001 * stats.norm.pdf(own, mean[:, None, None], spread[:, None])
     each = law @ curves
     weights = each.prod(axis=-1) * stats.norm.pdf(mean, 0, 0.2)[:, None] * stats.halfnorm.pdf(spread, 0, 0.15)
@@ -183,7 +180,7 @@ def test_sixty_replicates_of_one_founder_against_a_sum_over_it():
 
 @pytest.mark.parametrize("locus", ["LCT", "SLC24A5"])
 def test_shared_knots_keep_their_bound(locus):
-    """At twice the strength that they were chosen for, by the exact likelihood of the people as one population."""
+    """At twice the strength that they are chosen for, by the exact likelihood of one population."""
     data = wf.load_example("europe").query("locus == @locus")[["time", "n", "count"]]
     options = Options(Ne=20_000, generation_time=28, time_unit="years_bp", start="standing")
     exact = opening_model(data, options)
@@ -193,7 +190,7 @@ def test_shared_knots_keep_their_bound(locus):
         moved = pd.Series(dates[knot], exact.samples.distinct_dates)[data["time"]].to_numpy()
         near = Likelihood(opening_model(data.assign(time=moved), options))
         same = integrate_model(near, 4000, np.random.default_rng(0), tracker).draws["s"]
-    assert len(dates) < 100 and abs(moved - data["time"]).max() * s.mean() / 56 <= MOST_CHANGE
+    assert len(dates) < len(knot) / 5 and abs(moved - data["time"]).max() * s.mean() / 56 <= MOST_CHANGE
     assert abs(same.mean() - s.mean()) < 0.1 * s.std() and same.std() == pytest.approx(s.std(), rel=0.02)
 
 

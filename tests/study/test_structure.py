@@ -60,7 +60,7 @@ def test_a_group_may_have_any_name(tmp_path):
 
 
 def test_groups_that_are_only_the_dates_are_refused():
-    with pytest.raises(ValueError, match="`by` is 'date'.*give `epochs`"):
+    with pytest.raises(ValueError, match=r"`by` is 'date'.*give `epochs`"):
         model_of(SERIES.rename(columns={"time": "date"}), by="date")
 
 
@@ -134,8 +134,8 @@ def test_a_study_may_be_planned_for_the_future_and_for_a_virus():
     found = wf.simulate(design, start_frequency=0, random_seed=1, **virus)["count"]
     expected = 4000 * (1 - (1 - 2e-3) ** np.array([0, 100, 200])) / 2
     assert (abs(found - expected) <= 4 * np.sqrt(expected)).all()
-    found = wf.power(design, s=[0.02], loci=10, random_seed=1, progressbar=False, **virus)
-    assert found["power"].item() == 1
+    yearly = {"Ne": 1000, "time_unit": "year", "generation_time": 0.1, "random_seed": 1, "progressbar": False}
+    assert wf.power(design, s=[0.3], loci=10, **yearly)["power"].item() == 1
 
 
 def test_a_history_needs_no_size():
@@ -217,7 +217,7 @@ def test_a_demes_file_is_a_history(tmp_path):
         "- {name: stays, ancestors: [old], epochs: [{start_size: 40}]}\n"
         "- {name: grows, ancestors: [old], epochs: [{start_size: 100, end_size: 1000}]}\n"
     )
-    with pytest.raises(ValueError, match="stays, grows.*`deme`"):
+    with pytest.raises(ValueError, match=r"stays, grows.*`deme`"):
         wf.read_demes(tmp_path / "model.yaml", generation_time=2)
     history = wf.read_demes(tmp_path / "model.yaml", "grows", generation_time=2)
     assert history.iloc[0].tolist() == [np.inf, 900] and history["years_bp"][1] == 100
