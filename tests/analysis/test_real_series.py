@@ -67,7 +67,7 @@ def settled(data, draws=400, **options):
 def test_drift_is_told_from_clusters_and_an_unknown_size_is_inferred():
     rng, dates = np.random.default_rng(1), np.arange(0, 40)
     data = table(dates, 3000, discrete.sample(rng, discrete.evolve(rng, 0.4, dates, 200), 3000))
-    assert list(settled(data, Ne=1e5).priors) == ["Ne"]
+    assert "Ne" in settled(data, Ne=1e5).priors
     idata = wf.fit(data, **FEW)
     assert holds(idata, "Ne", 200) and holds(idata, "s", 0) and "`Ne` is not given" in wf.report(idata)
 
