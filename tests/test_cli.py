@@ -122,3 +122,27 @@ def test_an_error_is_one_line_and_leaves_no_file(line, message, folder, capsys):
     [said] = capsys.readouterr().err.splitlines()
     assert message in said
     assert len(list(folder.rglob("*"))) == 5
+
+
+def test_sigterm_keeps_the_draws():
+    """The signal is sent from within, once there are draws, so that no clock decides the test."""
+    script = (
+        "import signal, pymc_wf.analysis.fit as fit, pymc_wf.cli.__main__ as command\n"
+        "fit.draw_paths = lambda *_: signal.raise_signal(signal.SIGTERM)\n"
+        "command.program()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *shlex.split(FIT)], capture_output=True, text=True)
+    assert done.returncode == 130 and "kept in out/interrupted.nc" in done.stderr
+    assert az.from_netcdf("out/interrupted.nc")["posterior"]["s"].size == 2000
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a device that is always full")
+def test_a_full_disk_is_an_error_that_keeps_the_draws_elsewhere(folder, capsys, monkeypatch):
+    (folder / "out").mkdir()
+    (folder / "out/posterior.nc.partial").symlink_to("/dev/full")
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    assert run(f"{FIT} --draws 20") == 1
+    said = capsys.readouterr().err
+    [kept] = folder.glob("pymc-wf-*/posterior.nc")
+    assert "No space left" in said and str(kept) in said and not os.listdir("out")
+    assert az.from_netcdf(kept)["posterior"]["s"].size == 80

@@ -12,17 +12,15 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from pymc_wf.analysis import knots
 from pymc_wf.analysis.likelihood import Draws
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.pymc_model import in_pymc, initial_values, integrates_path
 from pymc_wf.dists.emission import counts_distribution
 from pymc_wf.dists.pymc_internals import SharedTrace, group_dataset
 from pymc_wf.reporting.convergence import MAX_R_HAT, MIN_ESS, worst_mixing
-from pymc_wf.study import refusals
 from pymc_wf.study.model import Model
-from pymc_wf.study.names import FREQUENCY, PATH_DATE
-from pymc_wf.study.options import AUTO, Sampling
+from pymc_wf.study.names import FREQUENCY
+from pymc_wf.study.options import Sampling
 from pymc_wf.study.parameters import REPORTED
 
 log = logging.getLogger("pymc_wf")
@@ -37,31 +35,6 @@ def run_chains(
     model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
 ) -> dict[str, xr.Dataset]:
     """The groups `posterior` and `sample_stats`. After Ctrl-C they hold the draws that were finished."""
-    options = model.options
-    exact = options.method != AUTO or options.born or options.environment is not None
-    if exact or not refusals.INTEGRATED.objection(options, model.traits):
-        return _run(model, None, sampling, rng, progressbar)
-    assumed = knots.likely_strength(model)
-    mixing = Mixing(model, assumed)
-    groups = _run(model, mixing, sampling, rng, progressbar)
-    dates = model.samples.distinct_dates
-    posterior = groups["posterior"]
-    if len(mixing.dates) == len(dates):
-        return groups
-    if "incomplete" not in posterior.attrs and not knots.is_within_bound(
-        assumed, knots.fitted_strength(model, posterior)
-    ):
-        log.info("Selection is too strong for near dates to share a knot; starting again with exact dates.")
-        return _run(model, None, sampling, rng, progressbar)
-    posterior.attrs["knots"] = len(mixing.dates)
-    return groups | {
-        "posterior": posterior.isel({PATH_DATE: mixing.knot_of_date}).assign_coords({PATH_DATE: dates})
-    }
-
-
-def _run(
-    model: Model, mixing: Mixing | None, sampling: Sampling, rng: np.random.Generator, progressbar: bool
-) -> dict[str, xr.Dataset]:
     settings: dict[str, Any] = {
         "chains": sampling.chains,
         "cores": sampling.cores,
@@ -72,7 +45,7 @@ def _run(
     if integrates_path(model):
         settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": TARGET_ACCEPT}
         record = {"method": "NUTS", "distribution": "WrightFisherCounts"}
-    with in_pymc(model, mixing):
+    with in_pymc(model):
         settings |= {"initvals": initial_values(model), "trace": SharedTrace()}
         groups = _sample(sampling.first_draws, sampling.tune, settings)
         if not (sampling.draws or sampling.chains == 1 or "incomplete" in groups["posterior"].attrs):

@@ -8,7 +8,6 @@ from types import ModuleType
 
 import numpy as np
 
-from pymc_wf.analysis.knots import shared_knots
 from pymc_wf.analysis.pointwise import observed_cells
 from pymc_wf.model.observation import Observation
 from pymc_wf.study.model import Model
@@ -16,21 +15,14 @@ from pymc_wf.study.parameters import Array, Values
 
 
 class Mixing:
-    """The way from the paths, at their `dates`, to each observation.
+    """The way from the paths, at the distinct `dates`, to each observation."""
 
-    Those are the samples' distinct dates; or, given the `strength` of selection, knots that near ones share.
-    """
-
-    def __init__(self, model: Model, strength: float | None = None) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
+        self.dates = model.samples.distinct_dates
         self.cells = series, column = observed_cells(model)
-        distinct = model.samples.distinct_dates
-        self.dates = distinct
-        self.knot_of_date = np.arange(len(distinct))
-        if strength is not None:
-            self.dates, self.knot_of_date = shared_knots(model, strength)
         forward = model.study.forward
-        date = self.knot_of_date[np.searchsorted(forward * distinct, forward * model.samples.dates[column])]
+        date = np.searchsorted(forward * self.dates, forward * model.samples.dates[column])
         self._places = (series, date) if model.series_dims else (date,)
 
     def frequency(self, paths: Array, values: Values, xp: ModuleType = np) -> Array:

@@ -43,8 +43,7 @@ def integrates_path(model: Model) -> bool:
     return options.method == "counts"
 
 
-def in_pymc(model: Model, mixing: Mixing | None = None) -> pm.Model:
-    """`mixing` replaces the exact one, if the model has any."""
+def in_pymc(model: Model) -> pm.Model:
     with pm.Model(coords=model.coords) as built:
         values = _free_variables(model)
         for name, value in model.derived(values, pt).items():
@@ -58,7 +57,7 @@ def in_pymc(model: Model, mixing: Mixing | None = None) -> pm.Model:
         dates = trajectory_dates(model)
         arguments["grid"] = model.to_time(dates)
         if refusals.INTEGRATED.objection(model.options, model.traits):
-            _add_mixture(built, mixing or Mixing(model), values, arguments)
+            _add_mixture(built, Mixing(model), values, arguments)
         else:
             wf.WrightFisherPath(names.FREQUENCY, counts=count, dims=model.count_dims, **arguments)
         built.set_dim(names.GRID, len(dates), dates)

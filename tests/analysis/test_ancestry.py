@@ -6,10 +6,11 @@ import pandas as pd
 import pymc as pm
 import pytest
 from matplotlib.figure import Figure
-from scipy import stats
+from scipy import special, stats
 
 import pymc_wf as wf
 from pymc_wf.cli import main
+from pymc_wf.reporting import turnover
 from tests import discrete
 from tests.analysis.test_questions import holds
 from tests.cases import assert_moments, grid_moments
@@ -77,6 +78,70 @@ def test_the_command_finds_an_s_for_each_ancestry(tmp_path, capsys):
     assert summary.set_index("parameter").loc["s[incomer] - s[local]", "high"] < 0
     assert "frequency in ancestry incomer" in capsys.readouterr().out
     assert (tmp_path / "trajectory.png").exists()
+
+
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
+def test_selection_may_differ_between_regions_of_mixed_people():
+    rng = np.random.default_rng(7)
+    regions = {"north": 0.08, "south": -0.02}
+    data = pd.concat(replacement(rng, s, 700)[0].assign(region=name) for name, s in regions.items())
+    idata = wf.fit(data, by="region", forecast=SPAN + 10, **OPTIONS, **RUN)
+    assert holds(idata, "s", [0.08, -0.02]) and wf.summarize(idata).loc["s[south] - s[north]", "high"] < 0
+    assert idata["posterior"]["frequency_trajectory"].dims[2:] == ("replicate", "ancestry", "frequency_grid")
+    assert "ancestry incomer of south" in wf.report(idata) and "keep their shares" in wf.report(idata)
+
+
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
+def test_a_covariate_that_drifts_with_age_is_not_taken_for_selection():
+    rng, dates = np.random.default_rng(8), np.repeat(np.arange(0, SPAN + 1, 10), 4)
+    shotgun = 1.0 * (rng.random(len(dates)) < dates / SPAN)
+    x = special.expit(special.logit(discrete.evolve(rng, 0.3, dates, 1e5)) + shotgun)
+    data = pd.DataFrame({"time": dates, "n": 300, "count": rng.binomial(300, x), "shotgun": shotgun})
+    options = OPTIONS | RUN | {"Ne": 1e5}
+    assert not holds(wf.fit(data.drop(columns="shotgun"), overdispersion=0, **options), "s", 0)
+    idata = wf.fit(data, covariates=["shotgun"], **options)
+    assert holds(idata, "s", 0) and holds(idata, "effect", shotgun.std())
+
+    # A scan's learned axis does the same, by the samples' ids.
+    ids = [f"pool {i}" for i in range(len(data))]
+    axes = {"samples": ids[::-1], "loadings": (shotgun[::-1, None] - 0.5).tolist()}
+    background = {"Ne": 1e5, "shared_founder": 0, "founder_divergence": 0, "axes": axes}
+    idata = wf.fit(
+        data.drop(columns="shotgun").assign(sample=ids), background=background, **options | {"Ne": None}
+    )
+    assert holds(idata, "s", 0) and "axes that the scan learned" in wf.report(idata)
+
+
+def late_arrival(rng, s):
+    """Incomers are sampled only from halfway, by when selection has moved them."""
+    dates = np.append([0, SPAN], rng.integers(0, SPAN + 1, 598))
+    incomers = rng.beta(2, 1, len(dates)).round(3) * (dates >= SPAN / 2)
+    x = discrete.evolve(rng, (0.1, 0.2), np.arange(SPAN + 1), NE, s)
+    count = discrete.sample(rng, (1 - incomers) * x[0, dates] + incomers * x[1, dates], 2)
+    shares = {"ancestry_local": 1 - incomers, "ancestry_incomer": incomers}
+    return pd.DataFrame({"time": dates, "n": 2, "count": count, **shares}), x
+
+
+@pytest.mark.calibration
+@pytest.mark.parametrize("s", [0, 0.08])
+def test_ancestry_alone_holds_the_truth(s):
+    """That is a neutral population, from each ancestry's true frequency where it is first well sampled."""
+    rng, repeats, held = np.random.default_rng(9), 20, 0
+    for _ in range(repeats):
+        data, x = late_arrival(rng, s)
+        idata = wf.fit(data, **OPTIONS, **RUN | {"draws": 100, "tune": 100})
+        [first] = turnover.first_well_sampled(idata)  # the grid has each generation
+        neutral = [
+            discrete.evolve(rng, x[k, since], [SPAN - since], NE).item() for k, since in enumerate(first)
+        ]
+        truth = (x[:, -1] if s == 0 else neutral) @ turnover.shares_through_time(idata)[0, :, -1]
+        low, high = np.quantile(turnover.mixed_frequencies(idata)[1][:, -1], [0.025, 0.975])
+        assert first[0] < 10 and 30 <= first[1] < 45
+        held += low < truth < high
+    print(f"s = {s}: held {held} of {repeats}")
+    assert stats.binomtest(int(held), repeats, 0.95, "less").pvalue > 0.001
 
 
 def test_a_users_own_mixture_against_weighted_discrete_populations():

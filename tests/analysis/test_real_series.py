@@ -9,7 +9,6 @@ from scipy import special, stats
 import pymc_wf as wf
 from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.engines import integrate_model, settle
-from pymc_wf.analysis.knots import MOST_CHANGE, shared_knots
 from pymc_wf.analysis.likelihood import Likelihood
 from pymc_wf.study.options import FIT_DEFAULTS, Options
 from pymc_wf.study.progress import tracking
@@ -135,6 +134,8 @@ def test_mistakes_in_an_environment_are_named(rows, message):
         wf.fit(table([0, 20, 40], 50, [9, 20, 30]), Ne=500, environment=pd.DataFrame(rows), **FEW)
 
 
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
 def test_pooled_sites_against_a_grid():
     rng, dates, s = np.random.default_rng(4), [0, 20, 40], np.array([0.0, 0.02, 0.03, 0.05, 0.08])
     count = discrete.sample(rng, discrete.evolve(rng, rng.uniform(0.2, 0.5, 5), dates, 1000, s), 100)
@@ -176,22 +177,6 @@ def test_sixty_replicates_of_one_founder_against_a_sum_over_it():
     found = Likelihood(opening_model(table(dates, 80, count, replicate=range(60)), options))({"s": 0.03})
     each = wf.Diffusion(18, theta=(0, 0)).log_likelihood(dates / 600, 80, count, x0=founder[:, None])
     assert found == pytest.approx(special.logsumexp(each.sum(axis=1), b=0.004), abs=1e-3)
-
-
-@pytest.mark.parametrize("locus", ["LCT", "SLC24A5"])
-def test_shared_knots_keep_their_bound(locus):
-    """At twice the strength that they are chosen for, by the exact likelihood of one population."""
-    data = wf.load_example("europe").query("locus == @locus")[["time", "n", "count"]]
-    options = Options(Ne=20_000, generation_time=28, time_unit="years_bp", start="standing")
-    exact = opening_model(data, options)
-    with tracking(False) as tracker:
-        s = integrate_model(Likelihood(exact), 4000, np.random.default_rng(0), tracker).draws["s"]
-        dates, knot = shared_knots(exact, s.mean() / 2)
-        moved = pd.Series(dates[knot], exact.samples.distinct_dates)[data["time"]].to_numpy()
-        near = Likelihood(opening_model(data.assign(time=moved), options))
-        same = integrate_model(near, 4000, np.random.default_rng(0), tracker).draws["s"]
-    assert len(dates) < len(knot) / 5 and abs(moved - data["time"]).max() * s.mean() / 56 <= MOST_CHANGE
-    assert abs(same.mean() - s.mean()) < 0.1 * s.std() and same.std() == pytest.approx(s.std(), rel=0.02)
 
 
 @pytest.mark.parametrize(
