@@ -21,7 +21,13 @@ from pymc_wf.model.process import Floats
 from pymc_wf.scanning.inputs.locus_model import NEUTRAL, LocusModel, Spectrum
 from pymc_wf.scanning.learning.axes import MAX_AXES, learn_axes
 from pymc_wf.scanning.learning.drift import COMMON, MIN_LOCI, Drift
-from pymc_wf.scanning.learning.population_size import SizeEstimate, estimate_of, measure_drift, periods_differ
+from pymc_wf.scanning.learning.population_size import (
+    SizeEstimate,
+    estimate_of,
+    measure_drift,
+    mostly_neutral,
+    periods_differ,
+)
 from pymc_wf.scanning.learning.shared_change import SharedChange, mostly_selected, shared_change
 from pymc_wf.scanning.learning.spectrum import fit_spectrum
 from pymc_wf.scanning.learning.survey import Survey
@@ -94,8 +100,11 @@ def learn_account(survey: Survey, learn: bool, workers: Workers) -> Account:
             raise fault
         bound = estimate_of(teachers, drift) if drift else "No locus varies."
         raise ValueError(f"These loci are too few to estimate `{unknown}`; give it as a number. {bound}")
-    account = _with_one_size(account, teachers, drift)
-    if genome and survey.options.history is None:
+    if genome and not teachers.panel.structured:
+        account.record["mostly_selected"] = mostly_selected(teachers.panel, stated, teachers.counts)
+    stands = not genome or _given_size_stands(account, teachers, drift, workers)
+    account = _with_one_size(account, teachers, drift, stands)
+    if not stands:
         account = _with_periods(account, teachers, drift, workers)
     if "Ne" not in account.record and not account.changes:  # the given size stands
         _compare(teachers, drift, account)
@@ -170,18 +179,24 @@ def _describe(shared: SharedChange) -> str:
     )
 
 
-def _with_one_size(account: Account, teachers: Survey, drift: Drift) -> Account:
+def _given_size_stands(account: Account, teachers: Survey, drift: Drift, workers: Workers) -> bool:
+    """Whether it must not be overruled: it is a history, or the loci may be a list of candidates."""
+    if teachers.options.history is not None:
+        return True
+    if not teachers.size_is_known:
+        return False
+    if not teachers.panel.structured:
+        return bool(account.record["mostly_selected"])
+    return drift.low[0] > CONTRADICTION and not mostly_neutral(teachers, teachers.model(), workers)
+
+
+def _with_one_size(account: Account, teachers: Survey, drift: Drift, given_stands: bool) -> Account:
     estimate = estimate_of(teachers, drift)
     fitted = {name: float(getattr(drift.model, name)) for name in ("overdispersion", "shared", "divergence")}
     summary = {name: _finite(getattr(estimate, name)) for name in ("Ne", "low", "high", "loci")}
     record = account.record | {"Ne_estimate": summary if drift.loci >= MIN_LOCI else None}
     account = replace(account, fitted=account.fitted | fitted, record=record)
-    if (
-        teachers.size_is_known
-        and account.axes
-        and drift.low[0] > CONTRADICTION
-        and teachers.options.history is None
-    ):
+    if teachers.size_is_known and account.axes and drift.low[0] > CONTRADICTION and not given_stands:
         log.warning(
             "The axes leave more change through time than the given size allows, as structure too faint to "
             "be learned would. The scan takes the size from the loci."
@@ -205,15 +220,11 @@ def _with_one_size(account: Account, teachers: Survey, drift: Drift) -> Account:
 
 def _with_periods(account: Account, teachers: Survey, one_size: Drift, workers: Workers) -> Account:
     stated = replace(account.applied(teachers.model()), rho=teachers.model().rho)
-    if not teachers.panel.structured and mostly_selected(teachers.panel, stated, teachers.counts):
-        account = replace(account, record=account.record | {"mostly_selected": True})
-        if teachers.size_is_known:
-            return account
-        if len(teachers.panel.pools) == 1:
-            log.warning(
-                "Warning: many of these loci keep moving one way, which drift does not explain. If they were "
-                "chosen as candidates, the estimate of Ne is too small; take `Ne` from the genome."
-            )
+    if account.record.get("mostly_selected") and len(teachers.panel.pools) == 1:
+        log.warning(
+            "Warning: many of these loci keep moving one way, which drift does not explain. If they were "
+            "chosen as candidates, the estimate of Ne is too small; take `Ne` from the genome."
+        )
     changes = _period_changes(teachers.panel.times)
     if not len(changes) or not periods_differ(teachers, stated, changes, one_size.factor[0], workers):
         return account

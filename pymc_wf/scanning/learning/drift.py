@@ -35,7 +35,12 @@ SELECTED_START = Spectrum(0.6)  # an allele that selection moved far was seldom 
 STEP = 0.02  # of the differences that give the score
 MAX_STEP = 0.7  # of the search: a doubling of the variance
 BIAS = 0.007  # the most that simulations have shown, relative to the estimate; it is counted as error
-MAX_ROUNDS = 12  # a search from a rough guess takes three or four
+MAX_ROUNDS = 20  # a search from a rough guess takes three or four
+# Where the true variance is r times the model's, the scores scatter more too, and the step is only about
+# (r − 1)/r². So the search goes on after any clear step upwards, and leaps if the steps do not shrink.
+LEAST_CLIMB = 0.03
+SHRINKING = 0.7
+LEAP = 0.5
 TASK_CELLS = 4_000_000  # each task builds its own matrices, so tasks are few and large
 # A period stands out if it is so many standard errors from the one size, and so far in the log of the
 # variance. The first leaves about 1 false alarm in 300 scans, and a false one costs only a little power.
@@ -163,11 +168,15 @@ class DriftLikelihood:
         point = self._point_at(factor)
         precision = PRECISION if self.count == 1 else PERIODS_PRECISION
         used = self.first_loci
+        last_climb = np.full_like(point, np.inf)
         for _ in range(MAX_ROUNDS):
             counts = self.counts.spread(used)
             step, errors = self._step(counts, point)
-            point = np.maximum(point + step, 0.0)
-            if (np.abs(step) < np.maximum(errors, self.last_step)).all():
+            climbing = step > np.maximum(STANDS_OUT * errors, LEAST_CLIMB)
+            far = climbing & (step > SHRINKING * last_climb)
+            last_climb = np.where(climbing, step, np.inf)
+            point = np.maximum(point + np.where(far, np.maximum(step, LEAP), step), 0.0)
+            if not climbing.any() and (np.abs(step) < np.maximum(errors, self.last_step)).all():
                 # For one size the precision is of the drift. A period may have none, so there it is of v +
                 # v₀.
                 share = -np.expm1(-point[0]) if self.count == 1 else 1.0

@@ -139,6 +139,12 @@ def periods_differ(
     return kind.of(survey.panel, model, survey.counts, unknowns, workers).periods_differ(factor)
 
 
+def mostly_neutral(survey: Survey, model: LocusModel, workers: Workers) -> bool:
+    """Whether most loci of a structured survey look neutral under the model's own sizes."""
+    unknowns = Unknowns(np.zeros(len(model.rho), np.int64))
+    return StructuredDrift.of(survey.panel, model, survey.counts, unknowns, workers).mostly_neutral(1.0)
+
+
 def estimate_of(survey: Survey, drift: Drift, changes: Floats = NO_CHANGES) -> SizeEstimate:
     """The sizes that give this drift. Under a `history` they are harmonic means."""
     (first, last) = survey.panel.times[[0, -1]]

@@ -147,7 +147,7 @@ def _changes(panel: Panel, model: LocusModel, counts: CellCounts, replicates: in
     at[sampled] = np.eye(sampled.sum())
     at[~sampled[:, 0], 0] = at[sampled[:, 0], 0].mean(axis=0)
     at = at[:, used]
-    held = at[:, 1:].any(axis=2) & at[:, :-1].any(axis=2)
+    held = np.asarray(at[:, 1:].any(axis=2) & at[:, :-1].any(axis=2))
     contrasts = np.diff(at, axis=1).reshape(held.size, -1)
 
     x = frequency[complete][:, sampled]

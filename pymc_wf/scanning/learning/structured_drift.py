@@ -16,7 +16,9 @@ from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
 from pymc_wf.scanning.learning.drift import (
     COMMON,
+    MAX_STEP,
     MIN_LOCI,
+    ROUGH_LOCI,
     Drift,
     DriftLikelihood,
     Unknowns,
@@ -31,6 +33,7 @@ from pymc_wf.scanning.tasks import Workers
 
 SELECTED = 20.0, 6.0  # the standard deviations of σ in the mixture, in standard errors
 LIMIT = 50.0  # on σ, in standard errors
+MOSTLY_NEUTRAL = 0.5  # the least share of neutral loci at which a size is believed
 SIMULATIONS = 2  # for each real locus
 # Where all people share one path, they show its drift well, and the more they are the fewer loci are needed.
 ONE_PATH_CELLS = 8_000_000  # loci × slots
@@ -52,14 +55,28 @@ class StructuredDrift(DriftLikelihood):
     noisiness = math.sqrt(1 + 1 / SIMULATIONS)
     last_step = 0.2  # as each round simulates afresh, and so moves by chance
 
+    neutral_share = 1.0  # of the mixture, where the scores were last taken
+
     @classmethod
     def of(
         cls, panel: Panel, model: LocusModel, counts: CellCounts, unknowns: Unknowns, workers: Workers
-    ) -> DriftLikelihood:
+    ) -> "StructuredDrift":
         common = counts[counts.minor_frequency() >= COMMON]
         if panel.ancestry is None:
             common = common.spread(max(ONE_PATH_CELLS // len(panel.times), ONE_PATH_LOCI))
         return cls(panel, model, common, unknowns, workers)
+
+    def mostly_neutral(self, factor: float) -> bool:
+        """Whether most loci look neutral under this factor on the drift."""
+        self.scores(self.counts.spread(ROUGH_LOCI), self._point_at(factor))
+        return self.neutral_share >= MOSTLY_NEUTRAL
+
+    def _step(self, counts: CellCounts, point: Floats) -> tuple[Floats, Floats]:
+        """With far too little drift every locus passes for selected, and the scores say nothing; so go up."""
+        step, errors = super()._step(counts, point)
+        if self.neutral_share < MOSTLY_NEUTRAL:
+            return np.full_like(step, MAX_STEP), np.zeros_like(step)
+        return step, errors
 
     def scores(self, counts: CellCounts, point: Floats) -> Floats:
         differences = self.differences(point)
@@ -76,6 +93,7 @@ class StructuredDrift(DriftLikelihood):
         real, simulated = (_by_point(np.vstack(pieces)) for pieces in zip(*found, strict=True))
         widths = [own.width for own in differences]
         scores, shares = efficient_scores(real, widths)
+        self.neutral_share = float(shares[0])
         return scores - efficient_scores(simulated, widths, shares)[0].mean(axis=0)
 
 

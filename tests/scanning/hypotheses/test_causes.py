@@ -90,6 +90,18 @@ def test_an_admixed_scan_needs_no_size():
     assert estimate_ne(block.take(np.arange(30))).high == np.inf
 
 
+def test_the_size_is_found_where_the_samples_are_far_surer_than_drift():
+    """The search begins at little drift, where every locus passes for selected."""
+    rng = np.random.default_rng(0)
+    dates = np.repeat(np.arange(0, 101, 10), 2)
+    share = np.tile([0.2, 0.8], 11)
+    x = discrete.evolve(rng, rng.uniform(0.2, 0.8, (400, 2)), dates, 2000)
+    n = np.full((400, len(dates)), 2000)
+    count = rng.binomial(n, share * x[:, 0] + (1 - share) * x[:, 1])
+    estimate = estimate_ne(as_block({"time": dates, "ancestry_a": share, "ancestry_b": 1 - share}, n, count))
+    assert estimate.Ne == pytest.approx(2000, rel=0.15)
+
+
 def test_ancestry_with_replicates_is_refused():
     block = admixed(1, 3, people=20)
     block.samples["replicate"] = np.arange(20) % 2
