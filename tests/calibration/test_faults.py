@@ -68,8 +68,8 @@ FAULTS = {
     ),
     "a retracing without its start's density": Fault(
         "chain/moves/blocks.py",
-        "math.pi)) + start_ratio(state, locus)",
-        "math.pi)) + (0.0 if ON else start_ratio(state, locus))",
+        "last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)",
+        "last, min(size, 0.5 * math.pi)) + (0.0 if ON else start_ratio(state, locus))",
         MOVE.format("stationary-large-retrace"),
     ),
     "a fitted path without its proposal's density": Fault(
