@@ -4,7 +4,7 @@ import argparse
 from typing import Any, NoReturn
 
 from pymc_wf import __version__
-from pymc_wf.cli import lineages_options, reading_options, scan_options
+from pymc_wf.cli import lineages_options, polygenic_options, reading_options, scan_options
 from pymc_wf.cli.arguments import (
     GENOTYPES,
     Command,
@@ -116,6 +116,7 @@ COMMANDS = (
     FIT,
     COMPARE,
     *scan_options.COMMANDS,
+    polygenic_options.POLYGENIC,
     *lineages_options.COMMANDS,
     SIMULATE,
     POWER,

@@ -6,5 +6,6 @@
 | `linkage` | how the loci of a region are correlated, and so how their scores are |
 | `signals`, `candidates` | which loci one signal explains, and which of them could be its cause |
 | `peaks`, `plots` | the table of peaks, and pictures |
-| `matching`, `polygenic` | effects on traits aligned with the loci, and each trait's selection gradient |
+| `matching` | effects on traits, aligned with the loci |
+| `gradient`, `trait_scores`, `polygenic` | each trait's selection, its score through time, their table |
 """

@@ -6,9 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pymc_wf.model import checks
+from pymc_wf.model.dates import direction
 from pymc_wf.readers.blocks import answers_to
 from pymc_wf.readers.genes import read_genes
 from pymc_wf.readers.sheets.lines import FilePath
+from pymc_wf.readers.sheets.sheet import some
 from pymc_wf.scanning.follow_up.linkage import linkage_of
 from pymc_wf.scanning.follow_up.peaks import BLURRED, REACH_IN_PEOPLE, REACH_IN_POOLS
 from pymc_wf.scanning.follow_up.regions import GivenSettings, Rereading, check_results, settings_of
@@ -129,3 +131,39 @@ def _draw_genes(ax: Axes, genes: pd.DataFrame, top: float) -> None:
         deepest = max(deepest, row)
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.set(xlim=(left, right), yticks=ticks, ylim=(-ROW * top * (deepest + 1.4), top))
+
+
+def plot_polygenic(traits: pd.DataFrame, trait: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """A trait's mean polygenic score through time, and what the samples' ancestry alone would make it.
+
+    `traits` is the table of :func:`polygenic`, and by default the trait is that with the smallest p-value.
+    The bars are 95% intervals for the sampling of each period; unlike the p-value, they leave out drift.
+    """
+    courses = traits.attrs.get("scores")
+    if not courses:
+        raise ValueError("`traits` holds no scores; give the table that wf.polygenic returned.")
+    rows = traits.sort_values("p_value").set_index("trait")
+    trait = rows.index[0] if trait is None else trait
+    if trait not in courses or trait not in rows.index:
+        raise ValueError(f"`trait` is {trait!r}; give one that has a score: {some(courses)}.")
+    course = pd.DataFrame(courses[trait])
+    unit = traits.attrs["settings"]["time_unit"]
+    ax = open_axes(ax, 6.0)
+    ax.errorbar(
+        course["time"],
+        course["score"],
+        1.96 * course["error"],
+        color=BLUE,
+        marker="o",
+        ms=4,
+        label="observed",
+    )
+    label = "by ancestry alone" if course["ancestry"].any() else "no change (no ancestry was found)"
+    ax.plot(course["time"], course["ancestry"], color=ORANGE, linestyle="--", label=label)
+    ax.xaxis.set_inverted(direction(unit) < 0)
+    ax.set(xlabel=unit.replace("_", " ").replace(" bp", " BP"), ylabel="change in mean score")
+    row = rows.loc[trait]
+    title = f"{trait:.40}: gradient {row['gradient']:.2g}, p = {row['p_value']:.1g}"
+    ax.set_title(title, size="medium", parse_math=False)
+    ax.legend(frameon=False, fontsize="small")
+    return ax

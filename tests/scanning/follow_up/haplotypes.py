@@ -124,3 +124,44 @@ def pools(seed, regions, *, loci=200, targets=1, s=0.12, replicates=10, size=300
         made.append((places, chosen, n, rng.binomial(n, np.transpose(x))))
     replicate = np.repeat(range(replicates), len(dates))
     return _block(made, {"time": np.tile(dates, replicates), "replicate": replicate, "pool_size": 2 * size})
+
+
+def admixed(seed, regions, *, loci=100, traits=0, gradient=0.015, sampled=1000, size=1000, last=100):
+    """Three ancestries, at an Fst of 0.1, that replace one another. The samples do not say so.
+
+    Each of the `traits` has one locus in each region, whose s is the `gradient` times its `beta`.
+    `contrast` is a locus's standardised difference between the first and the last ancestry. Each region's
+    linkage is returned too.
+    """
+    rng = np.random.default_rng(seed)
+    dates = np.sort(rng.integers(last + 1, size=sampled))
+    shares = rng.gamma(0.2 + 2 * np.exp(-(((dates[:, None] / last - [0, 0.5, 1]) / 0.5) ** 2)))
+    edges = (shares.cumsum(axis=1) / shares.sum(axis=1, keepdims=True))[:, None, :2]
+    made, truths, linkages = [], [], []
+    for _ in range(regions):
+        haplotypes, places, morgans, nothing = region(rng, loci, 300_000, 0)
+        chosen = rng.choice(loci, traits, replace=False)
+        beta = rng.standard_normal(traits)
+        source = (rng.random((sampled, 2, 1)) > edges).sum(axis=2)
+        pairs = np.zeros((sampled, 2, loci), np.uint8)
+        starts = []
+        for ancestry in range(3):
+            *_, apart = generations(rng, haplotypes, morgans, nothing, 0.0, 50, 10)
+            apart = np.unpackbits(apart, axis=1, count=loci)
+            starts.append(apart.mean(axis=0))
+            for date, now in enumerate(generations(rng, apart, morgans, chosen, gradient * beta, size, last)):
+                own = (source == ancestry) & (dates == date)[:, None]
+                pairs[own] = np.unpackbits(now[rng.integers(2 * size, size=own.sum())], axis=1, count=loci)
+        called = rng.random((sampled, loci)) < 0.6
+        read = np.where(rng.random((sampled, loci)) < 0.5, pairs[:, 0], pairs[:, 1])
+        made.append((places, chosen, called.T, (called * read).T))
+        spread = haplotypes.std(axis=0) + 1e-9
+        truth = pd.DataFrame({"contrast": (starts[2] - starts[0]) / spread, "trait": -1, "beta": 0.0})
+        truth.loc[chosen, "trait"] = np.arange(traits)
+        truth.loc[chosen, "beta"] = beta
+        truths.append(truth)
+        standard = (haplotypes - haplotypes.mean(axis=0)) / spread
+        linkages.append(standard.T @ standard / len(standard))
+    block = _block(made, {"time": dates, "sample": [f"I{i}" for i in range(sampled)]})
+    block.loci = block.loci.join(pd.concat(truths, ignore_index=True))
+    return block, np.array(linkages)
