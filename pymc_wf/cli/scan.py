@@ -14,6 +14,7 @@ from pymc_wf.cli.files import check_free, model_options
 from pymc_wf.cli.reading import read_data
 from pymc_wf.cli.scan_results import as_csv, beside, publish
 from pymc_wf.cli.scan_workers import workers
+from pymc_wf.scanning.inputs.parts import Data
 from pymc_wf.scanning.running.journal import Journal
 from pymc_wf.scanning.scan import survey_of
 from pymc_wf.scanning.tasks import Workers
@@ -42,8 +43,8 @@ def run(arguments: Namespace) -> None:
     _check_files(out, journal, arguments)
     try:
         with workers(arguments.cores, arguments.scheduler) as (executor, width):
-            settings = _scan(arguments, journal, Workers(executor, 2 * width + 2))
-        publish(journal.rows, journal.loci, out, settings)
+            data, settings = _scan(arguments, journal, Workers(executor, 2 * width + 2))
+        publish(journal.rows, journal.loci, out, data, settings)
     except (Exception, KeyboardInterrupt) as error:
         if journal.begun:
             loci = journal.loci + journal.spare_loci
@@ -64,8 +65,8 @@ def _check_files(out: Path, journal: Journal, arguments: Namespace) -> None:
     )
 
 
-def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> dict[str, object]:
-    """Fill the journal's rows, and return the settings."""
+def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> tuple[Data, dict[str, object]]:
+    """Fill the journal's rows. The data can be read again."""
     if arguments.scheduler:  # its workers have their own working folders
         arguments.file = os.path.abspath(arguments.file)
     data, _ = read_data(arguments)
@@ -93,7 +94,7 @@ def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> dict[str, ob
         journal.remove()
         raise ValueError(f"{arguments.file} has no loci.")
     command = {name: value for name, value in given.items() if value is not None}
-    return {"sha256": checksums, "command": command} | record
+    return data, {"sha256": checksums, "command": command} | record
 
 
 def _checksum(path: Path) -> str:

@@ -14,7 +14,9 @@ import pandas as pd
 
 from pymc_wf.cli.files import as_text
 from pymc_wf.scanning.check import log_check
-from pymc_wf.scanning.results import Tally, find_peaks, threshold
+from pymc_wf.scanning.follow_up.peaks import FOLLOWED, peaks
+from pymc_wf.scanning.inputs.parts import Data
+from pymc_wf.scanning.results import Tally, threshold
 from pymc_wf.scanning.running.journal import CsvText
 
 log = logging.getLogger("pymc_wf")
@@ -43,7 +45,7 @@ def as_csv(rows: pd.DataFrame) -> CsvText:
     return CsvText(f"{heading}\n".encode(), body.encode())
 
 
-def publish(rows: Path, loci: int, out: Path, settings: dict[str, object]) -> None:
+def publish(rows: Path, loci: int, out: Path, data: Data, settings: dict[str, object]) -> None:
     """Make the results from the finished `rows`. The table takes its name last."""
     tally = Tally()
     statuses = Counter[str]()
@@ -51,8 +53,9 @@ def publish(rows: Path, loci: int, out: Path, settings: dict[str, object]) -> No
         tally.add(chunk)
         statuses.update(chunk["status"].value_counts().to_dict())
     settings_file, peaks_file, *figures = beside(out)
-    peaks = find_peaks(shown := _thinned(rows, loci), tests=tally.tests)
-    _write_peaks(peaks, tally, peaks_file)
+    shown = _thinned(rows, loci)
+    signals = peaks(shown, data, settings=settings, tests=tally.tests or None)
+    _write_peaks(signals, tally, peaks_file)
     summary = {"loci": dict(statuses), "inflation": tally.inflation(), "threshold": threshold(tally.tests)}
     settings_file.write_text(json.dumps(summary | settings, indent=1) + "\n", encoding="utf-8")
     _draw(shown, tally, *figures)
@@ -64,7 +67,7 @@ def publish(rows: Path, loci: int, out: Path, settings: dict[str, object]) -> No
         copy.unlink(missing_ok=True)
     outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     log.info("Wrote %s loci to %s: %s.", f"{loci:,}", out, outcomes)
-    log.info("Peaks with p < %.2g: %d, in %s.", threshold(tally.tests), len(peaks), peaks_file)
+    log.info("Peaks with p < %.2g: %d, in %s.", threshold(tally.tests), len(signals), peaks_file)
     log_check(tally, settings)
 
 
@@ -81,16 +84,18 @@ def _thinned(rows: Path, loci: int) -> pd.DataFrame:
     every = math.ceil(loci / PLOTTED_LOCI)
     if every == 1:
         return pd.concat(_chunks(rows))
-    return pd.concat(chunk[(chunk["p_value"] < 1e-3) | (chunk.index % every == 0)] for chunk in _chunks(rows))
+    return pd.concat(
+        chunk[(chunk["p_value"] <= FOLLOWED) | (chunk.index % every == 0)] for chunk in _chunks(rows)
+    )
 
 
-def _write_peaks(peaks: pd.DataFrame, tally: Tally, path: Path) -> None:
+def _write_peaks(signals: pd.DataFrame, tally: Tally, path: Path) -> None:
     for name, values in tally.columns(
-        peaks["p_value"].to_numpy(), peaks["mean_frequency"].to_numpy()
+        signals["p_value"].to_numpy(), signals["mean_frequency"].to_numpy()
     ).items():
-        peaks.insert(peaks.columns.get_loc("status"), name, values)
-    places = dict.fromkeys({"pos", "start", "end"} & set(peaks), "Int64")
-    peaks.astype(places).to_csv(path, index=False, float_format="%.6g")
+        signals.insert(signals.columns.get_loc("status"), name, values)
+    places = dict.fromkeys({"pos", "start", "end"} & set(signals), "Int64")
+    signals.astype(places).to_csv(path, index=False, float_format="%.6g")
 
 
 def _draw(shown: pd.DataFrame, tally: Tally, manhattan: Path, qq: Path) -> None:

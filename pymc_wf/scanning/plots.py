@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from pymc_wf.model.process import Floats
-from pymc_wf.scanning.results import COMMON, Tally, find_peaks, minus_log10, threshold
+from pymc_wf.scanning.results import COMMON, Tally, minus_log10, threshold
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 HEIGHT = r"$-\log_{10}\,p$"
@@ -41,7 +41,7 @@ def plot_scan(results: pd.DataFrame, *, ax: Axes | None = None, tests: int | Non
     ax.axhline(line, color=ORANGE, linestyle="--", linewidth=0.8, label=label)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", borderaxespad=0)
     ax.set(ylabel=HEIGHT, ylim=(0, top))
-    _name_peaks(ax, find_peaks(tested.assign(x=x, y=y), tests=tests))
+    _name_peaks(ax, tested.assign(x=x, y=y, code=codes)[y >= line])
     return ax
 
 
@@ -77,19 +77,22 @@ def _distinct(x: Floats, y: Floats) -> np.ndarray:
     return np.flatnonzero(~pd.Index(across * (PIXELS[1] + 1) + up).duplicated())
 
 
-def _name_peaks(ax: Axes, peaks: pd.DataFrame) -> None:
-    """Name the strongest, leaving out a name that would cover another."""
+def _name_peaks(ax: Axes, significant: pd.DataFrame) -> None:
+    """Name the strongest, leaving out a locus that stands under a stronger one's name."""
     (left, right) = ax.get_xlim()
     top = ax.get_ylim()[1]
-    named = np.empty((0, 3))
-    for name, x, y in peaks[["locus", "x", "y"]].head(100).itertuples(index=False):
+    ordered = significant.sort_values(["y", "log_likelihood_ratio"], ascending=False)
+    peaks = ordered[~ordered.assign(x=ordered["x"] // ((right - left) / 100)).duplicated(["code", "x"])]
+    named = np.empty((0, 4))
+    for name, x, y, code in peaks[["locus", "x", "y", "code"]].itertuples(index=False):
         text = str(name)[:24]
         across = (x - left) / (right - left)
         half = 0.005 * (len(text) + 1)
         middle = float(np.clip(across, half, 1 - half))
-        clash = (np.abs(named[:, 0] - middle) < named[:, 2] + half) & (np.abs(named[:, 1] - y / top) < 0.06)
+        clash = np.abs(named[:, 0] - middle) < named[:, 1] + half
+        clash &= (named[:, 2] == code) | (np.abs(named[:, 3] - y / top) < 0.06)
         if len(named) < NAMED_PEAKS and not clash.any():
-            named = np.vstack([named, [middle, y / top, half]])
+            named = np.vstack([named, [middle, half, code, y / top]])
             ax.annotate(
                 text,
                 (x, y),

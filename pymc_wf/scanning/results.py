@@ -1,4 +1,4 @@
-"""What is made of a whole scan: q-values, p-values against the genome's own spread, and peaks."""
+"""What is made of a whole scan: q-values, and p-values against the genome's own spread."""
 
 import functools
 from dataclasses import dataclass, field
@@ -13,7 +13,6 @@ from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P, band_of, widened
 RARE_BANDS = 3  # neutral p-values are uniform in the others; a rare allele cannot reach a small one as often
 COMMON = float(BAND_EDGES[RARE_BANDS])
 FAMILY_ERROR = 0.05  # the chance of any false peak, by convention
-PEAK_GAP = 500_000  # base pairs, over which a sweep's signal is commonly spread
 LOCI_FOR_INFLATION = 50  # which give it to a third of itself
 LOCI_FOR_SPREAD = 200  # which give it to a seventh
 SPREAD_TAIL = 0.1  # the share of loci beyond the score that measures the spread; far more than are outliers
@@ -106,36 +105,3 @@ def minus_log10(p: Floats) -> Floats:
 def threshold(tests: int) -> float:
     """The p-value at which the chance of any false positive is at most 5% (Bonferroni)."""
     return FAMILY_ERROR / max(tests, 1)
-
-
-def find_peaks(results: pd.DataFrame, *, gap: int = PEAK_GAP, tests: int | None = None) -> pd.DataFrame:
-    """The best locus of each run of loci that pass the 5% Bonferroni threshold, the strongest first.
-
-    Parameters
-    ----------
-    results : DataFrame
-        A scan's table.
-    gap : int
-        Significant loci up to so many base pairs apart are one peak. Without positions each is its own.
-    tests : int
-        The loci tested, if `results` has only some of them.
-
-    Returns
-    -------
-    Those rows, with the number of `significant_loci` in the peak, and its `start` and `end` if there are
-    positions.
-    """
-    hits = results[results["p_value"] <= threshold(tests or results["p_value"].count())].reset_index(
-        drop=True
-    )
-    order = {"by": ["p_value", "log_likelihood_ratio"], "ascending": [True, False]}
-    if not {"chrom", "pos"} <= set(hits):
-        return hits.assign(significant_loci=1).sort_values(**order).reset_index(drop=True)
-    hits = hits.sort_values(["chrom", "pos"], key=lambda own: own.astype(str) if own.name == "chrom" else own)
-    peak = (~(hits["pos"].diff().le(gap) & hits["chrom"].eq(hits["chrom"].shift())).fillna(False)).cumsum()
-    places = hits["pos"].groupby(peak)
-    hits = hits.assign(
-        significant_loci=places.transform("size"), start=places.transform("min"), end=places.transform("max")
-    )
-    best = hits.sort_values(**order)
-    return best[~peak[best.index].duplicated()].reset_index(drop=True)

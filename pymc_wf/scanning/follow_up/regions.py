@@ -16,7 +16,7 @@ from pymc_wf.readers.blocks import Block, joined
 from pymc_wf.readers.genomes.source import Source
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel, lay_out
-from pymc_wf.scanning.inputs.parts import IDS, Data, Parts
+from pymc_wf.scanning.inputs.parts import Data, Parts
 from pymc_wf.scanning.learning.survey import MIN_PEOPLE
 from pymc_wf.study.background import read_background
 from pymc_wf.study.model import Model
@@ -43,7 +43,7 @@ class Rereading:
 
     def __init__(self, data: Data, settings: Mapping[str, Any], names: Sequence[object]) -> None:
         self.settings = settings
-        self.named_samples = not isinstance(data, pd.DataFrame) or any(name in data for name in IDS)
+        self.named_samples = True  # whether a sample is known to be the same at every locus
         wanted = frozenset(map(_as_read, names))
         if isinstance(data, Source):
             self.blocks: Data = replace(data, wanted=wanted)
@@ -60,6 +60,7 @@ class Rereading:
         self.blocks = (block for part in parts for block in part)
         self.samples = parts.samples
         self.has_reads = parts.has_likelihoods
+        self.named_samples = not isinstance(data, pd.DataFrame) or "sample" in self.samples
 
     def regions(self, groups: Sequence[Sequence[object]]) -> Iterator[tuple[int, Block]]:
         """Each group's number and its loci, in the group's order, as soon as they have all been read."""
@@ -104,7 +105,7 @@ class Rereading:
     def _axes(self, panel: Panel) -> Floats | None:
         learned = self.settings.get("axes")
         used = panel.cells >= 0
-        if not learned or used.sum() != len(panel.times):
+        if not learned or not self.named_samples or used.sum() != len(panel.times):
             return None
         loadings = pd.DataFrame(learned["loadings"], learned["samples"])
         if learned["samples"] is not None and "sample" in self.samples and loadings.index.is_unique:

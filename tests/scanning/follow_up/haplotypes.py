@@ -37,23 +37,16 @@ def generations(rng, haplotypes, morgans, targets, s, size, last):
         first = 2 * parents + rng.integers(2, size=2 * size)
         children = now.take(first, axis=0)
         gap = np.repeat(np.arange(len(gaps)), rng.binomial(2 * size, gaps))
-        child = np.concatenate([np.empty(0, int), *_distinct(rng, 2 * size, np.bincount(gap))])
+        child = rng.integers(2 * size, size=len(gap))
+        for wide in np.flatnonzero(
+            gaps > 0.02
+        ):  # in narrow gaps, a child is too seldom drawn twice to matter
+            child[gap == wide] = rng.choice(2 * size, (gap == wide).sum(), replace=False)
         crossed, row = np.unique(child, return_inverse=True)
         other = np.zeros((len(crossed), now.shape[1]), np.uint8)
         np.bitwise_xor.at(other, row, from_here[gap + 1])
         children[crossed] = (children[crossed] & ~other) | (now[first[crossed] ^ 1] & other)
         now = children
-
-
-def _distinct(rng, among, counts):
-    """So many for each gap. Where they are few, repeats are too rare to matter."""
-    many = counts > 0.02 * among
-    if not many.any():
-        return [rng.integers(among, size=counts.sum())]
-    return [
-        rng.choice(among, k, replace=False) if own else rng.integers(among, size=k)
-        for k, own in zip(counts, many, strict=True)
-    ]
 
 
 def region(rng, loci, length, targets):

@@ -114,3 +114,18 @@ def test_a_region_is_drawn_with_its_linkage_and_genes(study, tmp_path):
     assert np.corrcoef(points.get_array(), points.get_offsets()[:, 1])[0, 1] > 0.5
     with pytest.raises(ValueError, match="`locus` is 'rs1'"):
         wf.plot_region(results, [block], "rs1")
+
+
+def test_groups_that_differ_in_one_sweep():
+    swept, neutral = (haplotypes.pools(7, 1, loci=40, replicates=4, s=s) for s in (0.2, 0.0))
+    samples = pd.concat(
+        [swept.samples.assign(heat="hot"), neutral.samples.assign(heat="cold")], ignore_index=True
+    )
+    block = Block(
+        swept.loci, samples, np.hstack([swept.n, neutral.n]), np.hstack([swept.count, neutral.count])
+    )
+    table = block.tidy().drop(columns="cause")
+    peaks = wf.peaks(wf.scan(table, Ne=300, by="heat", **QUICKLY), table)
+    assert (
+        len(peaks) == 1 and swept.loci["locus"][swept.loci["cause"]].item() in peaks["candidates"][0].split()
+    )

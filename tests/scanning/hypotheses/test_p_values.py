@@ -1,4 +1,4 @@
-"""P-values, q-values and peaks. tests/calibration/test_coverage.py reaches into the tail."""
+"""P-values, q-values and their plots. tests/calibration/test_coverage.py reaches into the tail."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from pymc_wf.scanning.check import log_check
 from pymc_wf.scanning.hypotheses.calibration import Calibration
 from pymc_wf.scanning.hypotheses.findings import Trial
 from pymc_wf.scanning.inputs.locus_model import BANDS
-from pymc_wf.scanning.results import Tally, find_peaks
+from pymc_wf.scanning.results import Tally
 from pymc_wf.scanning.scan import prepare
 from tests import discrete
 from tests.scanning.studies import as_block, assert_rate, pooled, scan, six_dates
@@ -110,14 +110,6 @@ def genome():
     )
     table.loc[[10, 12, 99, 100], "p_value"] = 1e-5, 1e-9, 1e-7, 1e-8
     return table
-
-
-def test_peaks_join_neighbours_within_a_chromosome():
-    peaks = find_peaks(genome())
-    assert peaks[["locus", "significant_loci", "start"]].to_numpy().tolist() == [
-        ["$rs12", 2, 101_000_000], ["$rs100", 1, 100_000_000], ["$rs99", 1, 109_900_000]
-    ]  # fmt: skip
-    assert len(find_peaks(genome().drop(columns="pos"))) == 4 and find_peaks(genome()[20:90]).empty
 
 
 def test_the_manhattan_plot_lays_chromosomes_end_to_end_and_fits_a_region():
