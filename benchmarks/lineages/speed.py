@@ -9,12 +9,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import pymc_wf as wf
 from benchmarks.sampler import header
+from pymc_wf.lineages.likelihood import log_likelihood
+from pymc_wf.lineages.series import LineageSeries
 from tests.lineages.populations import evolve, long_table, sample
 
 VIRUS = ["--generation-time", "4.2 days", "--time-unit"]
@@ -27,6 +32,19 @@ def run(name: str, file: Path, scratch: Path, *options: str) -> None:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, name
     print(f"| {name} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True)
+
+
+def gradients() -> None:
+    header("lineages", "dates", "ms for a log density and its gradient")
+    for count, dates in ((3, 6), (8, 10), (7, 90), (1000, 6)):
+        rng = np.random.default_rng(count)
+        counts = sample(
+            rng, evolve(rng, np.ones(count) / count, np.zeros(count), 10**6, range(dates)), 100 * count
+        )
+        series = LineageSeries.of(np.arange(dates), counts.T, late=False)
+        call = partial(log_likelihood, series, np.zeros((count, dates)), np.full(dates, 1e6), 1e-4, True)
+        seconds = min(timeit.repeat(call, timer=time.process_time, number=3, repeat=3)) / 3
+        print(f"| {count:,} | {dates} | {1000 * seconds:.1f} |", flush=True)
 
 
 def main(*folders: str) -> None:
@@ -55,4 +73,5 @@ def main(*folders: str) -> None:
 
 
 if __name__ == "__main__":
+    gradients()
     main(*sys.argv[1:])

@@ -27,14 +27,21 @@ _ITERATIONS = 100
 
 
 def draw_latents(
-    model: Competition, variances: Variances, peak: JointPeak, draws: int, rng: np.random.Generator
+    model: Competition,
+    variances: Variances,
+    peak: JointPeak,
+    draws: int,
+    rng: np.random.Generator,
+    *,
+    learn: bool,
 ) -> Iterator[Latents]:
+    """With `learn`, and many lineages, the shape of their prior is learnt."""
     arrow = peak.arrow
     first = arrow.inverse_roots[:, :, 0]
     widths = np.linalg.norm(first, axis=1)
     axis = first / widths[:, None]  # in whitened coordinates, the only one that moves the first coefficient
     line = arrow.unwhiten(axis)
-    law = _Tabulated(_log_densities(model, variances, peak.at, line))
+    law = _Tabulated(_log_densities(model, variances, peak.at, line, learn))
     # Each lineage visits every one of `draws` equal slices of its law, so few draws give good quantiles.
     slices = np.tile(np.arange(draws, dtype=np.min_scalar_type(draws)), (len(line), 1))
     for visited in rng.permuted(slices, axis=1, out=slices).T:
@@ -49,11 +56,13 @@ def draw_latents(
         yield at._replace(coefficients=at.coefficients + own)
 
 
-def _log_densities(model: Competition, variances: Variances, at: Latents, line: Floats) -> Floats:
+def _log_densities(
+    model: Competition, variances: Variances, at: Latents, line: Floats, learn: bool
+) -> Floats:
     """Of each lineage at each of the nodes along its line: (K, nodes)."""
     points = (at._replace(coefficients=at.coefficients + node * line) for node in NODES)
     heights = np.column_stack([model.heights(variances, point) for point in points])
-    if len(line) >= MANY:
+    if learn and len(line) >= MANY:
         spread = variances.coefficients[0, 0]
         residuals = model.residuals(at)[:, :1] + line[:, :1] * NODES
         heights += (residuals / spread) ** 2 / 2

@@ -38,6 +38,6 @@ def test_the_peak_its_evidence_and_its_draws():
     evidence = height(x) + np.linalg.slogdet(covariance)[1] / 2 - np.log(0.1 * (0.03 * 0.01) ** 3)
     assert peak.log_evidence == pytest.approx(evidence + sum(own.constant for own in series), abs=0.02)
 
-    drawn = np.array([flat(at) for at in draw_latents(model, variances, peak, 4000, rng)])
+    drawn = np.array([flat(at) for at in draw_latents(model, variances, peak, 4000, rng, learn=False)])
     whitened = np.linalg.solve(np.linalg.cholesky(covariance), (drawn - x).T)
     np.testing.assert_allclose(np.cov(whitened), np.eye(15), atol=5 * np.sqrt(2 / 4000))

@@ -72,9 +72,8 @@ def test_the_information_is_the_gradients_slope():
     np.testing.assert_allclose(found.information @ basis, found.projected.sum(axis=0), atol=1e-8)
 
 
-@pytest.mark.parametrize(
-    "seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
 def test_three_lineages_against_the_exact_chain(seed):
     """At 50 chromosomes, where the diffusion itself is rough. The bounds are those of docs/lineages.md."""
     rng = np.random.default_rng(seed)

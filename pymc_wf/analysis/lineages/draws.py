@@ -73,7 +73,9 @@ def draw_posterior(
         columns = [
             np.searchsorted(wanted.times, own.times) for own in model.series if wanted.times is not None
         ]
-        for i, at in enumerate(draw_latents(model.competition, variances, peak, len(drawn["Ne"]), rng)):
+        learn = "fitness_spread" in model.inferred
+        latents = draw_latents(model.competition, variances, peak, len(drawn["Ne"]), rng, learn=learn)
+        for i, at in enumerate(latents):
             place = next(places)
             own = {name: column[i] for name, column in drawn.items()}
             sizes, overdispersion = model.noise(own)

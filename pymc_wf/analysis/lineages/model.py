@@ -207,8 +207,8 @@ def _default_priors(model: LineageModel) -> dict[str, str]:
         "overdispersion": (0.05 / max(depth, 10), 2.3),
         # The difference of two lineages then has the spread that `fit` gives s.
         "fitness_spread": (0.14, 1.0),
-        # Over the study, it moves a log frequency by about 1.
-        "wander": (2 * duration**-1.5, 1.2),
+        # Over the study, it moves a log frequency by 1 or 2.
+        "wander": (2.5 * duration**-1.5, 0.9),
     }
     if model.group_count > 1:
         centres_and_widths["s_spread"] = (1 / duration, 1.5)

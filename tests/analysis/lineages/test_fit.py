@@ -8,7 +8,6 @@ import xarray as xr
 import pymc_wf as wf
 from pymc_wf.analysis.lineages import posterior as integration
 from pymc_wf.cli import main
-from pymc_wf.reporting.lineages.report import report_lineages
 from pymc_wf.reporting.lineages.tables import effect_table, fitness_table, frequency_table
 from tests.lineages.populations import evolve, long_table, sample
 
@@ -18,7 +17,7 @@ S = np.array([0, 0.04, -0.03])
 
 @pytest.fixture(autouse=True)
 def _few_points(monkeypatch):
-    monkeypatch.setattr(integration, "MAX_POINTS", 90)
+    monkeypatch.setattr(integration, "MAX_POINTS", 60)
 
 
 def counts_of(seed, s=S, size=20_000, n=1000, **columns):
@@ -52,8 +51,9 @@ def test_s_is_found_against_the_reference_that_was_asked_for():
     assert frequencies["time"].max() == 200
     assert frequencies.groupby("time")["forecast"].all().tolist() == [False] * 9 + [True] * 32
     np.testing.assert_allclose(result["posterior"]["frequency"].sum("lineage"), 1, atol=1e-5)
-    assert "less that of L2" in report_lineages(result)
-    assert "longer than the samples" in report_lineages(result)
+    assert "less that of L2" in wf.report(result)
+    assert "longer than the samples" in wf.diagnose(result)[0]
+    assert wf.summarize(result).loc["s[L1]", "low"] == table["s_low"][1]
 
 
 def test_units_and_the_direction_of_time_change_nothing():
@@ -87,7 +87,7 @@ def test_a_late_arrival_and_an_extinction():
     assert np.all(np.abs(mean - [0, -0.3, 0.15]) <= 4 * sd)
     assert sd.max() < 0.05
     assert not result["posterior"]["frequency"].sel(lineage="L2", time=slice(15)).any()
-    assert "arrived when first seen: L2" in report_lineages(result)
+    assert "arrived when first seen: L2" in wf.report(result)
 
 
 def test_replicates_share_s_and_regions_share_it_partly():
@@ -99,7 +99,7 @@ def test_replicates_share_s_and_regions_share_it_partly():
     assert_holds(result["posterior"]["s"], [S, S + np.array([0, 0.08, 0])])
     assert len(fitness_table(result)) == 3
     assert len(frequency_table(result)) == 3 * (10 + 9)
-    assert "south, L1" in report_lineages(result)
+    assert "south, L1" in wf.report(result)
     assert wf.plot_lineages(result, "south").get_title("left") == "south"
     assert len(wf.plot_lineage_fitness(result).get_yticks()) == 3
 
@@ -123,11 +123,22 @@ def test_many_lineages_have_honest_intervals():
     times = range(0, 17, 4)
     table = long_table(times, sample(rng, evolve(rng, np.ones(400) / 400, s, 80_000, times), 20_000))
     names = [f"L{k}" for k in range(400)]
-    result = fit(table, reference=names, wander=0, overdispersion=0)
+    result = fit(table, reference=names, wander=0, overdispersion=0, draws=200)
     found = fitness_table(result)
     held = (found["s_low"] < s - s.mean()) & (s - s.mean() < found["s_high"])
     assert held.mean() == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 400))
     assert float(result["posterior"]["Ne"].median()) == pytest.approx(80_000, rel=0.3)
+
+
+@pytest.mark.slow
+def test_a_few_fit_barcodes_do_not_hide_the_drift():
+    """With one normal law for s, Ne came out more than twice too large."""
+    rng = np.random.default_rng(8)
+    s = np.abs(rng.normal(0, 0.1, 2000)) * (rng.random(2000) < 0.05)
+    start = rng.lognormal(0, 1, 2000)
+    times = range(0, 41, 8)
+    table = long_table(times, sample(rng, evolve(rng, start / start.sum(), s, 10**6, times), 10**5))
+    assert 0.6e6 < fit(table, wander=0, reference=None)["posterior"]["Ne"].median() < 1.7e6
 
 
 @pytest.mark.parametrize(
@@ -165,7 +176,7 @@ def test_the_command(tmp_path):
     dates = pd.read_csv(tmp_path / "out/frequencies.csv")["date"]
     assert (dates.iloc[0], dates.iloc[-1]) == ("2023-12-01", "2024-03-10")
     with xr.open_datatree(tmp_path / "out/posterior.nc", engine="h5netcdf") as saved:
-        assert "less that of L0" in report_lineages(saved)
+        assert "less that of L0" in wf.report(saved)
     assert main(words) == 1
 
 
