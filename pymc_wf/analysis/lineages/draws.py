@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_wf.analysis.lineages.model import WANDER_SCORE, LineageModel
-from pymc_wf.analysis.lineages.posterior import Setting
+from pymc_wf.analysis.lineages.posterior import LineagePosterior
 from pymc_wf.lineages.fitness_draws import draw_latents
 from pymc_wf.lineages.forward import advance
 from pymc_wf.lineages.smoothing import draw_frequencies
@@ -58,15 +58,15 @@ class _Contrasts:
 
 
 def draw_posterior(
-    settings: list[Setting], wanted: Wanted, rng: np.random.Generator, tracker: Tracker
+    posterior: LineagePosterior, wanted: Wanted, rng: np.random.Generator, tracker: Tracker
 ) -> dict[str, Floats]:
     """Arrays with the draws first: s is (draws, groups, K), and `frequency` (draws, series, T, K)."""
-    total = sum(len(setting.drawn["Ne"]) for setting in settings)
+    model = posterior.model
+    total = sum(len(setting.drawn["Ne"]) for setting in posterior.settings)
     found = _Store(total)
-    contrasts = {setting.model: _Contrasts(setting.model, wanted.reference) for setting in settings}
-    wanders = any(model.cosines for model in contrasts)
+    contrasts = _Contrasts(model, wanted.reference)
     places = iter(tracker.follow(rng.permutation(total), "Draws", total))
-    for model, values, peak, drawn in settings:
+    for values, peak, drawn in posterior.settings:
         variances = model.variances(values)
         noise = zip(model.series, variances.sizes, variances.overdispersion, strict=True)
         censuses = [series.census(size, overdispersion) for series, size, overdispersion in noise]
@@ -80,20 +80,20 @@ def draw_posterior(
             own = {name: column[i] for name, column in drawn.items()}
             sizes, overdispersion = model.noise(own)
             relative = at.coefficients - at.coefficients[wanted.reference].mean(axis=0)
-            s = (contrasts[model].overall * relative).sum(axis=2)
+            s = (contrasts.overall * relative).sum(axis=2)
             found.put(place, **own | {"Ne": sizes, "overdispersion": overdispersion})
             found.put(place, s=s, effect=at.effects)
             if model.group_count > 1:
                 found.put(place, s_mean=relative[:, 0])
-            if wanders:
-                found.put(place, s_latest=contrasts[model].latest @ relative.T)
+            if model.cosines:
+                found.put(place, s_latest=contrasts.latest @ relative.T)
             if wanted.times is not None:
                 frequency = np.full((len(censuses), len(wanted.times), len(relative)), np.nan)
                 for r, census in enumerate(censuses):
                     frequency[r, columns[r]] = draw_frequencies(census, model.competition.growth(at, r), rng)
                 found.put(place, frequency=frequency)
     if wanted.future:
-        _forecast(max(contrasts, key=lambda model: model.cosines), found.arrays, wanted, rng)
+        _forecast(posterior, found.arrays, wanted, rng)
     return found.arrays
 
 
@@ -111,31 +111,32 @@ class _Store:
             self.arrays[name][place] = value
 
 
-def _future_wander(model: LineageModel, drawn: dict[str, Floats], rng: np.random.Generator) -> Floats:
+def _future_wander(posterior: LineagePosterior, drawn: dict[str, Floats], rng: np.random.Generator) -> Floats:
     """The rate at which each lineage's s will wander: (draws, K), or (draws, 1) if the rate was given.
 
     A clade's fitness changes in fits, as new sublineages arise in it, so the past rate is only half a guide.
     Each lineage's future rate has the same prior, and is correlated with the past one.
     """
     past = drawn["wander"][:, None]
-    if "wander" not in model.inferred:
+    if posterior.wander_prior is None:
         return past
-    fresh = rng.standard_normal((len(past), len(model.features)))
+    fresh = rng.standard_normal((len(past), len(posterior.model.features)))
     scores = PERSISTENCE * drawn[WANDER_SCORE][:, None] + np.sqrt(1 - PERSISTENCE**2) * fresh
-    return np.where(past > 0, model.inferred["wander"].value(scores), 0.0)
+    return np.where(past > 0, posterior.wander_prior.value(scores), 0.0)
 
 
 def _forecast(
-    model: LineageModel, drawn: dict[str, Floats], wanted: Wanted, rng: np.random.Generator
+    posterior: LineagePosterior, drawn: dict[str, Floats], wanted: Wanted, rng: np.random.Generator
 ) -> None:
     """Fill in the future frequencies. Each s goes on wandering from its last value."""
     assert wanted.times is not None
+    model = posterior.model
     most_steps = max(FORECAST_STEPS // wanted.future, 1)
     for r, (group, series) in enumerate(zip(model.groups, model.series, strict=True)):
         now = series.times[-1]
         frequencies = drawn["frequency"][:, r, np.searchsorted(wanted.times, now)].astype(float)
         s = drawn.get("s_latest", drawn["s"])[:, group].astype(float)
-        wander = _future_wander(model, drawn, rng)
+        wander = _future_wander(posterior, drawn, rng)
         s += wander * np.sqrt(model.unresolved_generations()) * rng.standard_normal(s.shape)
         size = model.ploidy * drawn["Ne"][:, group]
         for column in range(len(wanted.times) - wanted.future, len(wanted.times)):

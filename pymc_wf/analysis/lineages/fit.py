@@ -90,7 +90,7 @@ def run_lineages(table: LineageTable, options: LineageOptions, progressbar: bool
     rng = np.random.default_rng(options.random_seed)
     with tracking(progressbar) as tracker, threadpool_limits(1):  # the matrices are small
         posterior = integrate_parameters(model, is_auto(options.wander), draws, rng, tracker)
-        drawn = draw_posterior(posterior.settings, wanted, rng, tracker)
+        drawn = draw_posterior(posterior, wanted, rng, tracker)
     drawn["effect"] = drawn["effect"] / (features.max() - features.min()).to_numpy(float)
 
     coords = {
@@ -100,7 +100,7 @@ def run_lineages(table: LineageTable, options: LineageOptions, progressbar: bool
         "feature": [str(name) for name in features],
         "time": dates,
     }
-    result = _posterior_group(drawn, model, coords)
+    result = _posterior_group(drawn, posterior.model, coords)
     result.attrs = _attributes(table, options, model, posterior)
     result.attrs["reference"] = _reference_text(table, reference)
     result.attrs["last_date"] = sampled[-1]
@@ -160,7 +160,8 @@ def _posterior_group(drawn: dict[str, Floats], model: LineageModel, coords: Mapp
         "overdispersion": ("group",),
     }
     unreported = {WANDER_SCORE, *(name for name in model.parameters if name not in model.inferred)}
-    unreported |= {name for name in ("effect", "wander") if not drawn[name].any()}
+    if not model.features.size:
+        unreported.add("effect")
     variables = {
         name: (("chain", "draw", *dims.get(name, ())), values[None])
         for name, values in drawn.items()

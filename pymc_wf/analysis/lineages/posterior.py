@@ -5,7 +5,9 @@ and importance sampling about it takes in the shape, which with few counts is fa
 bound Ne, or not tell drift from overdispersion. A large table makes evaluations dear, but also leaves the
 parameters little room, so there the mode stands for them all.
 
-Constant and wandering fitness are two models, which are weighed by their evidence.
+Constant and wandering fitness are two models. Among few lineages drift passes easily for wandering, which
+would leave too little doubt in the mean s, so the second is chosen only on strong evidence. A forecast is
+more cautious, and wanders in as many draws as that model is probable.
 """
 
 from typing import NamedTuple
@@ -14,31 +16,32 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.analysis.lineages.mode import EvidenceSurface, ParameterMode
-from pymc_wf.analysis.lineages.model import LineageModel
+from pymc_wf.analysis.lineages.model import WANDER_SCORE, LineageModel
 from pymc_wf.analysis.lineages.pilot import find_modes, with_group_noise
 from pymc_wf.integration.mixture import Mixture, fit_mixture
 from pymc_wf.lineages.joint import JointPeak, find_peak
 from pymc_wf.model.process import Floats
+from pymc_wf.study.priors import Prior
 from pymc_wf.study.progress import Tracker
 
 MAX_POINTS = 400  # which leave the width of an interval for s uncertain by about 3%
 MIN_POINTS = 30  # fewer say less than the curvature does
 BUDGET = 1.5  # seconds of importance sampling, as `_cost` reckons them, so that a seed repeats exactly
-WANDER_PRIOR = 0.5  # the chance that fitness wanders, before the counts
-NEGLIGIBLE = 0.02  # a model that is less probable moves no 95% interval much
+ASKED = 0.9  # the probability of wandering, from even odds, at which the counts ask for it
 
 
 class Setting(NamedTuple):
     """Some of the posterior's draws, whose latents are drawn at one value of the parameters."""
 
-    model: LineageModel
     values: dict[str, float]
     peak: JointPeak
     drawn: dict[str, Floats]  # the parameters of each draw
 
 
 class LineagePosterior(NamedTuple):
+    model: LineageModel  # the one chosen
     settings: list[Setting]
+    wander_prior: Prior | None  # if the rate of wandering was not given
     wander_probability: float
     effective: float  # independent values of the parameters, or NaN if their mode stood for them
 
@@ -79,27 +82,33 @@ def integrate_parameters(
         model = with_group_noise(model, tracker)
         models = [model.constant(), model] if may_be_constant and model.cosines else [model]
         modes = find_modes(models, tracker)
-        priors = np.log([1 - WANDER_PRIOR, WANDER_PRIOR][: len(modes)])
-        chances = special.softmax(priors + [mode.log_evidence for mode in modes])
-        shares = np.where(chances < NEGLIGIBLE, 0, chances)
-        counts = np.diff(np.rint(draws * np.cumsum(shares) / shares.sum()), prepend=0).astype(int)
-        parts = [
-            _settings(own, mode, count, count / draws, rng)
-            for own, mode, count in zip(models, modes, counts, strict=True)
-            if count
-        ]
+        chance = special.softmax([mode.log_evidence for mode in modes])[-1] if model.cosines else 0.0
+        chosen = -1 if chance >= ASKED else 0
+        settings, effective = _settings(models[chosen], modes[chosen], draws, rng)
     except FloatingPointError:
         raise ValueError(
             "No values of s could be found that give these counts. If `Ne`, `overdispersion` or "
             "`fitness_spread` is given, leave it to be inferred; otherwise check the dates and their unit."
         ) from None
-    settings = [setting for own, _ in parts for setting in own]
-    wandering = sum(chance for own, chance in zip(models, chances, strict=True) if own.cosines)
-    return LineagePosterior(settings, float(wandering), sum(effective for _, effective in parts))
+    if models[chosen] is not model:
+        _add_unasked_wander(settings, modes[-1], chance, rng)
+    return LineagePosterior(models[chosen], settings, model.inferred.get("wander"), float(chance), effective)
+
+
+def _add_unasked_wander(
+    settings: list[Setting], mode: ParameterMode, chance: float, rng: np.random.Generator
+) -> None:
+    """Give that share of the draws a rate of wandering, which only a forecast uses."""
+    i = list(mode.model.inferred).index("wander")
+    for setting in settings:
+        count = len(setting.drawn["wander"])
+        scores = rng.normal(mode.scores[i], np.sqrt(mode.covariance[i, i]), count)
+        setting.drawn[WANDER_SCORE] = scores
+        setting.drawn["wander"] = mode.model.inferred["wander"].value(scores) * (rng.random(count) < chance)
 
 
 def _settings(
-    model: LineageModel, mode: ParameterMode, draws: int, share: float, rng: np.random.Generator
+    model: LineageModel, mode: ParameterMode, draws: int, rng: np.random.Generator
 ) -> tuple[list[Setting], float]:
     affordable = min(MAX_POINTS, BUDGET / _cost(model))
     if affordable < MIN_POINTS or not model.inferred or mode.model is not model:
@@ -111,8 +120,8 @@ def _settings(
                 peak = find_peak(model.competition, model.variances(values), start)
         noise = rng.standard_normal((draws, len(mode.scores)))
         drawn = model.values(mode.scores + noise @ np.linalg.cholesky(mode.covariance).T)
-        return [Setting(model, values, peak, drawn)], np.nan
-    points, log_weights, peaks = _sample(mode, int(max(share * affordable, MIN_POINTS)), rng)
+        return [Setting(values, peak, drawn)], np.nan
+    points, log_weights, peaks = _sample(mode, int(affordable), rng)
     weights = special.softmax(log_weights)
     copies = np.diff(np.floor(draws * np.minimum(np.cumsum(weights), 1) + rng.uniform(0.01, 0.99)), prepend=0)
     found = model.values(points)
@@ -120,5 +129,5 @@ def _settings(
     for i in np.flatnonzero(copies).tolist():
         values = _one(found, i)
         drawn = {name: np.full(int(copies[i]), value) for name, value in values.items()}
-        settings.append(Setting(model, values, peaks[i], drawn))
+        settings.append(Setting(values, peaks[i], drawn))
     return settings, float(1 / (weights @ weights))

@@ -62,13 +62,13 @@ def _setting(idata: Result) -> Iterator[str]:
     yield from (note for note in attrs["notes"].split("\n") if note and not note.startswith("Converted"))
 
 
-def _listing(table: pd.DataFrame, label: str, name: str, latest: bool = False) -> Iterator[str]:
+def _listing(table: pd.DataFrame, label: str, name: str) -> Iterator[str]:
     """The rows that are most surely high, highest first."""
     shown = table.nlargest(LISTED, f"{name}_low").sort_values(name, ascending=False)
     width = shown[label].str.len().max()
     for _, row in shown.iterrows():
         line = f"  {row[label]:<{width}}  {_interval(row, name)}"
-        if latest and "s_latest" in row and row["s_low"] < row["s_high"]:
+        if "s_latest" in row and row["s_low"] < row["s_high"]:
             line += f"; at the last date {_interval(row, 's_latest')}"
         yield line
     if len(table) > LISTED:
@@ -87,11 +87,11 @@ def _fitness(idata: Result) -> Iterator[str]:
         "central 95% intervals):"
     )
     chance = posterior.attrs["wander_probability"]
-    yield from _listing(fitness_table(idata), "lineage", "s", latest=chance > 0.5)
+    yield from _listing(fitness_table(idata), "lineage", "s")
     if "s_latest" in posterior:
-        yield f"The chance that fitness wanders is {chance:.2f}. s is its mean over the dates."
+        yield "Fitness wanders, and s is its mean over the dates."
     elif isinstance(posterior.attrs["wander_prior"], str):
-        yield f"The counts do not ask for fitness to wander (probability {chance:.2f})."
+        yield f"s is held constant; the chance that it wanders is {chance:.2f}."
 
 
 def _effects(idata: Result) -> Iterator[str]:

@@ -34,9 +34,10 @@ def fit(table, **options):
 
 
 def assert_holds(draws, truth):
-    """Within four standard deviations, which are small enough to mean something."""
-    mean, sd = draws.mean(("chain", "draw")).values, draws.std(("chain", "draw")).values
-    assert np.all(np.abs(mean - truth) <= 4 * sd)
+    """Within four standard deviations, taken from the quartiles: few lineages leave heavy tails."""
+    low, median, high = draws.quantile([0.25, 0.5, 0.75], ("chain", "draw")).values
+    sd = (high - low) / 1.35
+    assert np.all(np.abs(median - truth) <= 4 * sd)
     assert np.all(sd < 0.015)
 
 
