@@ -103,6 +103,6 @@ def _total_slopes(census: Census, growth: Floats, root: Floats) -> Floats:
     of_determinant = bends / (2 * PROBE**2)
     # The peak itself moves with the parameters, and the determinant with it.
     pull = axes @ of_determinant[:-2].sum(axis=0)
-    reach = PROBE / max(np.linalg.norm(pull), PROBE)
+    reach = PROBE / max(float(np.linalg.norm(pull)), PROBE)
     shift = reach * pull @ axes
     return at_peak + of_determinant + (slopes(shift) - slopes(-shift)) / (2 * reach)

@@ -267,7 +267,7 @@ def _gathered(table: Sheet, time_unit: str) -> LineageTable:
         counts = np.vstack([counts, rest])
         lineages = [*lineages, REST]
 
-    seen = counts.any(axis=1)
+    seen = counts.sum(axis=1) > 0
     if not seen.all():
         unseen = [name for name, kept in zip(lineages, seen, strict=True) if not kept]
         table.note(f"Left out the {len(unseen):,} lineages that were never seen: {some(unseen)}.")
