@@ -178,11 +178,7 @@ def _calibrated_tests(
         )
         model = account.applied(survey.model(sex_linked))
         hypotheses[sex_linked] = _test(survey, model, typical, settings)
-        if (
-            settings.calibrate
-            and len(own)
-            and not (_few(survey) and far_from_loss(survey.panel, model, own).all())
-        ):
+        if settings.calibrate and len(own) and not far_from_loss(survey.panel, model, own).all():
             loci = int(np.clip(len(own), *SIMULATED_LOCI))
             null = Null(typical.packed(), account.spectrum, loci, account.calibration_drift)
             name = "sex-linked calibration" if sex_linked else "calibration"
@@ -213,6 +209,7 @@ def _record(
         **account.record,
         "background": account.kind,
         "notes": survey.notes,
+        "covariates": list(survey.options.covariates),
         "version": __version__,
         "likelihood": f"Laplace approximation, with {structure}" if panel.structured else "diffusion",
         "max_s" if model.variable is None else "max_s_slope": survey.population.to_s(
