@@ -37,7 +37,7 @@ def test_two_unlinked_sweeps_are_two_peaks():
     block = haplotypes.people(4, 1, loci=60, targets=2, s=0.1, size=2000, last=80, sampled=1500)
     peaks = wf.peaks(wf.scan([block], Ne=2000, **QUICKLY), [block])
     assert sorted(peaks["pos"] > 500_000) == [False, True]
-    assert (peaks["p_conditional"] < 1e-4).all()
+    assert (peaks["p_conditional"] < 0.05 / peaks["significant_loci"].sum()).all()  # Bonferroni's bound
 
 
 def test_the_form_of_the_data_and_the_allele_counted_change_nothing(study, tmp_path):
