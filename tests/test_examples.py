@@ -5,10 +5,12 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import nbformat
+import numpy as np
 import pytest
 from nbclient import NotebookClient
 
-from tests.cases import POSTERIORS, assert_moments
+import pymc_wf as wf
+from tests.cases import assert_moments, grid_moments
 
 ROOT = Path(__file__).parent.parent
 
@@ -35,9 +37,17 @@ def _elsewhere(tmp_path, monkeypatch):
 
 
 def test_readme_model_gives_the_true_posterior():
-    posterior = run_page(ROOT / "README.md")["idata"].posterior
-    for name in ("sigma", "age"):
-        assert_moments(posterior[name], **POSTERIORS["asip"]["posterior"][name])
+    page = run_page(ROOT / "README.md")
+    asip = page["asip"]
+    # Midpoints in s, and in the square root of the time from the birth to the first carrier.
+    s, root = (own.ravel() for own in np.meshgrid(*[(np.arange(30) + 0.5) / 30] * 2))
+    s, born = 0.018 * s - 0.006, 13_100 + root**2 * (50_000 - 13_100)
+    logs = wf.Diffusion(6000 * s, theta=(0, 0)).log_likelihood(
+        -asip["time"] / 48_000, asip["n"], asip["count"], t0=-born / 48_000, x0=1 / 6000
+    )
+    logs += np.log(root) - (s / 0.01) ** 2 / 2
+    for name, values in (("s", s), ("born", born)):
+        assert_moments(page["idata"].posterior[name], *grid_moments(values, logs))
 
 
 def test_links_between_pages_resolve():

@@ -15,7 +15,7 @@ from pymc_wf.dists.arguments import INTERPRETED
 from pymc_wf.study import refusals
 from pymc_wf.study.options import Options
 
-pytestmark = [pytest.mark.calibration, pytest.mark.quick_calibration]
+pytestmark = pytest.mark.calibration
 
 DATES = [0, 12, 24, 36]
 BACKGROUND = {"Ne": 300, "shared_founder": 0.5, "founder_divergence": 0, "first_date_overdispersion": 0.01}
@@ -156,7 +156,10 @@ def cases(entry):
         unsized = bool({"no Ne"} & set(pair))
         if unsized and entry in (scan, simulate, power):  # which need many loci, or the size itself
             continue
-        yield pytest.param(entry, pair, id=f"{entry.__name__}: {' + '.join(pair)}")
+        # Compiling a model for each pair, and six integrals for each, are too slow for CI.
+        slow = entry is compare or (entry is fit and NEEDS_CHAINS & set(pair))
+        marks = () if slow else pytest.mark.quick_calibration
+        yield pytest.param(entry, pair, marks=marks, id=f"{entry.__name__}: {' + '.join(pair)}")
 
 
 @pytest.mark.parametrize(
