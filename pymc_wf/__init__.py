@@ -21,7 +21,7 @@ _EXPORTS = {
     "WrightFisherLineages": "pymc_wf.dists.lineages",
     "WrightFisherPath": "pymc_wf.dists.path",
     "beagle_blocks": "pymc_wf.readers.genomes.beagle",
-    "build_model": "pymc_wf.analysis.pymc_model",
+    "build_model": "pymc_wf.analysis.build_model",
     "compare": "pymc_wf.analysis.compare",
     "compute_log_likelihood": "pymc_wf.dists.leave_one_out",
     "diagnose": "pymc_wf.reporting.diagnostics",

@@ -1,10 +1,12 @@
 """The compiled kernels' cache, in the places where users install the package; and the layers of imports."""
 
 import ast
+import graphlib
 import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -130,3 +132,21 @@ def test_borrowed_internals_are_in_two_modules():
                 assert file == PACKAGE / "_numba/internals.py", name
             if name.startswith(("pymc.", "pytensor.")) and "._" in name:
                 assert file == PACKAGE / "dists/pymc_internals.py", name
+
+
+def test_no_modules_import_each_other():
+    modules = {
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts): file for file, _ in source_files()
+    }
+    graph = {
+        name: {module for own in imports(file) for module in (own[:-1], own[:-1].rpartition(".")[0])}
+        & modules.keys()
+        for name, file in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
+
+
+def test_no_class_name_is_used_twice():
+    trees = [ast.parse(file.read_text(encoding="utf-8")) for file, _ in source_files()]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name in names if names[name] > 1] == []

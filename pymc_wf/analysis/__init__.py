@@ -2,9 +2,10 @@
 
 | modules | job |
 |---|---|
-| `fit`, `compare`, `simulate`, `power`, `evidence` | the entry points |
+| `fit`, `build_model`, `compare`, `simulate`, `power`, `evidence` | the entry points |
 | `choices`, `misfit` | what a fit decides from the counts: founders, an unknown size, overdispersion |
-| `engines` | which of `direct` and `markov` finds the posterior |
-| `likelihood`, `pymc_model`, `pymc_priors` | the model as numbers, and in PyMC |
+| `engines` | which of `direct`, `pooling` and `markov` finds the posterior |
+| `likelihood`, `pymc_model`, `pymc_priors`, `mixing` | the model as numbers, and in PyMC |
 | `paths`, `pointwise`, `predictive`, `bounds`, `sensitivity` | what is added once there are draws |
+| `stand_ins` | which of those draws can share that work |
 """

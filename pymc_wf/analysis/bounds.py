@@ -70,5 +70,6 @@ def _limit(curve: Curve, points: list[Point], cut: float, side: int) -> float:
     inside = next(i for i, (_, value) in enumerate(points) if value >= cut)
     if inside == 0:
         return side * np.inf
-    outer, inner = points[inside - 1][0], points[inside][0]
+    outer = points[inside - 1][0]
+    inner = points[inside][0]
     return float(optimize.brentq(lambda s: curve(s) - cut, outer, inner, rtol=1e-3))

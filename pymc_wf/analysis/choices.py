@@ -99,7 +99,9 @@ def _best(likelihood: Likelihood, floor: float) -> float:
         moved = {level: model.typical[level] + step * model.study.unit_s}
         return float(np.nan_to_num(likelihood(model.typical | moved, floor), nan=-1e100, neginf=-1e100))
 
-    low, middle, high = at(-0.5), at(0), at(0.5)
+    low = at(-0.5)
+    middle = at(0)
+    high = at(0.5)
     bend = 2 * middle - low - high
     peak = at(np.clip((high - low) / (4 * bend), -4, 4)) if bend > 0 else -np.inf
     return max(low, middle, high, peak)

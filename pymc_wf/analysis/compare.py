@@ -1,7 +1,8 @@
 """wf.compare: which of several models of one locus the counts favour."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pymc_wf.integration import IntegrationError
 from pymc_wf.study import refusals
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import AUTO, FIT_DEFAULTS, UNKNOWN, Options
-from pymc_wf.study.progress import Tracker, tracking
+from pymc_wf.study.progress import tracking
 
 log = logging.getLogger("pymc_wf")
 
@@ -74,7 +75,11 @@ def compare(
     with tracking(progressbar) as tracker:
 
         def integrals(stretch: float, draws: int, names: list[str]) -> dict[str, Integrated]:
-            return {name: _integral(name, built[name], stretch, draws, rng, tracker) for name in names}
+            found = {}
+            for name in names:
+                with _refusing(name):
+                    found[name] = integrate_model(Likelihood(built[name]), draws, rng, tracker, stretch)
+            return found
 
         found = integrals(1.0, DRAWS, list(built))
         if wider := _allowing_for_misfit(built, found):
@@ -126,7 +131,8 @@ def _build(
 
 def usual_models(model: Model) -> dict[str, dict[str, Any]]:
     """Those variants that the shared options leave open."""
-    options, dates = model.options, model.samples.distinct_dates
+    options = model.options
+    dates = model.samples.distinct_dates
     if options.s is not None:
         raise refusals.RefusalError(
             "`s` is fixed for every model, so there are no usual ones to try; name the `models`."
@@ -176,11 +182,10 @@ def _allowing_for_misfit(models: dict[str, Model], found: dict[str, Integrated])
     return {name: misfit.allowing(model, wider) for name, model in undecided.items()}
 
 
-def _integral(
-    name: str, model: Model, stretch: float, draws: int, rng: np.random.Generator, tracker: Tracker
-) -> Integrated:
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
     try:
-        return integrate_model(Likelihood(model), draws, rng, tracker, stretch)
+        yield
     except IntegrationError as error:
         raise refusals.RefusalError(
             f"The evidence for {name!r} could not be integrated, as {error}; simplify it, or compare "

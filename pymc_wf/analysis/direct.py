@@ -93,7 +93,8 @@ class Scores:
 
     def _first_look(self) -> tuple[Floats, Floats]:
         """The centre and the scale of the search: the whole of each prior, or the part about a guess."""
-        centres, scales = [np.empty(0)], [np.empty(0)]
+        centres = [np.empty(0)]
+        scales = [np.empty(0)]
         for name in self.names:
             parameter = self.model.parameters[name]
             low, high = -1.0, 1.0

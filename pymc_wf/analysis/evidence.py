@@ -40,7 +40,8 @@ class _Density:
     """A model's prior and likelihood, as functions of its unconstrained parameters in one vector."""
 
     def __init__(self, model: pm.Model) -> None:
-        self.model, self.draw = model, make_initial_point_fn(model=model, default_strategy="prior")
+        self.model = model
+        self.draw = make_initial_point_fn(model=model, default_strategy="prior")
         try:
             point = self.draw(0)
         except NotImplementedError as error:
@@ -53,7 +54,8 @@ class _Density:
                 f"The model has {self.size} free parameters, and the limit is {MAX_PARAMETERS}; compare one "
                 "locus at a time, or use the log_marginal_likelihood of pm.sample_smc."
             )
-        outputs, flat = [model.varlogp, model.datalogp], pt.dvector()
+        outputs = [model.varlogp, model.datalogp]
+        flat = pt.dvector()
         if self.size:
             outputs, flat = join_nonshared_inputs(point, outputs, model.value_vars)
         self.prior, self.likelihood = (pm.compile([flat], out, on_unused_input="ignore") for out in outputs)
@@ -93,7 +95,9 @@ class _Density:
             found = optimize.minimize(loss, start, method="Nelder-Mead", options=options)
             if best - found.fun < 1e-5:
                 return -found.fun
-            best, start, spread = found.fun, found.x, -0.5 * spread
+            best = found.fun
+            start = found.x
+            spread = -0.5 * spread
         raise RuntimeError("The search for the maximum likelihood did not settle; fix some parameters.")
 
 

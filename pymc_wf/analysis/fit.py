@@ -134,7 +134,8 @@ class Fit:
 
     def _add_data(self) -> None:
         model = self.model
-        samples, dims = model.samples, model.count_dims
+        samples = model.samples
+        dims = model.count_dims
         coords = {dim: model.coords[dim] for dim in dims}
         self.groups["observed_data"] = xr.Dataset(
             {names.COUNTS: (dims, model.squeezed(model.counts.count))}, coords

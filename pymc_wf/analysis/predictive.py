@@ -30,7 +30,8 @@ def check_ahead(
     """How often predicted counts stray as far as the real ones, and the date that strays most."""
     model = likelihood.model
     periods = group_dates(model.samples.dates, model.counts.n.sum(axis=0))
-    real, predicted = [], []
+    real = []
+    predicted = []
     for draw in tracker.follow(_some_draws(draws), "Predictions", DRAWS):
         fitted = np.atleast_2d(draw.pop(FREQUENCY))
         seen = model.observation(draw)
@@ -75,7 +76,8 @@ def check_mixture(mixing: Mixing, draws: Draws, rng: np.random.Generator) -> dic
         grid[kind, column] = values
         return grid
 
-    real, predicted = [], []
+    real = []
+    predicted = []
     for draw in _some_draws(draws):
         frequency = mixing.frequency(draw[FREQUENCY], draw)
         seen = mixing.observation(draw)

@@ -3,34 +3,18 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 import pymc_wf as wf
 from pymc_wf.analysis import pymc_priors
-from pymc_wf.analysis.choices import opening_model
-from pymc_wf.analysis.engines import ROUGH_DRAWS, settle
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.paths import trajectory_dates
 from pymc_wf.dists.emission import counts_distribution
 from pymc_wf.study import names, refusals
 from pymc_wf.study.model import Model
-from pymc_wf.study.options import AUTO, FIT_DEFAULTS, Options
-from pymc_wf.study.progress import tracking
-
-
-def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
-    """The model of :func:`fit` in PyMC, to inspect, extend or sample yourself. It takes the same options.
-
-    `method` chooses between :class:`WrightFisherPath` and :class:`WrightFisherCounts`. By default it holds
-    the path, unless Nₑ, migration or a date is to be inferred.
-    """
-    model = opening_model(data, Options(**FIT_DEFAULTS | options))
-    integrates_path(model)  # a refusal need not wait for the rest
-    with tracking(False) as tracker:
-        return in_pymc(settle(model, ROUGH_DRAWS, np.random.default_rng(0), tracker).model)
+from pymc_wf.study.options import AUTO
 
 
 def integrates_path(model: Model) -> bool:

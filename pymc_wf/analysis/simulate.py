@@ -146,7 +146,8 @@ class Simulator:
     def _evolve(self, x: Floats, law: Coefficients, rng: np.random.Generator) -> Floats:
         """From frequencies (loci, series, ancestries) at the first date, that which each row sees."""
         model = self.model
-        samples, population = model.samples, model.population
+        samples = model.samples
+        population = model.population
         copies = population.ploidy * population.Ne
         times = model.to_time(samples.dates)
         series, column = np.divmod(samples.cells, len(times))

@@ -31,10 +31,13 @@ def add_options(
 ) -> None:
     """Add an option for each field of a dataclass made with `study.options.option`."""
     for about in (about for about in fields(kind) if about.name not in unused):
-        flag, default = flag_of(about.name), None if about.default is MISSING else about.default
-        text, parsing = about.metadata["about"], dict(about.metadata["parsing"])
+        flag = flag_of(about.name)
+        default = None if about.default is MISSING else about.default
+        text = about.metadata["about"]
+        parsing = dict(about.metadata["parsing"])
         if about.metadata["prior"] and priors:
-            text, parsing["type"] = f"{text}; or a prior", number_or_text
+            text += "; or a prior"
+            parsing["type"] = number_or_text
         if "action" not in parsing:
             plain = type(parsing["choices"][0]) if "choices" in parsing else float
             parsing.setdefault("type", int if about.type is int else plain)

@@ -16,7 +16,8 @@ log = logging.getLogger("pymc_wf")
 def run(arguments: Namespace) -> None:
     options = model_options(arguments) | {"locus": None}
     models = dict(_variant(text, arguments) for text in arguments.model) if arguments.model else None
-    data, paths = read_locus(arguments), [Path(arguments.out)] if arguments.out else []
+    data = read_locus(arguments)
+    paths = [Path(arguments.out)] if arguments.out else []
     check_free(paths, arguments)
     from pymc_wf.analysis.compare import compare
 

@@ -14,7 +14,8 @@ log = logging.getLogger("pymc_wf")
 
 def run(arguments: Namespace) -> None:
     design, options = plan(arguments)
-    path, figures = Path(arguments.out, "power.csv"), figure_paths("power", arguments)
+    path = Path(arguments.out, "power.csv")
+    figures = figure_paths("power", arguments)
     check_free([path, *figures], arguments)
     level = {} if arguments.alpha is None else {"alpha": arguments.alpha}
     table = power(design, s=arguments.strengths, progressbar=not arguments.no_progress, **level, **options)

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BinomialRV
 
 from pymc_wf.dists.path_op import PathInputs
-from pymc_wf.model.observation import LEAST_OVERDISPERSION, Observation, called_frequency
+from pymc_wf.model.observation import LEAST_OVERDISPERSION, Observation, called_frequency, genotype_chances
 
 _LOG_ZERO = np.float64(-1e300)
 
@@ -64,8 +64,9 @@ def _logp(uses: frozenset[str], count: Any, n: Any, x: Any, *settings: Any) -> T
     p = called_frequency(x, towards, away).clip(0, 1)
     if "likelihoods" not in uses:
         return _log_calls(count, n, p, correlation)
-    q, mixed = 1 - p, 2 * one + (none + two - 2 * one) * overdispersion
-    logp = pt.log(pt.switch(pt.eq(n, 1), none * q + one * p, none * q * q + mixed * p * q + two * p * p))
+    chances = genotype_chances(p, 1 - p, overdispersion)
+    of_two = none * chances[0] + one * chances[1] + two * chances[2]
+    logp = pt.log(pt.switch(pt.eq(n, 1), none * (1 - p) + one * p, of_two))
     return pt.switch(none + one + two > 0, logp, _log_calls(count, n, p, correlation))
 
 

@@ -27,8 +27,11 @@ _RELEVANT = 12.0  # log units below the highest posterior density, within which 
 
 class _Points:
     def __init__(self, target: Target) -> None:
-        self.target, self.rounds = target, list[tuple[int, Mixture]]()
-        self.points, self.prior, self.likelihood = np.empty((0, target.size)), np.empty(0), np.empty(0)
+        self.target = target
+        self.rounds = list[tuple[int, Mixture]]()
+        self.points = np.empty((0, target.size))
+        self.prior = np.empty(0)
+        self.likelihood = np.empty(0)
         self._proposed = np.empty(0)  # the log of Σ count × density, over the rounds
         self.computed = np.empty(0, bool)  # whether the likelihood was not interpolated
 
@@ -37,15 +40,18 @@ class _Points:
         self.rounds.append((count, proposal))
         earlier = np.logaddexp(self._proposed, np.log(count) + proposal.log_density(self.points))
         own = np.logaddexp.reduce([np.log(size) + mixture.log_density(new) for size, mixture in self.rounds])
-        prior, likelihood = np.nan_to_num(self.target.log_prior(new), nan=-np.inf), np.full(count, -np.inf)
+        prior = np.nan_to_num(self.target.log_prior(new), nan=-np.inf)
+        likelihood = np.full(count, -np.inf)
         # A t's tails reach where the likelihood is dear and the prior leaves nothing to find.
         asked = prior - own > np.median(prior - own) - _HOPELESS
         likelihood[asked] = self._interpolated(new[asked])
         missing = np.isnan(likelihood)
         likelihood[missing] = self.target.log_likelihood(new[missing])
         self.computed = np.append(self.computed, missing)
-        self.points, self._proposed = np.vstack([self.points, new]), np.append(earlier, own)
-        self.prior, self.likelihood = np.append(self.prior, prior), np.append(self.likelihood, likelihood)
+        self.points = np.vstack([self.points, new])
+        self._proposed = np.append(earlier, own)
+        self.prior = np.append(self.prior, prior)
+        self.likelihood = np.append(self.likelihood, likelihood)
 
     def _interpolated(self, new: Floats) -> Floats:
         heights = self.prior + self.likelihood
@@ -107,7 +113,8 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         if effective >= wanted and k <= MAX_PARETO_K:
             weights = special.softmax(pool.log_weights())
             chosen = _resample(weights, draws, rng)
-            log_evidence, error = special.logsumexp(pool.log_weights()), np.sqrt(1 / effective - 1 / drawn)
+            log_evidence = special.logsumexp(pool.log_weights())
+            error = np.sqrt(1 / effective - 1 / drawn)
             worth = draws**2 / (np.bincount(chosen) ** 2).sum()
             cost = int(pool.computed.sum())
             return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)

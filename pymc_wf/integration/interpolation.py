@@ -13,13 +13,16 @@ from pymc_wf.model.process import Floats
 
 TOLERANCE = 0.004
 MAX_SIZE = 3  # parameters; with more, the splines seldom agree
-_FEWEST, _MOST = 60, 1000  # values under the splines
+_FEWEST = 60  # values, for a quintic spline through each half
+_MOST = 1000  # as fitting one takes time in their cube
 _NEIGHBOURS = 8  # the nearest points, all of which must have a value
 
 
 def interpolate(points: Floats, values: Floats, new: Floats) -> Floats:
     """The function at `new`, or NaN where it is unsure. Among `values`, −inf marks where not to guess."""
-    points, values, unsure = points[-_MOST:], values[-_MOST:], np.full(len(new), np.nan)
+    points = points[-_MOST:]
+    values = values[-_MOST:]
+    unsure = np.full(len(new), np.nan)
     known = np.isfinite(values)
     if points.shape[1] > MAX_SIZE or known.sum() < _FEWEST:
         return unsure

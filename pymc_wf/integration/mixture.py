@@ -67,9 +67,11 @@ class Mixture:
 
 def fit_mixture(points: Floats, weights: Floats, minor: int) -> Mixture:
     """As many components as the points can support, by expectation-maximisation. The weights sum to 1."""
-    kept, effective = weights > 1e-4 * weights.max(), 1 / (weights @ weights)
+    kept = weights > 1e-4 * weights.max()
+    effective = 1 / (weights @ weights)
     major, rest = np.hsplit(points[kept], [points.shape[1] - minor])
-    weights, size = weights[kept] / weights[kept].sum(), major.shape[1]
+    weights = weights[kept] / weights[kept].sum()
+    size = major.shape[1]
     shift = weights @ rest
     shift *= np.maximum(1 - 6 / (effective * shift**2 + 1e-300), 0)  # most of these means are only noise
 

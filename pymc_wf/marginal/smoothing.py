@@ -26,7 +26,7 @@ from pymc_wf.marginal.likelihood import (
 )
 from pymc_wf.marginal.logscale.extrapolation import choose_nodes, first_spacing, weights
 from pymc_wf.marginal.logscale.steps import NONE
-from pymc_wf.marginal.logscale.sweep import Schedule, Sweep
+from pymc_wf.marginal.logscale.sweep import LogSweep, Schedule
 from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.resolution import resolve
 from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
@@ -71,7 +71,7 @@ def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
     )
     if nodes is None:
         raise out_of_reach(widened, 0)
-    coarse, tables = (np.array(Sweep(schedule, nodes).run(multiple).tables) for multiple in (1, 2))
+    coarse, tables = (np.array(LogSweep(schedule, nodes).run(multiple).tables) for multiple in (1, 2))
     possible = np.isfinite(tables)
     tables[possible] = weights(1) @ [coarse[possible], tables[possible]]
     # So fine that a cubic between the nodes serves.

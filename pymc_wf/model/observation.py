@@ -23,6 +23,13 @@ def called_frequency(x: Any, towards: Any, away: Any) -> Any:
     return towards + (1.0 - towards - away) * x
 
 
+@jitable
+def genotype_chances(p: Any, q: Any, overdispersion: Any) -> tuple[Any, Any, Any]:
+    """That two calls hold 0, 1 and 2 copies, if each is the allele with chance p = 1 − q."""
+    excess = overdispersion * p * q  # which their correlation moves to each homozygote
+    return q * q + excess, 2.0 * (p * q - excess), p * p + excess
+
+
 @dataclass(frozen=True)
 class Observation:
     """Arrays or tensors that broadcast to (..., T). `n` is None for a path that is not sampled."""
@@ -72,10 +79,11 @@ class Observation:
         """The counts, with a genotype drawn from its posterior wherever there are `likelihoods`."""
         if self.likelihoods is None:
             return counts
-        p, pair = called_frequency(frequency, *self.errors), np.asarray(self.n) == 2
-        excess = pair * self.overdispersion * p * (1 - p)
-        none, two = (1 - p) ** self.n + excess, pair * p**2 + excess
-        weights = np.cumsum(np.stack([none, 1 - none - two, two], -1) * np.nan_to_num(self.likelihoods), -1)
+        p = called_frequency(frequency, *self.errors)
+        of_two = np.stack(genotype_chances(p, 1 - p, self.overdispersion), axis=-1)
+        of_one = np.stack([1 - p, p, 0 * p], axis=-1)
+        chances = np.where(np.asarray(self.n)[..., None] == 2, of_two, of_one)
+        weights = np.cumsum(chances * np.nan_to_num(self.likelihoods), axis=-1)
         drawn = (weights < rng.random(p.shape)[..., None] * weights[..., -1:]).sum(axis=-1)
         return np.where(np.isnan(self.likelihoods[..., 0]), counts, drawn)
 

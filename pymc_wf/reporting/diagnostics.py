@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.reporting.convergence import MAX_R_HAT, MIN_ESS, Convergence, worst_mixing
-from pymc_wf.reporting.estimates import Estimate, estimates
+from pymc_wf.reporting.estimates import Quantity, estimates
 from pymc_wf.reporting.lineages.report import diagnose_lineages
 from pymc_wf.reporting.lineages.tables import is_lineages
 from pymc_wf.reporting.results import Result, date_text, described, interval_text, made_by_fit
@@ -46,7 +46,7 @@ def mixing(idata: Result) -> Convergence:
     return worst_mixing(own.draws for own in found if made_by_fit(idata) or _moves(own))
 
 
-def _moves(own: Estimate) -> bool:
+def _moves(own: Quantity) -> bool:
     return bool((own.draws != own.draws.flat[0]).any())
 
 
@@ -105,7 +105,7 @@ def _prior_dominance(idata: Result) -> Iterator[str]:
             )
 
 
-def _against_prior(own: Estimate, prior: np.ndarray, is_age: bool) -> Iterator[str]:
+def _against_prior(own: Quantity, prior: np.ndarray, is_age: bool) -> Iterator[str]:
     width = _share_of_prior(own.draws, prior)
     if width > MAX_WIDTH_OF_PRIOR:
         yield (

@@ -14,7 +14,7 @@ MAX_CONTRASTED = 10  # groups; more have too many pairs to read
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Quantity:
     """One element of a variable, or the difference between two."""
 
     about: Described
@@ -28,7 +28,7 @@ class Estimate:
         return self.about.role != "plain"
 
     @property
-    def fitness(self) -> "Estimate | None":
+    def fitness(self) -> "Quantity | None":
         """e^s, if it is a log fitness."""
         if self.about.role != "selection" or self.is_difference:
             return None
@@ -36,7 +36,7 @@ class Estimate:
         bounds = (
             None if self.bounds is None else np.where(np.isinf(self.bounds), self.bounds, np.exp(self.bounds))
         )
-        return Estimate(self.about._replace(role="plain"), label, np.exp(self.draws), bounds)
+        return Quantity(self.about._replace(role="plain"), label, np.exp(self.draws), bounds)
 
 
 def path_names(idata: Result) -> list[str]:
@@ -51,19 +51,19 @@ def path_names(idata: Result) -> list[str]:
     return paths + [f"{name}_trajectory" for name in paths if f"{name}_trajectory" in names]
 
 
-def elements(about: Described, draws: xr.DataArray) -> list[Estimate]:
+def elements(about: Described, draws: xr.DataArray) -> list[Quantity]:
     axes = [draws[dim].values for dim in draws.dims[2:]]
     values = draws.values
     found = []
     for index in np.ndindex(draws.shape[2:]):
         labels = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
         found.append(
-            Estimate(about, f"{about.name}[{labels}]" if index else about.name, values[:, :, *index])
+            Quantity(about, f"{about.name}[{labels}]" if index else about.name, values[:, :, *index])
         )
     return found
 
 
-def estimates(idata: Result, group: str = "posterior") -> list[Estimate]:
+def estimates(idata: Result, group: str = "posterior") -> list[Quantity]:
     """Each element of each parameter. In a user's model every variable but a path is one."""
     posterior = idata["posterior"]
     if made_by_fit(idata):
@@ -73,7 +73,7 @@ def estimates(idata: Result, group: str = "posterior") -> list[Estimate]:
         parameters = [
             Described(name, "signed", "", False) for name in posterior.data_vars if name not in paths
         ]
-    found: list[Estimate] = []
+    found: list[Quantity] = []
     for about in parameters:
         own = elements(about, idata[group][about.name]) if about.name in idata[group] else []
         if group == "posterior" and (limits := posterior.attrs.get(f"{about.name}_bounds")) is not None:
@@ -83,7 +83,7 @@ def estimates(idata: Result, group: str = "posterior") -> list[Estimate]:
     return found
 
 
-def differences(idata: Result) -> list[Estimate]:
+def differences(idata: Result) -> list[Quantity]:
     """Of s between each pair of groups."""
     axis = assumptions(idata).get("group_axis") if made_by_fit(idata) else None
     if axis is None or "s" not in idata["posterior"] or idata["posterior"].sizes[axis] > MAX_CONTRASTED:
@@ -92,7 +92,7 @@ def differences(idata: Result) -> list[Estimate]:
     about = Described("s", "selection", "", False)
     groups = [elements(about, s.isel({axis: [i]})) for i in range(s.sizes[axis])]
     return [
-        Estimate(about, f"{second.label} - {first.label}", second.draws - first.draws, is_difference=True)
+        Quantity(about, f"{second.label} - {first.label}", second.draws - first.draws, is_difference=True)
         for both in combinations(groups, 2)
         for first, second in zip(*both, strict=True)
     ]

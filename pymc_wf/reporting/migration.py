@@ -11,7 +11,8 @@ import xarray as xr
 
 from pymc_wf.study.terms.term import AXES
 
-_DATE, _DURATION = "date", "duration"
+_DATE = "date"
+_DURATION = "duration"
 _UNITS = {
     **dict.fromkeys(("s", "roughness", "h"), ""),
     "birth": _DATE,

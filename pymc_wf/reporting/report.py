@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pymc_wf.reporting.diagnostics import diagnose, mixing
-from pymc_wf.reporting.estimates import Estimate, differences, elements, estimates
+from pymc_wf.reporting.estimates import Quantity, differences, elements, estimates
 from pymc_wf.reporting.lineages.report import report_lineages
 from pymc_wf.reporting.lineages.tables import is_lineages
 from pymc_wf.reporting.results import (
@@ -66,7 +66,7 @@ def _report_model(idata: Result, model: "pm.Model | None") -> str:
 
 
 def _estimates(idata: Result) -> Iterator[str]:
-    by_name: dict[str, list[Estimate]] = {}
+    by_name: dict[str, list[Quantity]] = {}
     for own in estimates(idata):
         by_name.setdefault(own.about.name, []).append(own)
     for name, own_elements in by_name.items():
@@ -81,7 +81,7 @@ def _estimates(idata: Result) -> Iterator[str]:
     yield from map(_line, differences(idata))
 
 
-def _line(own: Estimate) -> str:
+def _line(own: Quantity) -> str:
     if own.bounds is not None:
         return f"  {_bound(own.label, *own.bounds)}"
     line = f"  {own.label} = {interval_text(*quantiles(own.draws))} {own.about.unit}".rstrip()
@@ -114,7 +114,8 @@ def _bound(name: str, low: float, high: float) -> str:
 
 
 def _forecast(idata: Result) -> Iterator[str]:
-    attrs, posterior = assumptions(idata), idata["posterior"]
+    attrs = assumptions(idata)
+    posterior = idata["posterior"]
     if "lost" not in posterior:
         return
     when = f"  frequency at {date_text(attrs['forecast'], attrs)}"

@@ -52,7 +52,8 @@ def setting(idata: Result) -> Iterator[str]:
 
 
 def _data(idata: Result) -> str:
-    attrs, n = assumptions(idata), idata["constant_data"]["n"]
+    attrs = assumptions(idata)
+    n = idata["constant_data"]["n"]
     dates = n["date"].values[np.atleast_2d(n.values).any(axis=0)]
     replicates = f" in {n.sizes['replicate']} replicates" if "replicate" in n.dims else ""
     sampled = f"reads from pools (size: {attrs['pool_size']})" if "pool_size" in attrs else "chromosomes"

@@ -5,7 +5,7 @@ import pandas as pd
 
 from pymc_wf.model.process import Floats
 from pymc_wf.reporting.convergence import mixing_of
-from pymc_wf.reporting.estimates import Estimate, differences, estimates
+from pymc_wf.reporting.estimates import Quantity, differences, estimates
 from pymc_wf.reporting.lineages.tables import is_lineages, summarize_lineages
 from pymc_wf.reporting.results import Result, made_by_fit
 
@@ -34,7 +34,7 @@ def quantiles(draws: np.ndarray) -> Floats:
     return np.quantile(draws.astype(float), [0.025, 0.5, 0.975])
 
 
-def _row(estimate: Estimate) -> dict[str, float | str]:
+def _row(estimate: Quantity) -> dict[str, float | str]:
     draws = estimate.draws
     low, median, high = quantiles(draws)
     return {

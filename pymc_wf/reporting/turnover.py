@@ -64,7 +64,8 @@ def first_well_sampled(idata: Result) -> Ints:
 
 def _drift_clock(idata: Result) -> Floats:
     """The drift (N or 1, G) since the trajectory's first date, in diffusion time."""
-    attrs, posterior = assumptions(idata), idata["posterior"]
+    attrs = assumptions(idata)
+    posterior = idata["posterior"]
     forward = direction(attrs["time_unit"])
     grid = forward * posterior[GRID].values
     if "history_sizes" in attrs:
@@ -80,7 +81,9 @@ def _drift_clock(idata: Result) -> Floats:
 
 def mixed_frequencies(idata: Result) -> tuple[Floats, Floats]:
     """Draws (N, G) of the frequency in the sampled people; and, date by date, of that by ancestry alone."""
-    paths, shares, first = ancestry_paths(idata), shares_through_time(idata), first_well_sampled(idata)
+    paths = ancestry_paths(idata)
+    shares = shares_through_time(idata)
+    first = first_well_sampled(idata)
     start = np.take_along_axis(paths, first[None, ..., None], axis=-1)
     clock = _drift_clock(idata)
     drift = abs(clock[:, None, None] - clock[:, first, None])
@@ -105,8 +108,11 @@ def frequency_text(draws: Floats) -> str:
 
 def last_frequencies(idata: Result) -> Iterator[str]:
     """The report's lines on where selection and drift have taken each ancestry, and their mixture."""
-    posterior, attrs = idata["posterior"], assumptions(idata)
-    paths, first, grid = ancestry_paths(idata), first_well_sampled(idata), posterior[GRID].values
+    posterior = idata["posterior"]
+    attrs = assumptions(idata)
+    paths = ancestry_paths(idata)
+    first = first_well_sampled(idata)
+    grid = posterior[GRID].values
     last = int(abs(grid - idata["constant_data"]["date"].values[-1]).argmin())
     series = (
         [f" of {name}" for name in posterior["replicate"].values] if "replicate" in posterior.dims else [""]

@@ -24,7 +24,9 @@ NumberOrPrior: TypeAlias = "float | str | TensorVariable"
 TableOrFile: TypeAlias = "DataFrame | str | PathLike[str]"
 Kind = TypeVar("Kind")
 
-AUTO, ESTIMATE, UNKNOWN = "auto", "estimate", "unknown"
+AUTO = "auto"
+ESTIMATE = "estimate"
+UNKNOWN = "unknown"
 FIRST_DRAWS = 500  # four such chains leave the ends of a 95% interval an error of 0.06 sd
 MAX_DRAWS = 1_000_000  # in all chains together
 

@@ -12,7 +12,8 @@ T = TypeVar("T")
 
 class Tracker:
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._bars = progress, dict[str, TaskID]()
+        self._progress = progress
+        self._bars = dict[str, TaskID]()
 
     def follow(self, items: Iterable[T], phase: str, total: int | None = None) -> Iterator[T]:
         """Count the items on the phase's bar, which a later call may carry on."""

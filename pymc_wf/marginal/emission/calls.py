@@ -6,7 +6,7 @@ A row's settings are one vector: the two error rates, the overdispersion, and th
 import math
 
 from pymc_wf._numba import jit_inner
-from pymc_wf.model.observation import LEAST_OVERDISPERSION
+from pymc_wf.model.observation import LEAST_OVERDISPERSION, genotype_chances
 from pymc_wf.model.process import Floats
 
 TOWARDS, AWAY, OVERDISPERSION, SETTINGS = range(4)
@@ -36,7 +36,8 @@ def individual(
     if n == 1:
         return none * q + one * p, one - none, 0.0
     excess = none + two - 2.0 * one  # which each unit of pq·overdispersion moves to the homozygotes
-    value = none * q * q + (2.0 * one + excess * overdispersion) * p * q + two * p * p
+    chances = genotype_chances(p, q, overdispersion)
+    value = none * chances[0] + one * chances[1] + two * chances[2]
     return value, 2.0 * (two * p - none * q) + (2.0 * one + excess * overdispersion) * (q - p), excess * p * q
 
 

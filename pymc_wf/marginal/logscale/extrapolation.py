@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.marginal.logscale.steps import Nodes, make_nodes
-from pymc_wf.marginal.logscale.sweep import Schedule, Sweep, close
+from pymc_wf.marginal.logscale.sweep import LogSweep, Schedule, close
 from pymc_wf.marginal.resolution import MARGIN, allowance
 from pymc_wf.marginal.series import GIVEN, Series
 from pymc_wf.model.process import Floats
@@ -52,11 +52,11 @@ def weights(level: int) -> Floats:
 
 def _attempt(
     schedules: list[Schedule], nodes: Nodes | None, multiple: int, floor: float
-) -> tuple[float, list[Sweep]]:
+) -> tuple[float, list[LogSweep]]:
     if nodes is None:
         return math.nan, []
     floor -= MARGIN + 4 * abs(floor) / multiple**2  # long steps overstate what a great leap costs
-    sweeps = [Sweep(schedule, nodes).run(multiple, floor) for schedule in schedules]
+    sweeps = [LogSweep(schedule, nodes).run(multiple, floor) for schedule in schedules]
     if not all(sweep.finished for sweep in sweeps):
         return -math.inf, []
     values = np.sum([sweep.tables[-1] for sweep in sweeps], axis=0)
@@ -66,7 +66,7 @@ def _attempt(
 
 def extrapolate(
     run: list[Series], tolerance: float, floor: float, limit: float
-) -> tuple[float, list[list[Sweep]]]:
+) -> tuple[float, list[list[LogSweep]]]:
     """The log-likelihood of series that share their start, and the sweeps of each level that gave it.
 
     It is −inf if far below `floor`, and NaN if out of reach, and then there are no sweeps.

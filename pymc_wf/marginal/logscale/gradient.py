@@ -3,13 +3,13 @@
 import numpy as np
 
 from pymc_wf.marginal.logscale.steps import NUDGE, Span
-from pymc_wf.marginal.logscale.sweep import Sweep, close
+from pymc_wf.marginal.logscale.sweep import LogSweep, close
 from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.series import DRAWN, GIVEN, Parameters
 from pymc_wf.model.process import Floats
 
 
-def _pull_start(sweep: Sweep, weight: float, out: Parameters) -> None:
+def _pull_start(sweep: LogSweep, weight: float, out: Parameters) -> None:
     """Add the derivatives in the law of the start, by central differences."""
     series = sweep.schedule.series
     given = series.parameters
@@ -48,7 +48,7 @@ def _pull_span(span: Span, by_drift: Floats, by_selection: Floats, epoch: int, o
     ) / span.length
 
 
-def add_gradient(sweep: Sweep, weight: float, out: Parameters) -> None:
+def add_gradient(sweep: LogSweep, weight: float, out: Parameters) -> None:
     """Add the gradient of a finished sweep's log-likelihood, times `weight`, to `out`."""
     schedule, nodes = sweep.schedule, sweep.nodes
     series = schedule.series

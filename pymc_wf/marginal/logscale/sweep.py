@@ -104,7 +104,7 @@ def _ceiling(values: Floats) -> float:
 
 
 @dataclass
-class Sweep:
+class LogSweep:
     """One series' recursion back to its start."""
 
     schedule: Schedule
@@ -112,7 +112,7 @@ class Sweep:
     tables: list[Floats] = field(default_factory=list)  # log h at each time, with its rows; latest first
     spans: list[Span] = field(default_factory=list)
 
-    def run(self, multiple: int, floor: float = -math.inf) -> "Sweep":
+    def run(self, multiple: int, floor: float = -math.inf) -> "LogSweep":
         """It stops early if the counts' log probability is sure to be below `floor`."""
         schedule, given, values = self.schedule, self.schedule.series.parameters, np.zeros(len(self.nodes.z))
         emitted = schedule.emissions(self.nodes.z, np.arange(len(schedule.tabled)))[:, LOG]

@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from pymc_wf.reporting.estimates import Estimate, estimates
+from pymc_wf.reporting.estimates import Quantity, estimates
 from pymc_wf.reporting.results import Result
 from pymc_wf.study.figures import BLUE, GREY, ORANGE, open_axes
 
 
-def _named(idata: Result, name: str, group: str = "posterior") -> Estimate:
+def _named(idata: Result, name: str, group: str = "posterior") -> Quantity:
     if group not in idata:
         raise ValueError(f"This result has no group {group}; add that of pm.sample_prior_predictive to it.")
     found = {own.label: own for own in estimates(idata, group)}
@@ -19,7 +19,7 @@ def _named(idata: Result, name: str, group: str = "posterior") -> Estimate:
     return found[name]
 
 
-def _axis_label(own: Estimate) -> str:
+def _axis_label(own: Quantity) -> str:
     since = " before the last sample" if own.about.name == "age" else ""
     return f"{own.label} ({own.about.unit}{since})" if own.about.unit else own.label
 

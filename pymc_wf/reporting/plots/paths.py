@@ -50,7 +50,8 @@ def by_series(draws: xr.DataArray) -> tuple[np.ndarray, list[object]]:
 def paths_of_fit(idata: Result) -> Paths:
     if TRAJECTORY not in idata["posterior"]:
         raise ValueError("This fit is incomplete and has no trajectory; run it again.")
-    paths, data = idata["posterior"][TRAJECTORY], idata["constant_data"]
+    paths = idata["posterior"][TRAJECTORY]
+    data = idata["constant_data"]
     n, count = np.atleast_2d(data["n"].values), np.atleast_2d(idata["observed_data"][COUNTS].values)
     groups = data["group"].values.tolist() if "group" in data else None
     if SHARES in data:  # the samples are drawn as one series, beside the ancestries' mixture

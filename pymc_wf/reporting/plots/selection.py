@@ -23,7 +23,8 @@ MOST_NAMED = 40  # groups on an axis
 
 def _through_time(idata: Result) -> tuple[Floats, Floats]:
     """Dates (T,), and the draws (N, groups, T) of s at them."""
-    attrs, posterior = assumptions(idata), idata["posterior"]
+    attrs = assumptions(idata)
+    posterior = idata["posterior"]
     draws = posterior.sizes["chain"] * posterior.sizes["draw"]
     if "s_through_time" in posterior:
         dates = posterior["step"].values
@@ -101,7 +102,8 @@ def plot_selection(
 
 def plot_groups(idata: Result, *, ax: Axes | None = None) -> Axes:
     """A forest plot: each group's s, with its 50% and 95% intervals, and their common mean if pooled."""
-    attrs, posterior = assumptions(idata), idata["posterior"]
+    attrs = assumptions(idata)
+    posterior = idata["posterior"]
     if "group_axis" not in attrs or "s" not in posterior:
         raise ValueError("This result has no s for each group; fit it with `by`.")
     s = posterior["s"]

@@ -87,7 +87,8 @@ def _dated_marks(idata: Result) -> dict[str, np.ndarray]:
 
 def _time_limits(paths: Paths, dated: dict[str, np.ndarray]) -> tuple[float, float]:
     """The whole series and any birth, unless a long stretch at its start holds next to nothing."""
-    first, last = (paths.dates[0] if "birth" in dated else paths.grid[0]), paths.grid[-1]
+    first = paths.dates[0] if "birth" in dated else paths.grid[0]
+    last = paths.grid[-1]
     forward = np.sign(last - first) or 1.0
     # A birth's long tail may run off the picture, and the legend then gives its end.
     marks = [median + (end - median) / 4 for low, median, high in dated.values() for end in (low, high)]
@@ -111,15 +112,18 @@ def _shares(n: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_samples(
-    ax: Axes, paths: Paths, top: float, left: float, right: float, faint: bool = False
+    ax: Axes, paths: Paths, top: float, left: float, right: float, *, faint: bool = False
 ) -> float:
     """Draw one series' samples, and return the frequency that the axis must reach."""
     hidden = (paths.dates - left) * (right - left) < 0
-    dates, n, count = paths.dates, paths.n[0] * ~hidden, paths.count[0]
+    dates = paths.dates
+    n = paths.n[0] * ~hidden
+    count = paths.count[0]
     groups = group_dates(dates, n)
     when = np.array([np.average(dates[group], weights=n[group]) for group in groups])
     size, copies = (np.array([values[group].sum() for group in groups]) for values in (n, count))
-    (share, arms), small = _shares(size, copies), size < min(SMALL_SAMPLE, size.max())
+    (share, arms) = _shares(size, copies)
+    small = size < min(SMALL_SAMPLE, size.max())
     top = min(
         max(top, share.max(), np.median((share + arms[1])[~small]), (share + arms[1] / 2)[~small].max()), 1
     )
@@ -192,7 +196,8 @@ def _annotate(ax: Axes, attrs: Attributes, dated: dict[str, np.ndarray], top: fl
     """The title, the unit, and the dates at which something happens."""
     for row, (name, (low, median, high)) in enumerate(dated.items()):
         marker, colour = ("D", ORANGE) if name == "birth" else ("s", GREEN)
-        arms, height = [[median - low], [high - median]], -0.05 * top * (row + 1.3)
+        arms = [[median - low], [high - median]]
+        height = -0.05 * top * (row + 1.3)
         label = f"{name}, 95% interval"
         for end in (low, high):
             if not min(ax.get_xlim()) <= end <= max(ax.get_xlim()):

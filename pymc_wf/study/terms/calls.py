@@ -49,7 +49,8 @@ class Calls(Term):
         self.parameters.append(Parameter("effect", prior, dims=("covariate",), unit=unit, role="signed"))
 
     def _add_background(self, background: Background) -> None:
-        samples, counts = self.study.samples, self.study.counts
+        samples = self.study.samples
+        counts = self.study.counts
         assert counts is not None
         if background.first_date_overdispersion:
             at_first_date = samples.held & (samples.dates == samples.distinct_dates[0])
@@ -106,7 +107,8 @@ class Calls(Term):
         return frequency * odds / (1 - frequency + frequency * odds)
 
     def record(self) -> Record:
-        samples, counts = self.study.samples, self.study.counts
+        samples = self.study.samples
+        counts = self.study.counts
         found: Record = {}
         if samples.pool_size.any():
             sizes = np.unique(samples.pool_size[samples.held])

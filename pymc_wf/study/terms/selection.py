@@ -98,7 +98,8 @@ class Selection(Term):
             self._variables = self.environment.values[..., step_of(self.environment.changes)]
 
     def _add_coefficients(self) -> None:
-        study, options = self.study, self.study.options
+        study = self.study
+        options = self.study.options
         if options.s is not None:
             self.parameters.append(Parameter("s", value=one_number("s", options.s), role="selection"))
             return
@@ -163,7 +164,8 @@ class Selection(Term):
         ]
 
     def _add_onset(self) -> None:
-        study, given = self.study, self.study.options.onset
+        study = self.study
+        given = self.study.options.onset
         # Every epoch must hold some selection, so the onset precedes the first change.
         first = study.samples.dates[0]
         latest = self.epochs[0] if len(self.epochs) else study.samples.dates[-1]

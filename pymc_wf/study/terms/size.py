@@ -55,7 +55,8 @@ class Size(Term):
 
     def _within_reach(self, rho: Piecewise) -> Piecewise:
         """A history without the epochs that the path cannot meet."""
-        options, samples = self.study.options, self.study.samples
+        options = self.study.options
+        samples = self.study.samples
         oldest = self.study.to_time(samples.oldest)
         youngest = self.study.to_time(samples.youngest)
         start = oldest.min()

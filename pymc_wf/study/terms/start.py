@@ -48,7 +48,8 @@ class Origin(Term):
 
     def _lead(self, carriers: Ints, rough_s: float) -> Parameter:
         study = self.study
-        dates, size = study.samples.dates, study.population.Ne
+        dates = study.samples.dates
+        size = study.population.Ne
         anchor = dates[self._after_birth[0]]
         given = study.options.lead_prior
         if given is None:

@@ -21,7 +21,9 @@ Changing: TypeAlias = "float | Array | Piecewise"
 Record: TypeAlias = dict[str, str | float | np.ndarray]  # attributes that NetCDF can hold
 
 # The axes that terms name. That of the groups takes their column's name in a result.
-SERIES, DATE, GROUP = "replicate", "date", "group"
+SERIES = "replicate"
+DATE = "date"
+GROUP = "group"
 AXES = {
     "years_bp": "years BP",
     "year": "year",

@@ -17,7 +17,7 @@ from scipy import special, stats
 from pymc_wf import Diffusion, Piecewise
 from tests.neutral import cases
 
-CASES = json.loads((Path(__file__).parent / "reference" / "paths.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "reference" / "paths.json").read_text())
 BRIDGED = [name for name, case in CASES.items() if case["bridge"]]
 LIMIT = 4.5  # standard errors, for each of about 500 probabilities
 

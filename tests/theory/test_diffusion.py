@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from pymc_wf import BetaStart, Diffusion, Piecewise
-from tests.test_simulate import CASES, diffusion_of
+from tests.exact.test_paths import CASES, diffusion_of
 
 THETA = (0.1, 0.1)
 NEUTRAL, SELECTED = Diffusion(theta=THETA), Diffusion(5, theta=THETA)
