@@ -14,7 +14,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+
+from tests import discrete
+from tests.analysis.test_questions import table
+from tests.analysis.test_real_series import sequenced
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -37,6 +42,17 @@ QUESTIONS = {
     **{
         f"`{name}`": f"{{made}}/{name}.csv --time-unit generation --ne {size}"
         for name, size in (("fixed_between", 1e4), ("rise_million", 1e6), ("rise_hundred_million", 1e8))
+    },
+    "a sweep that stalls": "{data}/faults/sweep_then_plateau.csv --time-unit generation --ploidy 1 --ne 1e4 "
+    "--s-prior 'Normal(0,2)'",
+    "2,000 sequences a date, in clusters": "{made}/clusters.csv --time-unit generation --ploidy 1 --ne 1e5",
+    "100 replicates": "{made}/replicates.csv --time-unit generation --ne 300",
+    "100 sites, partially pooled": "{made}/sites.csv --time-unit generation --ne 1000 --by site "
+    "--partial-pooling",
+    **{
+        f"h = 3, two epochs, pools, Nₑ = {size:,}": f"{{made}}/five.csv --time-unit generation --ne {size} "
+        "--h 3 --epochs 30 --pool-size 200"
+        for size in (10_000, 1_000_000)
     },
     "other: KIT13, new mutation": f"{{data}}/horse_wutke2016.csv --locus KIT13 --ne 16000 --h 1 {HORSES} "
     "--start new-mutation",
@@ -65,11 +81,27 @@ def command(line: str, folder: str) -> list[str]:
     return [sys.executable, "-m", "pymc_wf.cli", "fit", *words, *start, "--out", folder, "--overwrite"]
 
 
+def write_made_up(folder: str) -> None:
+    rng = np.random.default_rng(1)
+    dates = [0, 20, 40, 60]
+    replicates = discrete.evolve(rng, np.full(100, 0.3), dates, 300, 0.03)
+    sites = discrete.evolve(rng, rng.uniform(0.1, 0.7, 100), dates, 1000, rng.normal(0.03, 0.015, 100))
+    five = np.arange(0, 61, 15)
+    tables = {
+        "clusters": sequenced(rng),
+        "replicates": table(dates, 80, discrete.sample(rng, replicates, 80), replicate=range(100)),
+        "sites": table(dates, 100, discrete.sample(rng, sites, 100), site=range(100)),
+        "five": table(five, 100, discrete.sample(rng, discrete.evolve(rng, 0.2, five, 1e5, 0.05), 100)),
+    }
+    for name, case in json.loads((ROOT / "tests/reference/large.json").read_text())["posteriors"].items():
+        tables[name] = table(case["generations"], case["n"], case["counts"])
+    for name, own in tables.items():
+        own.to_csv(f"{folder}/{name}.csv", index=False)
+
+
 def main(words: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for name, case in json.loads((ROOT / "tests/reference/large.json").read_text())["posteriors"].items():
-            table = {"time": case["generations"], "n": case["n"], "count": case["counts"]}
-            pd.DataFrame(table).to_csv(f"{folder}/{name}.csv", index=False)
+        write_made_up(folder)
         cpu_seconds([*command(QUESTIONS["`rise_million`"], folder), "--draws", "10"])  # to fill the caches
         print("| question | CPU s | least effective draws |\n|---|--:|--:|")
         for name, line in QUESTIONS.items():

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 from pymc_wf._numba import jit_inner, jit_leaf, jitable
+from pymc_wf.marginal.emission.calls import OVERDISPERSION
 from pymc_wf.marginal.grid import Grid
 from pymc_wf.marginal.series import DRAWN, GIVEN, Series, epoch_after, start_shapes
 from pymc_wf.model.process import Floats
@@ -72,7 +73,10 @@ def features(series: Series) -> Features:
         event, time, n, share = order[i], given.events[order[i]], 0.0, 0.5
         if event < len(series.n) and (time > origin or (time == origin and series.start != GIVEN)):
             n, pool = float(series.n[event]), series.pool_size[event]
-            n, share = (n / (1.0 + n / pool) if pool else n), series.counts[event] / max(n, 1.0)
+            share = series.counts[event] / max(n, 1.0)
+            # Correlated calls, and reads of a pool, are worth fewer chromosomes.
+            n /= 1.0 + max(n - 1.0, 0.0) * given.observation[event, OVERDISPERSION]
+            n = n / (1.0 + n / pool) if pool else n
         elif event == len(given.events) - 1 and series.start != GIVEN:
             a, b = start_shapes(series)
             n, share = a + b, a / (a + b)

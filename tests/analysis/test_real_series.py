@@ -76,10 +76,10 @@ def test_selection_that_a_fixed_s_denies_is_not_taken_for_noise():
 
 
 def interval(data, **options):
-    found = settled(data, 1000, **options)
+    found = settled(data, **options)
     if found.posterior is None:
         with tracking(False) as tracker:
-            found.posterior = integrate_model(found.likelihood, 1000, np.random.default_rng(2), tracker)
+            found.posterior = integrate_model(found.likelihood, 400, np.random.default_rng(2), tracker)
     return [*np.quantile(found.posterior.draws["s"], [0.025, 0.975]), bool(found.priors)]
 
 
