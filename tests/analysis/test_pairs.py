@@ -125,7 +125,9 @@ def compare(pair, options):
 
 
 def scan(pair, options):
-    found = wf.scan(counts(pair, 3), calibrate=False, progressbar=False, **options)
+    found = wf.scan(
+        counts(pair, 400 if "estimate" in pair else 3), calibrate=False, progressbar=False, **options
+    )
     assert (found["status"] == "ok").any() and found["p_value"].dropna().between(0, 1).all()
 
 

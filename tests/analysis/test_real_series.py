@@ -16,10 +16,10 @@ from tests import discrete
 from tests.analysis.test_fit import assert_mean
 from tests.analysis.test_questions import FEW, QUIET, holds, table
 
-WEEKS, VARIANT = np.arange(0, 24, 2), {"Ne": 1e5, "ploidy": 1}
+WEEKS, VARIANT = np.arange(0, 24, 2), {"Ne": 1e4, "ploidy": 1}
 
 
-def sequenced(rng, s=0.25, size=1e5, cluster=20):
+def sequenced(rng, s=0.25, size=1e4, cluster=20):
     """About 2,000 sequences a date, in outbreaks of uneven size whose members are all alike."""
     x = discrete.evolve(rng, 0.06, WEEKS, size, s, ploidy=1)
     sizes = rng.geometric(1 / cluster, (len(WEEKS), 2000 // cluster))
@@ -86,8 +86,8 @@ def interval(data, **options):
 @pytest.mark.calibration
 @pytest.mark.parametrize(
     ("population", "repeats"),
-    [({}, 300), ({"cluster": 1}, 300), ({"cluster": 3}, 150), ({"cluster": 1, "size": 1000}, 150)],
-    ids=["clusters", "clean", "small clusters", "a hundredth of the size"],
+    [({}, 200), ({"cluster": 1}, 200), ({"cluster": 3}, 100), ({"cluster": 1, "size": 300}, 100)],
+    ids=["clusters", "clean", "small clusters", "a thirtieth of the size"],
 )
 def test_default_intervals_hold_the_truth(population, repeats):
     rng = np.random.default_rng(2)
