@@ -19,7 +19,7 @@ from benchmarks.sampler import TARGETS, header
 from pymc_wf.chain import driver
 from pymc_wf.chain.schedule import schedule
 from pymc_wf.chain.state import MOVES
-from tests.path.models import named_model
+from tests.steps.models import named_model
 
 TUNE, DRAWS, SEEDS = 500, 700, (1, 2)
 

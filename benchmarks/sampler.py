@@ -18,7 +18,7 @@ import pymc as pm
 
 import pymc_wf as wf
 from pymc_wf.dists import counts_table
-from tests.path.models import hundred_loci, named_model
+from tests.steps.models import hundred_loci, named_model
 
 # The target in effective samples a second, and the draws of each chain.
 TARGETS = {

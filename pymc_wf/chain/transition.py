@@ -23,7 +23,7 @@ LOOSEST = 0.1  # a bound on the error, beyond which the rough kernel is not used
 def rough_kernel(t: float, u: float, v: float, theta1: float, theta2: float) -> tuple[float, float]:
     """log k − log B(θ₁, θ₂) to first order in t (see :mod:`pymc_wf.neutral.bessel`); a bound on its error.
 
-    The bound has the form of the terms left out, with a wide margin that tests/path/test_moves.py checks.
+    The bound has the form of the terms left out, with a wide margin that tests/chain/test_moves.py checks.
     """
     distance = v - u
     if u + v > math.pi:

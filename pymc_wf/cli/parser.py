@@ -78,6 +78,7 @@ def _add_power(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("power")
     group.add_argument("--out", metavar="DIR", required=True, help="for the table and the figure")
     group.add_argument("--s", dest="strengths", metavar="S", type=float, nargs="+", help="the values to try")
+    group.add_argument("--s-slope", metavar="B", type=float, nargs="+", help="those, with an environment")
     group.add_argument("--alpha", metavar="P", type=float, help="the p-value that counts as a detection")
     _add_plan(group)
     add_figures(group)

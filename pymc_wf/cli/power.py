@@ -18,7 +18,14 @@ def run(arguments: Namespace) -> None:
     figures = figure_paths("power", arguments)
     check_free([path, *figures], arguments)
     level = {} if arguments.alpha is None else {"alpha": arguments.alpha}
-    table = power(design, s=arguments.strengths, progressbar=not arguments.no_progress, **level, **options)
+    table = power(
+        design,
+        s=arguments.strengths,
+        s_slope=arguments.s_slope,
+        progressbar=not arguments.no_progress,
+        **level,
+        **options,
+    )
     log.info("%s", table.to_string(float_format="{:.3g}".format))
     write_table(table.reset_index(), path)
     write_figure(lambda ax: plot_power(table, ax=ax), figures, width=6)

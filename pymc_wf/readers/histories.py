@@ -67,7 +67,8 @@ def read_demes(
     except Exception as error:  # demes and its YAML parser raise many kinds
         raise ValueError(f"{path} is not a valid Demes file: {' '.join(str(error).split())}") from error
     scale = _length_of_unit(path, graph, time_unit, generation_time)
-    current, until = _chosen_deme(path, graph, deme), 0.0
+    current = _chosen_deme(path, graph, deme)
+    until = 0.0
     steps: list[tuple[float, float]] = []
     for _ in graph.demes:
         for epoch in reversed(current.epochs):

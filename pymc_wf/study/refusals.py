@@ -222,10 +222,7 @@ SIMULATION = Engine(
 POWER = Engine(
     "power",
     "`power`",
-    (
-        *_refuse("it is for one s; give the design of one group", "`by`"),
-        *_refuse("it is for a constant s; `simulate` loci with a slope, and `scan` them", "`environment`"),
-    ),
+    (*_refuse("it is for one s; give the design of one group", "`by`"),),
 )
 ENGINES = (MODEL, INTEGRATED, PATH, COMPARISON, SCAN, SIMULATION, POWER)
 

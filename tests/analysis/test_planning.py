@@ -92,6 +92,18 @@ def test_power_against_the_normal_approximation():
     assert found["coverage"].to_numpy() == pytest.approx(0.95, abs=4 * np.sqrt(0.05 * 0.95 / 1000))
 
 
+def test_power_for_a_slope_against_the_normal_approximation():
+    design = pd.DataFrame({"time": [0, 20, 40], "n": 1000})
+    seasons = pd.DataFrame({"time": [0, 20], "heat": [25, 15]})
+    options = {"Ne": 2000, "time_unit": "generation", "random_seed": 1, "progressbar": False}
+    found = wf.power(
+        design, s_slope=[0, 0.003], environment=seasons, start_frequency=0.5, loci=400, **options
+    )
+    sd = np.sqrt(4 * (6 / 1000 + 40 / 4000))  # of the log odds' rise less their fall, which is 100·s_slope
+    expected = stats.norm.cdf(100 * found.index / sd - 1.96) + stats.norm.cdf(-100 * found.index / sd - 1.96)
+    assert found.index.name == "s_slope" and (abs(found["power"] - expected) < 4 * found["power_error"]).all()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -11,7 +11,7 @@ from scipy import stats
 
 import pymc_wf as wf
 from tests.cases import grid_moments
-from tests.path.sampling import sample
+from tests.steps.sampling import sample
 
 pytestmark = pytest.mark.calibration
 

@@ -15,8 +15,8 @@ import pytest
 pytestmark = [pytest.mark.calibration, pytest.mark.quick_calibration]
 
 ROOT = Path(__file__).parents[2]
-MOVE = "tests/path/test_moves.py::test_move_preserves_the_target[{}]"
-THESIS = "tests/path/test_posteriors.py::test_plain_sample[thesis]"
+MOVE = "tests/chain/test_moves.py::test_move_preserves_the_target[{}]"
+THESIS = "tests/steps/test_posteriors.py::test_plain_sample[thesis]"
 
 
 class Fault(NamedTuple):
@@ -100,13 +100,13 @@ FAULTS = {
         "chain/moves/hamiltonian.py",
         "log_ratio = before - density",
         "log_ratio = (0.8 if ON else 1.0) * (before - density)",
-        "tests/path/test_hamiltonian.py::test_joint_moves_alone_give_the_posterior[true]",
+        "tests/chain/test_hamiltonian.py::test_joint_moves_alone_give_the_posterior[true]",
     ),
     "a skeleton exchanged at the wrong rate": Fault(
         "chain/table.py",
         "random() * bound < rate",
         "random() * bound < (0.9 if ON else 1.0) * rate",
-        "tests/path/test_moves.py::test_exchanging_the_ceiling_preserves_the_target[single]",
+        "tests/chain/test_moves.py::test_exchanging_the_ceiling_preserves_the_target[single]",
     ),
     "a Gaussian in place of the short bridge": Fault(
         "neutral/short.py",

@@ -15,7 +15,7 @@ import pytest
 from scipy import stats
 
 import pymc_wf as wf
-from tests.path.sampling import sample
+from tests.steps.sampling import sample
 
 pytestmark = pytest.mark.calibration
 

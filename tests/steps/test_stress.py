@@ -8,7 +8,7 @@ from scipy import stats
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, assert_moments, grid_moments
-from tests.path.sampling import sample
+from tests.steps.sampling import sample
 
 ASIP = POSTERIORS["asip"]
 slow = pytest.mark.slow

@@ -7,8 +7,8 @@ import pytest
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, arguments, assert_moments, first_carrier, grid_moments, path_model
-from tests.path.models import LARGE, named_model
-from tests.path.sampling import sample, stock_steps
+from tests.steps.models import LARGE, named_model
+from tests.steps.sampling import sample, stock_steps
 
 SLOW = {
     "mc1r_large_population",

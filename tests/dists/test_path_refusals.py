@@ -6,7 +6,7 @@ import pytest
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, path_model
-from tests.path.sampling import sample
+from tests.steps.sampling import sample
 
 GOOD = {"sigma": 1, "theta": (0.1, 0.1), "times": [0, 0.1, 0.2], "n": 10, "counts": [0, 2, 5], "t0": -0.1}
 

@@ -19,7 +19,7 @@ from scipy import special, stats
 import pymc_wf as wf
 from pymc_wf.chain.driver import Chain
 from tests.cases import POSTERIORS, REFERENCE, assert_moments, path_model
-from tests.path.sampling import sample, stock_steps
+from tests.steps.sampling import sample, stock_steps
 
 THESIS = POSTERIORS["thesis"]
 
@@ -244,7 +244,7 @@ def test_sampling_with_no_compiler():
     """
     script = (
         "from tests.cases import POSTERIORS, path_model\n"
-        "from tests.path.sampling import sample\n"
+        "from tests.steps.sampling import sample\n"
         "with path_model(POSTERIORS['thesis']):\n"
         "    sigma = sample(40, tune=20, chains=1).posterior['sigma']\n"
         "assert 6 < sigma.mean() < 18 and sigma.std() > 2"

@@ -8,8 +8,8 @@ from scipy import stats
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, assert_moments, grid_moments
-from tests.path.models import named_model
-from tests.path.sampling import sample, stock_steps
+from tests.steps.models import named_model
+from tests.steps.sampling import sample, stock_steps
 
 THESIS = {name: POSTERIORS["thesis"][name] for name in ("times", "n", "counts")}
 PULSE = {"times": [0, 0.05, 0.1, 0.2, 0.4], "n": 30, "counts": [0, 0, 6, 9, 0], "x0": 0.0}

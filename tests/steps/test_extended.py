@@ -10,7 +10,7 @@ from scipy import stats
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, REFERENCE, assert_moments, grid_moments, path_model
-from tests.path.sampling import sample, stock_steps
+from tests.steps.sampling import sample, stock_steps
 
 EXTENDED = json.loads((REFERENCE / "extended.json").read_text())
 TIMES = np.array([0, 0.05, 0.1, 0.2, 0.3])

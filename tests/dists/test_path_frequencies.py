@@ -9,7 +9,7 @@ import pymc_wf as wf
 from pymc_wf.chain.between import sample_between
 from pymc_wf.chain.log_density import Law
 from tests.cases import POSTERIORS, assert_moments, path_model
-from tests.path.sampling import sample
+from tests.steps.sampling import sample
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.state import CENTRED, FITTED, MOVES, WALK_STEP
 from pymc_wf.chain.transition import LOOSEST, rough_kernel
 from pymc_wf.neutral.kernel import log_kernel
-from tests.path.families import DATES, FAMILIES, draw_table, log_density
+from tests.chain.families import DATES, FAMILIES, draw_table, log_density
 
 
 class Ensemble:
