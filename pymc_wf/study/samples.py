@@ -137,7 +137,7 @@ class Samples:
     @property
     def is_base(self) -> np.ndarray:
         """Which series were sampled only at the first date, and so can say nothing of selection."""
-        return ~self.held[:, self.dates != self.distinct_dates[0]].any(axis=1)
+        return self.held[:, self.dates != self.distinct_dates[0]].sum(axis=1) == 0
 
     @property
     def traits(self) -> list[str]:
