@@ -79,7 +79,7 @@ def choose_founder(model: Model, by_group: bool = True) -> str:
         # With no likelihood to ask, assume the less, unless there is a base population to be shared.
         return "shared" if model.samples.is_base.any() else AUTO
     choices = [] if model.options.partial_pooling else ["shared"]  # sites are populations of their own
-    if by_group and 1 < len(model.origin.founders("group")) < len(model.origin.founders(AUTO)):
+    if by_group and 1 < len(model.samples.by_founder("group")) < len(model.samples.by_founder(AUTO)):
         choices.append("group")
     if not choices:
         return AUTO

@@ -261,7 +261,7 @@ def _assumptions(model: Model) -> Record:
     if model.options.by is not None:
         found["group_axis"] = model.group_axis
     if model.series_dims:
-        founders = len(model.origin.founders(model.options.founder))
+        founders = len(model.samples.by_founder(model.options.founder))
         found["founder"] = {len(model.samples.series): "separate", 1: "shared"}.get(founders, "by group")
     notes = [*table.attrs.get("notes", ()), *model.samples.notes]
     if model.samples.ancestries:  # rows of one date stay apart

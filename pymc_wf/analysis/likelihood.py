@@ -40,7 +40,7 @@ class Likelihood:
     def __init__(self, model: Model) -> None:
         refusals.INTEGRATED.check(model.options, model.traits)
         self.model = model
-        self.founders = model.origin.founders(model.options.founder)
+        self.founders = model.samples.by_founder(model.options.founder)
         counts = model.counts
         times = model.to_time(model.samples.dates)
         check_span(times)

@@ -34,7 +34,7 @@ def can_tabulate(model: Model) -> bool:
     """Whether each series' likelihood is its own, and depends on one number that multiplies its selection."""
     if set(model.priors) != {*COMMON, "s_score"} or model.shape("s_mean"):
         return False
-    return len(model.origin.founders(model.options.founder)) == len(model.samples.series)
+    return len(model.samples.by_founder(model.options.founder)) == len(model.samples.series)
 
 
 class PooledLikelihood:

@@ -72,7 +72,7 @@ def _add_mixture(
 
 def _shared_start(model: Model) -> dict[str, TensorVariable]:
     """`x0` as a variable of the model, where some series share it."""
-    founders = model.origin.founders(model.options.founder)
+    founders = model.samples.by_founder(model.options.founder)
     if len(founders) == len(model.samples.series):
         return {}
     founder_of = np.empty(len(model.samples.series), int)

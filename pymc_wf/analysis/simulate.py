@@ -111,7 +111,7 @@ class Simulator:
         choice = self.model.options.founder
         series, _, ancestries = self.model.samples.weights.shape
         starts = np.empty((loci, series, ancestries))
-        for founder in self.model.origin.founders("shared" if choice == AUTO else choice):
+        for founder in self.model.samples.by_founder("shared" if choice == AUTO else choice):
             scores = rng.standard_normal((loci, 1, ancestries))
             starts[:, founder] = self.prior.value(scores) if self.prior else self.start
         return starts

@@ -149,6 +149,18 @@ class Samples:
         }
         return [name for name in present if present[name]]
 
+    def by_founder(self, choice: str) -> list[Ints]:
+        """The sets of series that began at one frequency, under a value of the option `founder`.
+
+        Series that listed one base sample are never parted.
+        """
+        labels = self.founders
+        if choice == "shared":
+            labels = np.zeros_like(labels)
+        elif choice == "group" and "group" in self.series:
+            labels = self.series.groupby("group").ngroup().to_numpy()[self.founders]
+        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+
     def add_up(self, values: np.ndarray) -> np.ndarray:
         """The sum in each cell (R, T, ...) of a value for each row."""
         used = self.cells >= 0

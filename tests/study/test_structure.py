@@ -172,6 +172,16 @@ def test_a_pymc_distribution_on_the_lead():
     assert "incomplete" not in idata["posterior"].attrs and (idata["posterior"]["birth"] < 0).all()
 
 
+def test_a_series_that_begins_late_starts_at_its_own_first_sample():
+    late = SERIES[2:].assign(count=[4, 17])
+    both = model_of(pd.concat([SERIES.assign(replicate=1), late.assign(replicate=2)]), founder="separate")
+    ratios = [
+        Likelihood(model)({"s": np.array(0.15)}) - Likelihood(model)({"s": np.array(0.0)})
+        for model in (both, model_of(SERIES), model_of(late))
+    ]
+    assert ratios[0] == pytest.approx(ratios[1] + ratios[2], abs=6e-3)
+
+
 def test_replicates_each_have_their_own_uncertain_dates():
     ranged = REPLICATES.assign(time_oldest=[0, 15, 40, 60] * 2, time_youngest=[0, 25, 40, 60] * 2)
     model = model_of(ranged, date_ranges=True, founder="shared")

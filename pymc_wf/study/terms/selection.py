@@ -81,6 +81,8 @@ class Selection(Term):
             changes.append(np.linspace(first, last, SMOOTH_STEPS + 1)[1:-1])
         if self.environment:
             changes.append(self.environment.changes)
+        begins = self._first_samples()
+        changes.append(begins[begins != study.samples.dates[0]])
         self._changes = np.unique(np.concatenate(changes))[:: study.forward]
         self._times = study.to_time(self._changes)
         ends = np.r_[first, self._changes, last]
@@ -89,6 +91,10 @@ class Selection(Term):
         def step_of(own: Floats) -> np.ndarray:
             return np.searchsorted(study.to_time(own), [*self._times, np.inf])
 
+        is_late = (begins != study.samples.dates[0])[:, None]
+        self._begun = ~is_late | (
+            study.to_time(begins)[:, None] < np.append(self._times, np.inf)
+        )  # (R, steps)
         self._epoch_of_step = step_of(self.epochs)
         if study.options.smooth:
             order = np.arange(1, WAVES + 1)[:, None]
@@ -96,6 +102,21 @@ class Selection(Term):
             self._waves = (waves / np.sqrt((waves**2).sum(axis=0).mean()))[:, step_of(changes[1])]
         if self.environment:
             self._variables = self.environment.values[..., step_of(self.environment.changes)]
+
+    def _first_samples(self) -> Floats:
+        """For each series, the date from which selection acts on it: that of its founder's first sample.
+
+        The start is uniform at the study's first date, and drift alone keeps it so. Selection before a late
+        series' first sample would push it towards an end, and so count as evidence against a strong s.
+        """
+        study = self.study
+        samples = study.samples
+        begins = np.full(len(samples.series), samples.dates[0])
+        if study.counts is not None and not study.options.born:
+            for series in samples.by_founder(study.options.founder):
+                oldest = samples.oldest[samples.held[series].any(axis=0)]
+                begins[series] = oldest[np.argmin(study.forward * oldest)]
+        return begins
 
     def _add_coefficients(self) -> None:
         study = self.study
@@ -254,6 +275,8 @@ class Selection(Term):
             s = s + _weighted_sum(
                 values["s_slope"], variables[..., None, :] if samples.ancestries else variables
             )
+        if not self._begun.all():
+            s = s * (self._begun[:, None] if samples.ancestries else self._begun)
         sigma = self.study.population.to_sigma(s)
         forces.h = values.get("h")
         if "onset" in values:

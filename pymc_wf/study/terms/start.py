@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_wf.model.dates import duration_unit
 from pymc_wf.model.epochs import Piecewise
-from pymc_wf.model.process import Floats, Ints
+from pymc_wf.model.process import Ints
 from pymc_wf.model.start import BetaStart
 from pymc_wf.study.parameters import Array, Parameter, Values
 from pymc_wf.study.priors import as_prior
@@ -81,19 +81,6 @@ class Origin(Term):
         t0 = self.study.to_time(values["birth"])
         size = xp.take(rho.values, xp.sum(t0 >= rho.changes)) if isinstance(rho, Piecewise) else rho
         return {"t0": t0, "x0": self.study.population.one_copy / size}
-
-    def founders(self, choice: str) -> list[Ints]:
-        """The sets of series that began at one frequency, under a value of the option `founder`.
-
-        Series that listed one base sample are never parted.
-        """
-        samples = self.study.samples
-        labels: Floats | Ints = samples.founders
-        if choice == "shared":
-            labels = np.zeros(len(labels))
-        elif choice == "group" and "group" in samples.series:
-            labels = samples.series.groupby("group").ngroup().to_numpy()[samples.founders]
-        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
     def record(self) -> Record:
         if not self.parameters:
