@@ -5,6 +5,7 @@ import logging
 import math
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -26,16 +27,19 @@ def run(arguments: Namespace) -> None:
     for effects in arguments.effect_files:
         check_free([out, scores, figure, settings], Namespace(**vars(arguments), effects=effects))
     data, _ = read_data(arguments)
-    options = model_options(arguments) | {"max_s": arguments.max_s, "learn": not arguments.no_learn}
+    options: dict[str, Any] = model_options(arguments) | {
+        "max_s": arguments.max_s,
+        "learn": not arguments.no_learn,
+    }
     if arguments.block_size is not None:
         options["block_size"] = arguments.block_size
     with workers(arguments.cores, None) as (executor, width):
-        running = {
+        options |= {
             "executor": executor,
             "max_pending": 2 * width + 2,
             "progressbar": not arguments.no_progress,
         }
-        traits = polygenic(data, arguments.effect_files, **options, **running)
+        traits = polygenic(data, arguments.effect_files, **options)
 
     write_table(traits, out)
     courses = {trait: pd.DataFrame(course) for trait, course in traits.attrs["scores"].items()}

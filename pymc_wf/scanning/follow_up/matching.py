@@ -175,7 +175,7 @@ class Matcher:
                     trait, f"{unlike[trait]:,} of the {hit[trait]:,} positions that match have other alleles"
                 )
 
-    def _other_build(self, trait: int, sign: str, alternative: str = "") -> ValueError:
+    def _other_build(self, trait: np.integer, sign: str, alternative: str = "") -> ValueError:
         name = self.effects["trait"].cat.categories[trait]
         return ValueError(
             f"The effects on {name} seem to be on another genome build than the data: {sign}; "

@@ -113,7 +113,7 @@ def polygenic(
     dates[plan.panel.cells[used] % len(dates)] = survey.parts.samples["time"].to_numpy(float)[used]
     table.attrs["scores"] = {
         traits[trait]: scores.course(trait, dates).to_dict("list")
-        for trait in np.flatnonzero(scores.variance)
+        for trait in np.flatnonzero(scores.variance).tolist()
     }
     table.attrs["settings"] = record | {"block_size": block_size, "level": level}
     return table

@@ -65,7 +65,7 @@ def find_leads(z: Floats, linkage: Linkage, least: float) -> list[int]:
     """The loci are in order of strength, and a signal needs a score of `least`."""
     leads = [0]
     significant = np.abs(z) >= least
-    bound = -special.ndtri(FALSE_SPLITS / max(significant.sum() - 1, 1))
+    bound = -special.ndtri(FALSE_SPLITS / max(int(significant.sum()) - 1, 1))
     while len(leads) < MAX_SIGNALS:
         left = remainders(z, linkage, leads)
         rivals = [remainders(z, linkage, own) for own in _stand_ins(linkage, leads)]
