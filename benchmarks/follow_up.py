@@ -50,7 +50,7 @@ def measure(design: str, loci: int, folder: Path) -> None:
         }
     )
     traits = np.nan
-    if set(effects["effect_allele"]) | set(effects["other_allele"]) != {"A", "T"}:  # or all are ambiguous
+    if path.endswith(".geno"):  # the alleles of the sync files are A and T, whose strand is ambiguous
         effects.to_csv(folder / "effects.tsv", sep="\t", index=False)
         _, traits = timed(lambda: wf.polygenic(data, folder / "effects.tsv", **options))
     print(

@@ -18,7 +18,7 @@ GivenEffects: TypeAlias = pd.DataFrame | FilePath | Sequence[FilePath]
 MAX_EFFECTS = 30_000_000  # rows, which take about 3 GB
 ROWS_AT_ONCE = 500_000
 TOP_LINES = 200  # in which the heading is sought
-MISSING = ["", ".", "NA", "#NA", "N/A", "#N/A", "NR", "nan", "NaN"]
+MISSING = ["", ".", "NA", "#NA", "N/A", "n/a", "#N/A", "NR", "nan", "NaN"]
 # Each role's headings, the best first. A catalogue's harmonised ones begin with hm.
 HEADINGS = {
     "rsid": ("hm_rsid", "rsid", "rs_id", "snp", "locus", "id", "variant_id"),

@@ -103,3 +103,13 @@ def test_the_command(study, tmp_path, monkeypatch):
     expected = wf.polygenic([block], "height.tsv", **OPTIONS)
     pd.testing.assert_frame_equal(pd.read_csv("traits.csv"), expected, check_dtype=False)
     assert len(pd.read_csv("traits.scores.csv")) == 6 and (tmp_path / "traits.scores.png").exists()
+
+
+@pytest.mark.parametrize("s", [0.0, 0.01])
+def test_effects_that_all_favour_the_rarer_allele(s):
+    block = six_dates(3, 1500, s, least=0.1)
+    rarer = block.loci["start"].to_numpy() < 0.5
+    block.loci = block.loci[["locus"]].assign(allele="A", other_allele="G")
+    effects = pd.DataFrame({"rsid": block.loci["locus"][rarer], "effect_allele": "A", "beta": 1.0})
+    found = wf.polygenic([block], effects, **OPTIONS).iloc[0]
+    assert found["low"] < s < found["high"] and (found["p_value"] < 0.01) == (s > 0)
