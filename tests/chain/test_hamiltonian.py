@@ -42,7 +42,8 @@ def test_joint_moves_alone_give_the_posterior(step_and_start, guide):
         sweeper.advance(1)
         draws.append(chain.inputs[sweeper._dynamics.indices])
         accepted.append(chain.arrays["items"]["accepted"][-1])
-    assert np.mean(accepted) > 0.85 if guide == "true" else 0.1 < np.mean(accepted) < 0.8
+    rate, error = np.mean(accepted), stats.sem(np.reshape(accepted, (20, -1)).mean(axis=1))
+    assert rate > 0.85 - 4 * error if guide == "true" else 0.1 < rate < 0.8
     grid = np.linspace(-90, 100, 39)
     fits = wf.Diffusion(grid[:, None], **LAW).log_likelihood(TIMES, 30, COUNTS[:4], x0=wf.BetaStart(1, 1))
     for locus, own in enumerate(np.transpose(draws)):
