@@ -57,7 +57,7 @@ PIN_RECORD = _record(
 # after the others. `spread` is the angle's standard deviation there. The next three are for
 # `moves.fitted`: the angle's mean, its standard deviation or 0, and its correlation with the last pin's.
 # The rest are sums over warm-up; `jumps` is that of the squared change of angle since the last pin.
-SITE_RECORD = _record(floats="time spread mean deviation memory visits total squares jumps steepness bend")
+SITE_RECORD = _record(floats="time spread typical deviation memory visits total squares jumps steepness bend")
 ANCHOR_RECORD = _record(floats="time", ints="place")  # see `log_density` for places and a locus's `rank`
 # `reach` is the first place that shares a term with this one, and `owner` the block that is moving it.
 PLACE_RECORD = _record(ints="reach owner")

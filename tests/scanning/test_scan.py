@@ -246,7 +246,7 @@ def test_the_progress_bar_counts_loci(capsys):
         ({"error_rate": 2}, "`error_rate` is 2"),
         ({"time_unit": "days"}, "time_unit"),
         ({"population": wf.Population(500, ploidy=1), "h": 0}, "haploids"),
-        ({"data": pd.DataFrame({"locus": [1], "n": 1})}, "needs time"),
+        ({"data": pd.DataFrame({"locus": [1], "n": 1})}, "no column gives time"),
         ({"data": pd.DataFrame({"locus": 1, "time": [0, 1e7], "n": 2, "count": 1})}, "is Ne too small"),
         ({"data": []}, "no loci"),
         ({"population": None, "learn": True}, "Ne is at least"),

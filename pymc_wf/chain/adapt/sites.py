@@ -172,7 +172,7 @@ def choose_sites(chain: Chain) -> None:
     knots = chain.export()
     chain.set_sites(chosen)
     chain.load(knots, knots[0, density.KEY], 0, len(chosen), False)
-    for name, values in zip(("mean", "deviation", "memory"), np.concatenate(fits).T, strict=True):
+    for name, values in zip(("typical", "deviation", "memory"), np.concatenate(fits).T, strict=True):
         chain.arrays["sites"][name] = values
     _inherit(chain, old_sites[np.concatenate(nearest)], old_steps[np.concatenate(nearest)])
 

@@ -28,10 +28,12 @@ def rotate_about_fit(state: State, locus: int, turn: float) -> float:
             old = new = 0.0
             continue
         rest = math.sqrt(1.0 - site.memory**2)
-        noise = ((angle - site.mean) / site.deviation - site.memory * old) / rest
+        noise = ((angle - site.typical) / site.deviation - site.memory * old) / rest
         new_noise = math.cos(turn) * noise + math.sin(turn) * state.rng.standard_normal()
-        old = (angle - site.mean) / site.deviation
+        old = (angle - site.typical) / site.deviation
         new = site.memory * new + rest * new_noise
-        log_ratio += 0.5 * (new_noise**2 - noise**2) + move_angle(state, j, site.mean + site.deviation * new)
+        log_ratio += 0.5 * (new_noise**2 - noise**2) + move_angle(
+            state, j, site.typical + site.deviation * new
+        )
         moved = True
     return log_ratio if moved else -math.inf
