@@ -2,8 +2,9 @@
 
 Samples that come in clusters vary more than their size suggests, and a binomial model then gives an interval
 that is far too narrow. The test is a likelihood ratio for overdispersion, at about the best values of the
-other parameters. Scatter that carries over from one date to the next is drift rather than sampling; so where
-a smaller population explains the counts better still, the size is inferred too, or instead.
+other parameters. Scatter that carries over from one date to the next is drift rather than sampling; and a
+dozen dates can seldom tell the two apart. So unless the counts reject a smaller population as the cause, the
+size is inferred too; and where they clearly favour it, instead.
 """
 
 import numpy as np
@@ -64,7 +65,7 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
     with_drift = _climb(Likelihood(model.changed(**smaller)), best, "Ne", smallest, given)
     if with_drift > with_spread + _CLEARLY:
         return smaller
-    return priors | smaller if with_drift > with_spread else priors
+    return priors | smaller if with_drift > with_spread - REJECTED else priors
 
 
 def _climb(likelihood: Likelihood, point: Values, name: str, lenient: float, strict: float) -> float:
