@@ -95,7 +95,8 @@ def draw_posterior(
     shape = sampling.chains, sampling.first_draws
     with tracking(progressbar) as tracker:
         settled = settle(model, shape[0] * shape[1] if method == AUTO else ROUGH_DRAWS, rng, tracker)
-        if method != AUTO:
+        # With nothing unknown, NUTS has nothing to sample, and the paths are drawn all the same.
+        if method == "path" or (method == "counts" and settled.model.priors):
             settled.posterior = None
         elif settled.likelihood and not settled.posterior:
             try:

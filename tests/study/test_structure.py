@@ -147,6 +147,7 @@ def test_a_history_needs_no_size():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of Pareto's k, from so few draws
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # which ArviZ 0 gives to pandas
 def test_plain_and_overdispersed_fits_of_one_table_compare():
     data = REPLICATES.drop(columns="replicate").sample(frac=1, random_state=1)
     fits = {
