@@ -1,10 +1,13 @@
 import os
+import signal
 
 import pytest
 
 # Tests run side by side, and a pool of BLAS threads for each only slows them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A shell starts its background jobs deaf to Ctrl-C, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -18,9 +18,8 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a console in cp1252 has no Δ, but must get the rest
+        # A console in cp1252 has no Δ, but must get the rest.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = make_parser().parse_args(argv)
     logger = logging.getLogger("pymc_wf")
     handler = logging.StreamHandler(sys.stdout)

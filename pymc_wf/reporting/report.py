@@ -147,7 +147,7 @@ def _binomial_answer(idata: Result) -> Iterator[str]:
         )
     ]
     if answers:
-        yield "The plain answer, with `overdispersion` 0, is too sure:"
+        yield "The plain answer, with `overdispersion` 0, would be:"
         yield from answers
 
 

@@ -34,7 +34,7 @@ def test_clustered_samples_get_an_honest_interval_and_the_plain_one_beside_it():
     assert holds(idata, "s", 0.25) and holds(idata, "overdispersion", 38 / 2000)
     low, high, _ = interval(data, overdispersion=0, **VARIANT)
     assert np.ptp(np.quantile(idata["posterior"]["s"], [0.025, 0.975])) > 3 * (high - low)
-    assert "allows for overdispersion" in wf.report(idata) and "too sure:\n  s = 0.2" in wf.report(idata)
+    assert "allows for overdispersion" in wf.report(idata) and "would be:\n  s = 0.2" in wf.report(idata)
     assert idata["posterior"].attrs["binomial_s"][[0, 2]] == pytest.approx(
         [low, high], abs=0.15 * (high - low)
     )
