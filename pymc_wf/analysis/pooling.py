@@ -89,8 +89,9 @@ class PooledLikelihood:
 
     def _joint(self, mean: float, spread: float) -> tuple[Floats, Floats]:
         """A grid of standard scores (groups, points), and the log of their density times the likelihood."""
-        low = np.clip((self._low - mean) / spread, -_REACH, _REACH)
-        high = np.clip((self._high - mean) / spread, -_REACH, _REACH)
+        with np.errstate(divide="ignore"):  # far in its prior's tail, the spread rounds to 0
+            low = np.clip((self._low - mean) / spread, -_REACH, _REACH)
+            high = np.clip((self._high - mean) / spread, -_REACH, _REACH)
         scores = np.linspace(low, high, _POINTS, axis=1)
         if not (low < high).all():
             return scores, np.full(scores.shape, -np.inf)

@@ -86,9 +86,12 @@ def estimates(idata: Result, group: str = "posterior") -> list[Quantity]:
 def differences(idata: Result) -> list[Quantity]:
     """Of s between each pair of groups."""
     axis = assumptions(idata).get("group_axis") if made_by_fit(idata) else None
-    if axis is None or "s" not in idata["posterior"] or idata["posterior"].sizes[axis] > MAX_CONTRASTED:
+    posterior = idata["posterior"]
+    if axis is None or "s" not in posterior or posterior.sizes[axis] > MAX_CONTRASTED:
         return []
-    s = idata["posterior"]["s"]
+    if "s_spread" in posterior:  # which says how pooled groups differ
+        return []
+    s = posterior["s"]
     about = Described("s", "selection", "", False)
     groups = [elements(about, s.isel({axis: [i]})) for i in range(s.sizes[axis])]
     return [
