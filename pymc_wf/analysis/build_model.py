@@ -8,7 +8,7 @@ import pymc as pm
 
 from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.engines import ROUGH_DRAWS, settle
-from pymc_wf.analysis.pymc_model import in_pymc, integrates_path
+from pymc_wf.analysis.pymc_model import in_pymc
 from pymc_wf.study.options import FIT_DEFAULTS, Options
 from pymc_wf.study.progress import tracking
 
@@ -20,6 +20,6 @@ def build_model(data: pd.DataFrame, **options: Any) -> pm.Model:
     the path, unless Nₑ, migration or a date is to be inferred.
     """
     model = opening_model(data, Options(**FIT_DEFAULTS | options))
-    integrates_path(model)  # a refusal need not wait for the rest
+    model.check_method()
     with tracking(False) as tracker:
         return in_pymc(settle(model, ROUGH_DRAWS, np.random.default_rng(0), tracker).model)

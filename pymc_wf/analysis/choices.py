@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.model.dates import duration_unit
 from pymc_wf.study import refusals
 from pymc_wf.study.background import Background, read_background
 from pymc_wf.study.counts import add_note, locus_rows
@@ -46,7 +47,7 @@ def given_model(data: pd.DataFrame, options: Options) -> Model:
 
 def plausible_sizes(table: pd.DataFrame, options: Options) -> tuple[float, float]:
     """The range of sizes that these samples could tell apart."""
-    in_years = options.time_unit in ("year", "years_bp")
+    in_years = duration_unit(options.time_unit) == "years"
     generations = np.ptp(table["time"]) / ((options.generation_time or 1) if in_years else 1)
     low = max(generations / (2 * options.ploidy * _MOST_DRIFT), _SIZES[0])
     high = min(generations * table["n"].sum() / (options.ploidy * _LEAST_DRIFT), _SIZES[1])
@@ -75,7 +76,7 @@ def choose_founder(model: Model, by_group: bool = True) -> str:
 
     It is auto where they began apart, which still joins any that list one base sample.
     """
-    if refusals.INTEGRATED.objection(model.options, model.traits):
+    if not model.can_integrate_paths:
         # With no likelihood to ask, assume the less, unless there is a base population to be shared.
         return "shared" if model.samples.is_base.any() else AUTO
     choices = [] if model.options.partial_pooling else ["shared"]  # sites are populations of their own

@@ -11,7 +11,7 @@ from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Draws, Likelihood
 from pymc_wf.analysis.pooling import PooledLikelihood, can_tabulate
 from pymc_wf.integration import Integral, IntegrationError
-from pymc_wf.study import names, refusals
+from pymc_wf.study import names
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import AUTO, Sampling
 from pymc_wf.study.progress import Tracker, tracking
@@ -57,7 +57,7 @@ def integrate_model(
 
 def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker) -> Settled:
     """Decide `overdispersion` if it is auto, from the binomial model's posterior with so many draws."""
-    if refusals.INTEGRATED.objection(model.options, model.traits):
+    if not model.can_integrate_paths:
         return Settled(model, None)
     likelihood = Likelihood(model)
     if not misfit.is_open(model):
@@ -90,8 +90,7 @@ def draw_posterior(
 ) -> tuple[Settled, dict[str, xr.Dataset]]:
     """The settled model, and the result's groups `posterior` and `sample_stats`."""
     method = model.options.method
-    if method != AUTO:
-        (refusals.PATH if method == "path" else refusals.INTEGRATED).check(model.options, model.traits)
+    model.check_method()
     shape = sampling.chains, sampling.first_draws
     with tracking(progressbar) as tracker:
         settled = settle(model, shape[0] * shape[1] if method == AUTO else ROUGH_DRAWS, rng, tracker)

@@ -12,7 +12,7 @@ from pymc_wf.analysis import pymc_priors
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.paths import trajectory_dates
 from pymc_wf.dists.emission import counts_distribution
-from pymc_wf.study import names, refusals
+from pymc_wf.study import names
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import AUTO
 
@@ -22,8 +22,7 @@ def integrates_path(model: Model) -> bool:
     options = model.options
     if options.method == AUTO:
         slow = any(model.parameters[name].slow_on_path for name in model.priors)
-        return slow and not refusals.INTEGRATED.objection(options, model.traits)
-    (refusals.PATH if options.method == "path" else refusals.INTEGRATED).check(options, model.traits)
+        return slow and model.can_integrate_paths
     return options.method == "counts"
 
 
@@ -40,7 +39,7 @@ def in_pymc(model: Model) -> pm.Model:
             return built
         dates = trajectory_dates(model)
         arguments["grid"] = model.to_time(dates)
-        if refusals.INTEGRATED.objection(model.options, model.traits):
+        if not model.can_integrate_paths:
             _add_mixture(built, Mixing(model), values, arguments)
         else:
             wf.WrightFisherPath(names.FREQUENCY, counts=count, dims=model.count_dims, **arguments)

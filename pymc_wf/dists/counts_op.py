@@ -12,9 +12,7 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.pytensorf import normalize_rng_param
 from pytensor.gradient import grad_undefined
 from pytensor.graph.basic import Apply
-from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.rewriting.basic import register_specialize
 
 from pymc_wf.dists.arguments import current, is_data, shape_of
 from pymc_wf.dists.counts_batch import GRADIENT_PATIENCE, CountsKind, to_batch
@@ -26,7 +24,7 @@ from pymc_wf.dists.pymc_internals import (
     register_resize,
     register_support_point,
 )
-from pymc_wf.dists.python_op import PythonOp
+from pymc_wf.dists.python_op import LogpOp, PythonOp
 from pymc_wf.marginal.draws import sample_counts
 from pymc_wf.marginal.likelihood import evaluate, resolved
 from pymc_wf.model.process import Floats, Ints
@@ -99,7 +97,7 @@ def is_counts(var: TensorVariable) -> bool:
     return var.owner is not None and isinstance(var.owner.op, CountsRV)
 
 
-class CountsLogp(PythonOp):
+class CountsLogp(LogpOp):
     """`counts_logp` without the gradient. Its pullback calls it again, with."""
 
     def with_gradient(self) -> PythonOp:
@@ -113,17 +111,6 @@ class CountsLogp(PythonOp):
         pull = pull.sum(tuple(range(self.ndim - 1 - len(batch))))
         pull = pull.sum(tuple(axis for axis, size in enumerate(batch) if size == 1), keepdims=True)
         return [pull, *(grad_undefined(self, i, inputs[i]) for i in (1, 2, 3))]
-
-
-@register_specialize
-@node_rewriter([CountsLogp])
-def _share_with_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] | None:
-    """Take the value from the call that gives the gradient, if the graph has one."""
-    wanted = node.op.with_gradient()
-    for other, _ in fgraph.clients[node.inputs[0]]:
-        if other.op == wanted and other.inputs == node.inputs:
-            return [other.outputs[0][..., :1]]
-    return None
 
 
 @register_logp(CountsRV)

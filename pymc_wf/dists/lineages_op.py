@@ -13,13 +13,11 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.pytensorf import normalize_rng_param
 from pytensor.gradient import grad_undefined
 from pytensor.graph.basic import Apply
-from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.rewriting.basic import register_specialize
 
 from pymc_wf.dists.arguments import current
 from pymc_wf.dists.pymc_internals import draw_seed, register_logp, register_resize, register_support_point
-from pymc_wf.dists.python_op import PythonOp
+from pymc_wf.dists.python_op import LogpOp, PythonOp
 from pymc_wf.lineages.forward import advance, sample_lineages
 from pymc_wf.lineages.likelihood import LineageGradient, log_likelihood
 from pymc_wf.lineages.series import LineageSeries
@@ -125,7 +123,7 @@ class LineagesRV(SymbolicRandomVariable):
         return (node.inputs[1],)
 
 
-class LineagesLogp(PythonOp):
+class LineagesLogp(LogpOp):
     """`lineages_logp` without the gradient. Its pullback calls it again, with."""
 
     def with_gradient(self) -> PythonOp:
@@ -135,17 +133,6 @@ class LineagesLogp(PythonOp):
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         pull = cotangents[0][..., 0, None] * self.with_gradient()(*inputs)[..., 1:]
         return [pull.sum(tuple(range(self.ndim - 1))), *(grad_undefined(self, i, inputs[i]) for i in (1, 2))]
-
-
-@register_specialize
-@node_rewriter([LineagesLogp])
-def _share_lineages_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] | None:
-    """Take the value from the call that gives the gradient, if the graph has one."""
-    wanted = node.op.with_gradient()
-    for other, _ in fgraph.clients[node.inputs[0]]:
-        if other.op == wanted and other.inputs == node.inputs:
-            return [other.outputs[0][..., :1]]
-    return None
 
 
 @register_logp(LineagesRV)

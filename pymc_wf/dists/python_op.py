@@ -10,7 +10,10 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import grad_not_implemented
 from pytensor.graph.basic import Apply
+from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.rewriting.basic import register_specialize
 
 from pymc_wf.dists.pymc_internals import PullbackOp
 
@@ -67,3 +70,22 @@ def _funcify(op: PythonOp, node: Apply, **kwargs: Any) -> tuple[Any, str]:
 
     key = (function.__module__, function.__name__, options, op.ndim, _STAMP)
     return python_op, hashlib.sha256(repr(key).encode()).hexdigest()
+
+
+class LogpOp(PythonOp):
+    """A log density without its gradient."""
+
+    def with_gradient(self) -> PythonOp:
+        """The op of the same inputs that gives the value and then the gradient, on its last axis."""
+        raise NotImplementedError
+
+
+@register_specialize
+@node_rewriter([LogpOp])
+def _share_with_gradient(fgraph: Any, node: Apply) -> list[TensorVariable] | None:
+    """Take the value from the call that gives the gradient, if the graph has one."""
+    wanted = node.op.with_gradient()
+    for other, _ in fgraph.clients[node.inputs[0]]:
+        if other.op == wanted and other.inputs == node.inputs:
+            return [other.outputs[0][..., :1]]
+    return None

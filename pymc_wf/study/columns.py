@@ -19,7 +19,7 @@ ROUNDING = 0.02  # how far from 1 a person's proportions may sum, as papers give
 
 def tidy(data: pd.DataFrame, options: Options, keep_invalid: bool = False) -> pd.DataFrame:
     """A user's table by the readers' rules, whether or not it came from a reader."""
-    used = [name for names in options.columns().values() for name in names]
+    used = options.named_columns
     table = as_tidy(data, options.time_unit, locus=options.locus, used=used, keep_invalid=keep_invalid)
     for option, names in options.columns().items():
         for name in names:

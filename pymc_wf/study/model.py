@@ -23,7 +23,7 @@ from pymc_wf.study import names, refusals
 from pymc_wf.study.background import Background
 from pymc_wf.study.chromosomes import check_inheritance
 from pymc_wf.study.counts import LocusCounts, has_likelihoods, one_genotype_a_row
-from pymc_wf.study.options import Options
+from pymc_wf.study.options import AUTO, Options
 from pymc_wf.study.parameters import Array, Parameter, Values
 from pymc_wf.study.priors import Prior
 from pymc_wf.study.samples import Samples
@@ -117,6 +117,17 @@ class Model:
     def counts(self) -> LocusCounts:
         assert self.study.counts is not None
         return self.study.counts
+
+    @property
+    def can_integrate_paths(self) -> bool:
+        """Whether it has a likelihood with the paths integrated out."""
+        return refusals.INTEGRATED.objection(self.options, self.traits) is None
+
+    def check_method(self) -> None:
+        """Refuse a `method` that was asked for, and cannot take the model."""
+        if self.options.method != AUTO:
+            engine = refusals.PATH if self.options.method == "path" else refusals.INTEGRATED
+            engine.check(self.options, self.traits)
 
     # Axes.
 

@@ -203,6 +203,11 @@ class Options:
         return named | {"covariates": list(self.covariates)}
 
     @property
+    def named_columns(self) -> list[str]:
+        """All of those."""
+        return [name for names in self.columns().values() for name in names]
+
+    @property
     def migrates(self) -> bool:
         return self.migration_rate is not None
 

@@ -43,7 +43,7 @@ class Parts:
             self.total = len(data.loci)
             self.has_likelihoods = len(data.values) > 2
         elif isinstance(data, Source):
-            self.notes = data.check_series(_named(options))
+            self.notes = data.check_series(options.named_columns)
             self.samples = data.samples
             self.has_likelihoods = getattr(data, "likelihoods", False)
         else:
@@ -155,10 +155,6 @@ def _head(blocks: Iterable[Block], loci: int, faults: list[ValueError]) -> list[
     return head
 
 
-def _named(options: Options) -> list[str]:
-    return [name for names in options.columns().values() for name in names]
-
-
 def _samples_differ(blocks: list | tuple) -> bool:
     return all(isinstance(block, Block) for block in blocks) and not all(
         block.samples.equals(blocks[0].samples) for block in islice(blocks, 1, None)
@@ -198,7 +194,7 @@ class _TidyBlocks:
             "sex",
             "batch",
             *ERROR_ROLES,
-            *_named(options),
+            *options.named_columns,
         )
         described = table[[name for name in table if name in wanted or name.startswith("ancestry_")]]
         locus = pd.factorize(table["locus"], use_na_sentinel=False)[0]
