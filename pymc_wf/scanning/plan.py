@@ -8,27 +8,23 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pymc_wf import __version__
 from pymc_wf.model import checks
 from pymc_wf.model.process import Floats
 from pymc_wf.readers.blocks import Block
-from pymc_wf.scanning.first_pass.recipe import Recipe, keep_only
+from pymc_wf.scanning.first_pass.recipe import keep_only
 from pymc_wf.scanning.first_pass.simulation import Null
+from pymc_wf.scanning.hypotheses.bands import excess_by_band
 from pymc_wf.scanning.hypotheses.batches import check_batches, suspect_batches
 from pymc_wf.scanning.hypotheses.calibration import (
     CalibratedTest,
     Calibration,
     calibrate,
-    excess_by_band,
     far_from_loss,
 )
-from pymc_wf.scanning.hypotheses.contrast import ContrastTest
+from pymc_wf.scanning.hypotheses.choice import defy_the_model, hypothesis_for, search_for
 from pymc_wf.scanning.hypotheses.findings import Hypothesis
-from pymc_wf.scanning.hypotheses.maximum import FREEDOM
-from pymc_wf.scanning.hypotheses.profile import Search
-from pymc_wf.scanning.hypotheses.selection import SelectionTest
 from pymc_wf.scanning.hypotheses.slope import SlopeTest
 from pymc_wf.scanning.hypotheses.structured import StructuredTest
 from pymc_wf.scanning.inputs.counts import CellCounts
@@ -38,13 +34,12 @@ from pymc_wf.scanning.inputs.parts import LOCUS_COLUMNS
 from pymc_wf.scanning.learning.account import Account, learn_account
 from pymc_wf.scanning.learning.survey import Survey, classify
 from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P
+from pymc_wf.scanning.structure.cohorts import Cohorts
 from pymc_wf.scanning.tasks import Workers
 from pymc_wf.study.options import Options
 
 log = logging.getLogger("pymc_wf")
 
-# Unless told otherwise, look no further than a change of about 64 in the log odds over the series.
-MAX_SWEEP = 128.0
 FEW_LOCI = 20  # a scan of no more is all done at full accuracy
 SIMULATED_LOCI = 6_000, 30_000  # as many as were sampled, within these
 TYPICAL_LOCI = 2000  # whose sample sizes the simulated ones take
@@ -92,10 +87,14 @@ class ScanPlan:
     settings: ScanSettings
     s_per_sigma: float
     suspects: list[str]  # batches
+    cohorts: Cohorts | None = None  # into which the tests pool the panel's people, if it has axes
 
     def rows(self, block: Block) -> pd.DataFrame:
         keep_only([recipe for test in self.tests.values() for recipe in test.hypothesis.recipes])
         counts = self.panel.arrange(block.n, block.count, block.likelihoods)
+        if self.panel.axes is not None:
+            assert self.cohorts is not None
+            counts = self.cohorts.gather(counts, block.loci)
         sex_linked, status = classify(block, self.options)
         names = [name + end for name in self.tests[False].hypothesis.names for end in ENDS]
         columns = {name: np.full(len(counts), np.nan) for name in (*names, "log_likelihood_ratio", "p_value")}
@@ -117,7 +116,7 @@ class ScanPlan:
         """The columns of loci that can be tested, and their statuses."""
         found = test.hypothesis.run(counts, self.settings.redo_below)
         if self.settings.check_batches:
-            p, status = check_batches(test, self.panel, counts, found, self.suspects)
+            p, status = check_batches(test, counts, found, self.suspects)
         else:
             p = test.p_values(found)
             status = found.status
@@ -144,7 +143,7 @@ def make_plan(
         tests = {kind: replace(test, variances=test.variances * excess) for kind, test in tests.items()}
     suspects = []
     if settings.check_batches and account.record.get("genome"):
-        suspects = memory("batches", lambda: suspect_batches(tests[taught], survey.panel, teachers.counts))
+        suspects = memory("batches", lambda: suspect_batches(tests[taught], teachers.counts))
     for name in suspects:
         log.warning(
             "Warning: many signals rest on %s alone, as if some loci were miscalled there. A signal now "
@@ -155,9 +154,16 @@ def make_plan(
     _log_assumptions(survey.panel, account.applied(survey.model(False)), record)
     if settings.redo_below and _few(survey):
         settings = replace(settings, redo_below=1.0)
-    return ScanPlan(
-        survey.panel, tests, survey.options, settings, survey.population.to_s(1.0), suspects
-    ), record
+    plan = ScanPlan(
+        panel=survey.people.panel if survey.people and survey.cohorts else survey.panel,
+        tests=tests,
+        options=survey.options,
+        settings=settings,
+        s_per_sigma=survey.population.to_s(1.0),
+        suspects=suspects,
+        cohorts=survey.cohorts,
+    )
+    return plan, record
 
 
 def _few(survey: Survey) -> bool:
@@ -165,9 +171,29 @@ def _few(survey: Survey) -> bool:
     return len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI
 
 
+def _out_of_reach(survey: Survey, settings: ScanSettings, account: Account) -> bool:
+    """Whether the exact likelihood must give way to the approximate one, as the loci defy the model."""
+    if settings.redo_below == 1 or len(survey.counts) <= FEW_LOCI or not survey.suits_laplace:
+        return False
+    teachers = survey.of_one_kind()
+    model = account.applied(teachers.model())
+    counts = teachers.counts.spread(TYPICAL_LOCI)
+    search = search_for(survey.panel, model, counts, survey.population, settings.level, settings.max_s)
+    if not defy_the_model(survey.panel, model, counts, search):
+        return False
+    log.warning(
+        "Warning: many loci follow no path that drift and a constant s could give, as when alleles ride on "
+        "others, or `Ne` is too large or `max_s` too small. Their exact likelihood is slow, so every locus "
+        "gets an approximate one, and the status approximate. Scan %d or fewer for exact values.",
+        FEW_LOCI,
+    )
+    return True
+
+
 def _calibrated_tests(
     survey: Survey, settings: ScanSettings, account: Account, workers: Workers, memory: Memory
 ) -> dict[bool, CalibratedTest]:
+    laplace = survey.panel.structured or _out_of_reach(survey, settings, account)
     hypotheses = {}
     calibrations = {}
     for sex_linked in (False, True):
@@ -177,7 +203,8 @@ def _calibrated_tests(
             TYPICAL_LOCI
         )
         model = account.applied(survey.model(sex_linked))
-        hypotheses[sex_linked] = _test(survey, model, typical, settings)
+        search = search_for(survey.panel, model, typical, survey.population, settings.level, settings.max_s)
+        hypotheses[sex_linked] = hypothesis_for(survey.panel, model, typical, search, survey.options, laplace)
         if settings.calibrate and len(own) and not far_from_loss(survey.panel, model, own).all():
             loci = int(np.clip(len(own), *SIMULATED_LOCI))
             null = Null(typical.packed(), account.spectrum, loci, account.calibration_drift)
@@ -202,7 +229,10 @@ def _record(
 ) -> dict[str, object]:
     panel = survey.panel
     model = account.applied(survey.model(False))
-    structure = "ancestry" if panel.ancestry is not None else "axes or covariates"
+    likelihood = "Laplace approximation" if isinstance(test.hypothesis, StructuredTest) else "diffusion"
+    if panel.structured:
+        likelihood += ", with ancestry" if panel.ancestry is not None else ", with axes or covariates"
+    limit = "max_s_slope" if isinstance(test.hypothesis, SlopeTest) else "max_s"
     return {
         **{name: np.asarray(value).tolist() for name, value in survey.study.record().items()},
         **vars(settings),
@@ -211,10 +241,8 @@ def _record(
         "notes": survey.notes,
         "covariates": list(survey.options.covariates),
         "version": __version__,
-        "likelihood": f"Laplace approximation, with {structure}" if panel.structured else "diffusion",
-        "max_s" if model.variable is None else "max_s_slope": survey.population.to_s(
-            test.hypothesis.search.limit
-        ),
+        "likelihood": likelihood,
+        limit: survey.population.to_s(test.hypothesis.search.limit),
         "start_shape": None if panel.structured else model.shape,
         "genotype_likelihoods": panel.has_reads,
         "overdispersion": model.overdispersion,
@@ -244,28 +272,11 @@ def _log_assumptions(panel: Panel, model: LocusModel, record: dict[str, object])
 
 
 def _axes_by_sample(survey: Survey) -> dict[str, list | None] | None:
-    if survey.panel.axes is None:
+    if survey.people is None or (panel := survey.people.panel).axes is None:
         return None
-    used = survey.panel.cells >= 0
+    used = panel.cells >= 0
     samples = survey.parts.samples[used]
     return {
         "samples": samples["sample"].astype(str).tolist() if "sample" in samples else None,
-        "loadings": survey.panel.axes[survey.panel.cells[used]].tolist(),
+        "loadings": panel.axes[panel.cells[used]].tolist(),
     }
-
-
-def _test(survey: Survey, model: LocusModel, typical: CellCounts, settings: ScanSettings) -> Hypothesis:
-    panel = survey.panel
-    to_sigma = survey.population.to_sigma
-    ends = panel.times[[0, -1]]
-    sweep = MAX_SWEEP * max(1.0, float(model.drift(*ends)) / 2) / (model.spans(*ends) @ model.strength)
-    limit = float(to_sigma(settings.max_s) if settings.max_s else min(to_sigma(1.0), sweep))
-    scale = min(2 * model.standard_error(panel.times, typical.n), limit / 2)
-    search = Search(scale, limit, *0.5 * special.chdtri(FREEDOM, 1 - settings.level))
-    if panel.structured:
-        return StructuredTest(panel, model, search)
-    if survey.options.by is not None:
-        return ContrastTest.of(panel, model, typical, search, survey.options.founder == "group")
-    if model.variable is not None:
-        return SlopeTest.of(Recipe.of(panel, model, typical), typical, search)
-    return SelectionTest(Recipe.of(panel, model, typical), search)

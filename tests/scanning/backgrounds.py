@@ -3,8 +3,12 @@
 Nothing of what makes them so is in the table of samples, unless a function says that it is.
 """
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+from scipy import sparse
+
+import pymc_wf as wf
 from tests import discrete
 from tests.scanning.studies import admixed, as_block, six_dates, starts
 
@@ -82,6 +86,28 @@ def unlabelled(block):
 
 def unstated_ancestry(seed, loci, s=0.0, **options):
     return unlabelled(admixed(seed, loci, s, **options))
+
+
+def europeans(seed, loci, s=0.0, *, people=15_000, related=0.1, least=0.02, stated=False):
+    """Pseudo-haploid, with real Europeans' dates and ancestries. A `related` share are pairs of siblings."""
+    table = wf.load_example("europe").sample(people, replace=True, random_state=0)
+    pairs = int(related * people / 2)
+    table = table.iloc[np.r_[:pairs, : people - pairs]].reset_index(drop=True)
+    shares = table.filter(like="ancestry_")
+    shares = shares.div(shares.sum(axis=1), axis=0)
+    generations = (table["time"].max() - table["time"]).to_numpy(int) // 28
+    rng = np.random.default_rng(seed)
+    ancestral = starts(rng, loci, 10_000, least)[:, None]
+    start = rng.beta(9 * ancestral, 9 * (1 - ancestral), (loci, shares.shape[1]))
+    paths = discrete.evolve(rng, start, range(generations.max() + 1), 10_000, np.reshape(s, (-1, 1)))
+    mixing = np.zeros((*paths.shape[1:], people), np.float32)
+    mixing[:, generations, range(people)] = shares.T
+    x = (paths.reshape(loci, -1).astype(np.float32) @ sparse.csr_array(mixing.reshape(-1, people))).clip(0, 1)
+    x[:, : 2 * pairs] = np.tile(rng.binomial(4, x[:, :pairs]) / 4, 2)
+    chance = rng.random(x.shape, np.float32) / np.resize(np.float32([0.3, 0.5, 0.7, 0.9, 0.6]), people)
+    samples = {"time": generations, "sample": [f"I{i}" for i in range(people)]}
+    block = as_block(samples | (dict(shares) if stated else {}), chance < 1, chance < x, true_s=s)
+    return replace(block, n=block.n.astype(np.int8), count=block.count.astype(np.int8))
 
 
 def two_regions(seed, loci, s=0.0, *, fst=0.02, least=0.0, people=400):

@@ -10,10 +10,9 @@ import functools
 import math
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from pymc_wf.model.process import Floats
-from pymc_wf.scanning.quick_math import NEGLIGIBLE
 
 REACH = 8  # nodes to each side in a difference
 
@@ -59,20 +58,6 @@ class FrequencyGrid:
 def node_count(even_count: int, crowding: int) -> int:
     """The nodes that a crowded grid needs to be as fine in the middle as an even one; a multiple of 16."""
     return 16 * math.ceil(even_count * special.ellipk(_parameter(crowding)) / (8 * math.pi) - 0.25)
-
-
-def exponential(matrix: Floats) -> Floats:
-    """The matrix exponential, by squaring, without the subnormal numbers that would fill its corners."""
-    squarings = max(math.ceil(math.log2(np.abs(matrix).sum(axis=1).max() / 4 + 1e-300)), 0)
-    power = flushed(linalg.expm(matrix / 2**squarings))
-    for _ in range(squarings):
-        power = flushed(power @ power)
-    return power
-
-
-def flushed(matrix: Floats) -> Floats:
-    matrix[np.abs(matrix) < NEGLIGIBLE] = 0.0
-    return matrix
 
 
 def _parameter(crowding: int) -> float:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.first_pass.grid import FrequencyGrid, exponential, flushed, node_count
+from pymc_wf.scanning.first_pass.banded import Banded, exponential, flushed, product
+from pymc_wf.scanning.first_pass.grid import FrequencyGrid, node_count
 from pymc_wf.scanning.first_pass.read_sums import ReadSums
 from pymc_wf.scanning.first_pass.stages import Stages
 from pymc_wf.scanning.inputs.locus_model import LocusModel, Spectrum
@@ -51,7 +52,7 @@ class Matrices:
         epsilon = max(2 * precision / (fastest + 1e-300), math.exp(-min(speeds @ spans / 2, 50.0)))
         return -1 if epsilon > 2 else min(round(-math.log(epsilon, 4)), MAX_CROWDING)
 
-    def _steps(self, stages: Stages) -> list[np.ndarray | None]:
+    def _steps(self, stages: Stages) -> list[Banded | None]:
         """For each gap between stages the matrix M for which h @ M steps back over it; None for no gap."""
         model = self.model  # so that `passage` does not keep all of self
         sigma = self.sigma
@@ -69,13 +70,13 @@ class Matrices:
         @functools.cache
         def passage(epoch: int, pitches: float) -> Floats:
             if pitches > 1 and pitches.is_integer():
-                return flushed(passage(epoch, pitches // 2) @ passage(epoch, pitches - pitches // 2))
+                return product(passage(epoch, pitches // 2), passage(epoch, pitches - pitches // 2))
             return exponential(pitches * stages.pitch * generator(epoch))
 
         @functools.cache
-        def step(spans: tuple[float, ...]) -> np.ndarray | None:
+        def step(spans: tuple[float, ...]) -> Banded | None:
             pieces = [passage(alike[epoch], span) for epoch, span in enumerate(spans) if span > 0]
-            return flushed(functools.reduce(np.matmul, pieces[::-1])).astype(np.float32) if pieces else None
+            return Banded(functools.reduce(product, pieces[::-1]).astype(np.float32)) if pieces else None
 
         gaps = np.round(model.spans(stages.times[:-1], stages.times[1:]) / stages.pitch, 7)
         steps = [step(tuple(spans)) for spans in gaps.tolist()]

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import interpolate
 
 from pymc_wf.model.process import Floats, Ints
-from pymc_wf.scanning.first_pass.grid import FrequencyGrid, flushed
+from pymc_wf.scanning.first_pass.banded import flushed
+from pymc_wf.scanning.first_pass.grid import FrequencyGrid
 from pymc_wf.scanning.first_pass.kernels import add_logs
 from pymc_wf.scanning.first_pass.stages import Stages
 from pymc_wf.scanning.inputs.locus_model import LocusModel

@@ -189,7 +189,7 @@ class FirstPass:
             if starts.record(self.slots[stage], h, scales, factors):
                 break
             if (step := matrices.steps[stage - 1]) is not None:
-                h, spare = np.matmul(h, step, out=spare), h
+                h, spare = step.after(h, out=spare), h
         strain = -np.log(worst.reshape(first.shape).min(axis=1)) - np.log(starts.accord)
         return StartLikelihoods(starts.shared, starts.separate.reshape(*first.shape, -1).sum(axis=1), strain)
 

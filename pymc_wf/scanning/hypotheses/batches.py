@@ -21,7 +21,7 @@ from pymc_wf.model.process import Floats, to_angles
 from pymc_wf.scanning.hypotheses.calibration import CalibratedTest
 from pymc_wf.scanning.hypotheses.findings import Estimated, Findings
 from pymc_wf.scanning.inputs.counts import CellCounts
-from pymc_wf.scanning.inputs.panel import OK, Panel
+from pymc_wf.scanning.inputs.panel import OK
 
 CHECKED_BELOW = 0.01  # a larger p-value is no signal
 FALSE_ALARMS = 0.02  # the share of true signals from which some batch differs by chance; the most power lost
@@ -36,8 +36,9 @@ MIN_FAULTS = 4  # of which a suspect batch has at least so many resting on it
 FAULTY_SHARE = 0.2  # and this share, which is ten times what true signals give
 
 
-def suspect_batches(test: CalibratedTest, panel: Panel, counts: CellCounts) -> list[str]:
+def suspect_batches(test: CalibratedTest, counts: CellCounts) -> list[str]:
     """From a sample of a genome's loci, all of which the test can take."""
+    panel = test.hypothesis.panel
     suspects = []
     for batch, name in enumerate(panel.batch_names):
         inside, outside = (
@@ -53,17 +54,18 @@ def suspect_batches(test: CalibratedTest, panel: Panel, counts: CellCounts) -> l
         if not len(chosen):
             continue
         found = test.hypothesis.run(chosen, 0.0)
-        statuses = check_batches(test, panel, chosen, found)[1][test.p_values(found) < STRONG]
+        statuses = check_batches(test, chosen, found)[1][test.p_values(found) < STRONG]
         if (statuses == _status(name)).sum() >= max(MIN_FAULTS, FAULTY_SHARE * len(statuses)):
             suspects.append(name)
     return suspects
 
 
 def check_batches(
-    test: CalibratedTest, panel: Panel, counts: CellCounts, found: Findings, suspects: Collection[str] = ()
+    test: CalibratedTest, counts: CellCounts, found: Findings, suspects: Collection[str] = ()
 ) -> tuple[Floats, np.ndarray]:
     """The loci's p-values and statuses, once checked."""
     hypothesis = test.hypothesis
+    panel = hypothesis.panel
     first = test.p_values(found)
     p = first.copy()
     status = found.status.copy()

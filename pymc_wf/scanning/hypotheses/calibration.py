@@ -18,8 +18,8 @@ from pymc_wf.scanning.first_pass.simulation import SEED, Null
 from pymc_wf.scanning.hypotheses.findings import Findings, Hypothesis, Trial
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import BANDS, LocusModel
-from pymc_wf.scanning.inputs.panel import OK, Panel
-from pymc_wf.scanning.scores import BAND_EDGES, band_of, to_score, widened
+from pymc_wf.scanning.inputs.panel import Panel
+from pymc_wf.scanning.scores import band_of, to_score, widened
 from pymc_wf.scanning.tasks import Workers
 
 SCORES = np.arange(0.0, 5.1, 0.25)  # normal scores: p is the chance of |z| or more
@@ -28,11 +28,8 @@ NEUTRAL_POOLING = 4.0  # times as much, for a test that is simulated only under 
 BLUR = 0.15  # the same for a band's angle, relative to it
 MAX_WORTH = 500.0  # loci; so that the well-measured middle of the law does not outweigh its tail
 NOMINAL_WORTH = 5.0  # loci, of the belief that the χ² law holds
-CHECKED_LEVELS = np.array([0.05, 0.01, 0.002])  # at which some thousands of real loci can show an excess
-CHECKED_CELLS = 8_000_000  # of those loci, of which there are no more than 30,000
 MANY_COPIES = 500  # of the minor allele; their number is then normal far into its tails
 MANY_DRIFTS = 10.0  # its frequency over the series' drift; it is lost with the chance e^(−2 × this)
-BY_CHANCE = 1.5  # standard errors of an excess, which are not corrected
 SIMULATED_CELLS = 2_000_000  # at a time
 GRID_NODES = 64  # for each series, which take the memory of as many cells
 
@@ -97,30 +94,6 @@ def calibrate(test: Hypothesis, null: Null, workers: Workers) -> Calibration | N
 def _trial(test: Hypothesis, null: Null, tries: Ints, batch: int) -> Trial | None:
     keep_only(test.recipes)
     return test.trial(null, tries, np.random.default_rng([SEED, batch]))
-
-
-def excess_by_band(test: CalibratedTest, counts: CellCounts, workers: Workers) -> list[float]:
-    """Factors on the score's variance that give each band of a genome no more small p-values than the last.
-
-    A brief bottleneck, or a change of population, loses rare alleles more often than the diffusion that
-    matches its variance. Selection shows best in the commonest alleles, so what they lack is not taken for
-    it.
-    """
-    counts = counts.spread(min(CHECKED_CELLS // counts.n[0].size, 30_000))
-    halves = ((test, counts[half::2].packed()) for half in range(2))
-    p, band = np.hstack(list(workers.map(_p_values, halves)))
-    loci = np.maximum(np.bincount(band.astype(int), minlength=len(BAND_EDGES) - 1), 1)[:, None]
-    below = np.array([(p[band == k, None] < CHECKED_LEVELS).sum(axis=0) for k in range(len(loci))])
-    allowed = np.maximum(below[-1] / loci[-1], CHECKED_LEVELS)
-    found = np.clip((below - BY_CHANCE * np.sqrt(below)) / loci, allowed, np.maximum(allowed, 0.5))
-    return ((to_score(allowed) / to_score(found)) ** 2).max(axis=1).tolist()
-
-
-def _p_values(test: CalibratedTest, counts: CellCounts) -> Floats:
-    """With each locus's band, as a second row."""
-    counts = counts.unpacked()
-    found = test.hypothesis.run(counts[test.hypothesis.screen(counts) == OK], 0.0)
-    return np.array([test.p_values(found), band_of(found.frequency)])
 
 
 def _true_scores(z: Floats, weights: Floats, pooling: float) -> Floats:

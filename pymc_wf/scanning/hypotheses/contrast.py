@@ -47,6 +47,10 @@ class ContrastTest:
         return ContrastTest(Recipe.of(panel, model, typical), rows, recipes, search)
 
     @property
+    def panel(self) -> Panel:
+        return self.whole.panel
+
+    @property
     def tested(self) -> list[str]:
         return [f"s[{name}]" for name in self.rows]
 

@@ -11,6 +11,7 @@ from pymc_wf.scanning.first_pass.recipe import Recipe
 from pymc_wf.scanning.first_pass.simulation import Null
 from pymc_wf.scanning.hypotheses.profile import Search
 from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.panel import Panel
 
 
 class Estimated(NamedTuple):
@@ -39,6 +40,9 @@ class Trial(NamedTuple):
 
 
 class Hypothesis(Protocol):
+    @property
+    def panel(self) -> Panel: ...
+
     @property
     def search(self) -> Search: ...
 

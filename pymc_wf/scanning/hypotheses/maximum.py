@@ -79,6 +79,7 @@ class GridMaxima(Maxima):
         self._again(np.flatnonzero(self.strain_at_best > MAX_STRAIN), search._replace(far=math.inf))
         self.thinned = np.any([loci.thinned for loci in self.loci], axis=0)
         self.untrusted = self.thinned | (self.strain_at_best > MAX_STRAIN)
+        self.approximate = self.untrusted.copy()  # until they are redone
 
     def _again(self, loci: Ints, search: Search) -> None:
         if len(loci):

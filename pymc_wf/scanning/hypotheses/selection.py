@@ -13,7 +13,7 @@ from pymc_wf.scanning.hypotheses.maximum import GridMaxima
 from pymc_wf.scanning.hypotheses.profile import LOG_2, Search
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import BY_BAND, Spectrum, in_bands
-from pymc_wf.scanning.inputs.panel import OK
+from pymc_wf.scanning.inputs.panel import OK, Panel
 
 EVEN_IN_ANGLE = Spectrum(0.5)  # so that the trials meet every band about as often
 TILTS = np.array([1.5, 2.0, 2.5, 3.0, 3.5])  # the sizes of σ simulated, as places on the search's lattice
@@ -29,6 +29,10 @@ class SelectionTest:
     tested = ("s",)
 
     @property
+    def panel(self) -> Panel:
+        return self.recipe.panel
+
+    @property
     def recipes(self) -> list[Recipe]:
         return [self.recipe]
 
@@ -42,15 +46,15 @@ class SelectionTest:
         return self.recipe.panel.screen(counts, self.recipe.model.shared > 0)
 
     def run(self, counts: CellCounts, redo_below: float) -> Findings:
-        fit = self._fit(counts)
+        fit = self._fit(counts, self.search)
         fit.redo(fit.chi_square_p(), redo_below)
         bands = self._bands(fit, counts)
         return Findings(
             {"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status(), counts.frequency()
         )
 
-    def _fit(self, counts: CellCounts) -> GridMaxima:
-        return GridMaxima([(self.recipe.first_pass(), counts)], self.search)
+    def _fit(self, counts: CellCounts, search: Search) -> GridMaxima:
+        return GridMaxima([(self.recipe.first_pass(), counts)], search)
 
     def _bands(self, fit: GridMaxima, counts: CellCounts) -> Floats:
         """Each locus's share in each band: by its mean frequency, and by where it began if it is neutral."""
@@ -73,7 +77,7 @@ class SelectionTest:
         counts = counts[self.screen(counts) == OK]
         if not len(counts):
             return None
-        return Trial(self._fit(counts).chi_square_p(), in_bands(counts.frequency())[None])
+        return Trial(self._fit(counts, rough(self.search)).chi_square_p(), in_bands(counts.frequency())[None])
 
     def _tilted_trial(self, null: Null, tries: Ints, rng: np.random.Generator) -> Trial | None:
         """Loci simulated under many σ, each weighted by its neutral likelihood over that of their mixture."""
@@ -90,7 +94,7 @@ class SelectionTest:
         counts = counts[self.screen(counts) == OK]
         if not len(counts):
             return None
-        fit = self._fit(counts)
+        fit = self._fit(counts, rough(self.search))
         [loci] = fit.loci
         truth = self.recipe.first_pass().with_model(model)
         logs = [truth.likelihoods(loci, sigma, [EVEN_IN_ANGLE]).mixed(model.shared) for sigma in sigmas]
@@ -99,6 +103,11 @@ class SelectionTest:
         by_start *= null.spectrum.heights or 1.0
         by_mean = by_start.sum(axis=1, keepdims=True) * in_bands(counts.frequency())
         return Trial(fit.chi_square_p(), np.array([by_mean, by_start]))
+
+
+def rough(search: Search) -> Search:
+    """For simulated loci, whose intervals are not wanted, and whose errors average out."""
+    return search._replace(drop=0.5, edge_drop=0.5, tolerance=0.03)
 
 
 def neutral_loci(recipe: Recipe, null: Null, loci: int, rng: np.random.Generator) -> CellCounts:

@@ -20,11 +20,25 @@ from pymc_wf.scanning.hypotheses.maximum import GridMaxima, Maxima
 from pymc_wf.scanning.hypotheses.profile import LOG_2, Search, by_sigma, profile
 from pymc_wf.scanning.hypotheses.selection import neutral_loci
 from pymc_wf.scanning.inputs.counts import CellCounts
-from pymc_wf.scanning.inputs.locus_model import in_bands
-from pymc_wf.scanning.inputs.panel import OK
+from pymc_wf.scanning.inputs.locus_model import LocusModel, in_bands
+from pymc_wf.scanning.inputs.panel import OK, Panel
 
 REACH = 2.0  # steps of the lattice from its middle point, beyond which the parabola is not followed
 TOLERANCE = 0.02  # of the search, as a parabola's maximum is no better
+
+
+def slope_search(panel: Panel, model: LocusModel, typical: CellCounts, constant: Search) -> Search:
+    """The slope is searched until it alone would give the strongest constant s that is."""
+    times = panel.times
+    assert model.variable is not None
+    during = model.spans(times[0], times[-1]) > 0
+    limit = constant.limit / np.abs(model.variable[during]).max()
+    path = model.slope_path(times)  # which sampling and drift each blur
+    calls = typical.n.sum(axis=1).mean(axis=0) + 1e-9
+    from_calls = calls @ (path - np.average(path, weights=calls)) ** 2
+    from_drift = (np.diff(path) ** 2 / (model.drift(times[:-1], times[1:]) + 1e-300)).sum()
+    error = math.sqrt(1 / (from_calls + 1e-300) + 1 / (typical.n.shape[1] * from_drift + 1e-300))
+    return constant._replace(scale=min(2 * error, limit / 2), limit=limit, tolerance=TOLERANCE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +50,9 @@ class SlopeTest:
     tested = ("s_slope",)
     reaches_tail = False
 
-    @staticmethod
-    def of(recipe: Recipe, typical: CellCounts, constant: Search) -> "SlopeTest":
-        """The slope is searched until it alone would give the strongest constant s that is."""
-        model = recipe.model
-        times = recipe.panel.times
-        assert model.variable is not None
-        during = model.spans(times[0], times[-1]) > 0
-        limit = constant.limit / np.abs(model.variable[during]).max()
-        # A unit of slope moves the angle along this path, which sampling and drift each blur.
-        path = model.spans(times[0], times) @ model.variable / 4
-        calls = typical.n.sum(axis=1).mean(axis=0) + 1e-9
-        from_calls = calls @ (path - np.average(path, weights=calls)) ** 2
-        from_drift = (np.diff(path) ** 2 / (model.drift(times[:-1], times[1:]) + 1e-300)).sum()
-        error = math.sqrt(1 / (from_calls + 1e-300) + 1 / (typical.n.shape[1] * from_drift + 1e-300))
-        search = constant._replace(scale=min(2 * error, limit / 2), limit=limit, tolerance=TOLERANCE)
-        return SlopeTest(recipe, search, constant)
+    @property
+    def panel(self) -> Panel:
+        return self.recipe.panel
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -76,7 +77,7 @@ class SlopeTest:
             return _summit(averages, by_sigma(at_average)(np.tile(which, 3), averages.ravel()).reshape(3, -1))
 
         fit = Maxima(profile(by_sigma(at_slope), len(counts), self.search), self.search)
-        fit.approximate = constant.untrusted
+        fit.approximate = constant.approximate
         estimates = {"s": constant.estimated(), "s_slope": fit.estimated()}
         bands = in_bands(counts.frequency())[None]
         return Findings(estimates, fit.ratio(), fit.chi_square_p(), bands, fit.status(), counts.frequency())

@@ -6,6 +6,7 @@ frequencies as fitted at real loci.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from pymc_wf.scanning.hypotheses.profile import Profiles, Search
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel, in_bands
 from pymc_wf.scanning.inputs.panel import OK, Panel
+from pymc_wf.scanning.structure.fits import fit_loci
 from pymc_wf.scanning.structure.knots import for_kernels, in_turn, layout_of
-from pymc_wf.scanning.structure.laplace import fit_loci
 from pymc_wf.scanning.structure.simulation import simulate_structured
 
 COPIES = 10  # simulated from each real locus, whose starting frequencies cost a fit
@@ -30,8 +31,8 @@ class StructuredTest:
     model: LocusModel
     search: Search
     recipes = ()
-    names = ("s",)
-    tested = ("s",)
+    names: ClassVar[tuple[str, ...]] = ("s",)
+    tested: ClassVar[tuple[str, ...]] = ("s",)
     reaches_tail = False
 
     def screen(self, counts: CellCounts) -> np.ndarray:
@@ -47,10 +48,19 @@ class StructuredTest:
     def run(self, counts: CellCounts, redo_below: float) -> Findings:
         """Nothing is redone, as there is no exact likelihood to redo it with."""
         fit, _ = self._fit(counts, self.search.drop)
+        fit.approximate[:] = not self.panel.structured  # it then stands in for an exact likelihood
         bands = in_bands(counts.frequency())[None]
         return Findings(
             {"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status(), counts.frequency()
         )
+
+    def nominal(self, counts: CellCounts) -> Floats:
+        """The χ² p-values alone."""
+        return self._fit(counts)[0].chi_square_p()
+
+    def heights(self, counts: CellCounts) -> Floats:
+        """The greatest log density of each locus's calls and paths, but for constants."""
+        return self._fit(counts)[0].profiles.top
 
     def tries(self, loci: int) -> Ints:
         return np.array([loci])
@@ -63,4 +73,4 @@ class StructuredTest:
         counts = counts[self.screen(counts) == OK]
         if not len(counts):
             return None
-        return Trial(self._fit(counts)[0].chi_square_p(), in_bands(counts.frequency())[None])
+        return Trial(self.nominal(counts), in_bands(counts.frequency())[None])

@@ -8,6 +8,9 @@ import numpy as np
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.inputs.reads import WORTH, expected_copies
 
+# The least minor frequency that a scan learns from, as rarer alleles are often filtered or miscalled.
+COMMON = 0.05
+
 Axis: TypeAlias = int | slice | list[int] | np.ndarray
 Index: TypeAlias = Axis | tuple[Axis, ...]
 

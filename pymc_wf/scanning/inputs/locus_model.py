@@ -122,6 +122,11 @@ class LocusModel:
         assert self.variable is not None
         return replace(self, strength=sigma * self.strength + slope * self.variable)
 
+    def slope_path(self, times: Floats) -> Floats:
+        """How far a unit of slope has moved the angle since the first of these times, at a frequency of ½."""
+        assert self.variable is not None
+        return self.spans(times[0], times) @ self.variable / 4
+
     def spans(self, begin: Floats | float, end: Floats | float) -> Floats:
         """The time (..., E) that passes in each epoch, negative if `end` comes first."""
         low = np.append(-np.inf, self.changes)

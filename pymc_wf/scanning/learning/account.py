@@ -18,9 +18,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pymc_wf.model.process import Floats
+from pymc_wf.scanning.inputs.counts import COMMON
 from pymc_wf.scanning.inputs.locus_model import NEUTRAL, LocusModel, Spectrum
 from pymc_wf.scanning.learning.axes import MAX_AXES, learn_axes
-from pymc_wf.scanning.learning.drift import COMMON, MIN_LOCI, Drift
+from pymc_wf.scanning.learning.drift import MIN_LOCI, Drift
 from pymc_wf.scanning.learning.population_size import (
     SizeEstimate,
     estimate_of,
@@ -59,7 +60,7 @@ class Account:
     heights: list[float] = field(default_factory=list)  # of the spectrum that calibrates the test
     calibration_drift: float = 1.0
     score_variance: float = 1.0
-    axes: list[list[float]] | None = None  # (slots, axes), for the survey's `people`
+    axes: list[list[list[float]]] | None = None  # (halves, slots, axes), for the survey's `people`
     record: dict[str, object] = field(default_factory=dict)
 
     def applied(self, stated: LocusModel) -> LocusModel:
@@ -123,16 +124,10 @@ def _with_axes(account: Account, survey: Survey) -> Account:
     if survey.people is None:
         return account
     people = survey.people.of_one_kind()
-    axes = learn_axes(people.panel, people.counts)
+    axes = learn_axes(people.panel, people.model(), people.counts, people.halves.of(people.loci))
     if axes is None:
         return account
-    if survey.options.environment is not None:
-        log.warning(
-            "Warning: samples of one date differ, as ancestries would make them, and the test of a slope "
-            "cannot allow for that. Rank the loci by p_outlier, and follow up with a fit."
-        )
-        return account
-    count = axes.shape[1]
+    count = axes.shape[2]
     log.info(
         "Samples of one date differ along %s, as ancestry, region, family or batch would make them; each "
         "locus is tested with that allowed for.",
@@ -228,7 +223,7 @@ def _with_periods(account: Account, teachers: Survey, one_size: Drift, workers: 
     changes = _period_changes(teachers.panel.times)
     if not len(changes) or not periods_differ(teachers, stated, changes, one_size.factor[0], workers):
         return account
-    drift = measure_drift(teachers, stated, workers, changes=changes)
+    drift = measure_drift(teachers, stated, workers, changes=changes, guess=float(one_size.factor[0]))
     if "Ne" not in account.record:  # the given size stands, except where there was clearly more drift
         factors = np.where(drift.low > CONTRADICTION, drift.factor, 1.0)
         if (factors == 1).all():

@@ -5,25 +5,31 @@ another. So the axes are found only in what is left of the calls once each locus
 whatever is stated of the samples, has been taken out. Selection therefore cannot be learned as an axis.
 
 1. The calls at common loci are standardised, so that each sample's noise has the variance 1.
-2. The leading eigenvectors of what is left are taken from the first half of the genome.
-3. Those along which the second half also varies by more than noise are kept. One inversion or one sweep,
-   being in one half only, gives no axis.
-4. An ancestry also changes through time, which is what passes for selection. Across the loci of the second
+2. The leading eigenvectors of what is left are taken from one half of the genome (`halves`).
+3. Those along which the other half also varies by more than noise are kept. The error of that variance is
+   from its scatter along the genome, so one inversion or one sweep gives no axis.
+4. An ancestry also changes through time, which is what passes for selection. Across the loci of the other
    half, each locus's course through time is regressed on its scores on the kept eigenvectors. That course is
    added to each, to make the samples' loadings.
 
+Those loadings serve only that other half, and the halves then change places. An eigenvector fits the noise of
+the loci that it came from, so their scores on it are too large, and so would be the course that they predict.
+With thousands of people that error is as large as drift.
+
 What the axes leave of the change through time is drift, whose size is learned afterwards with them in place.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from pymc_wf.model.observation import called_frequency
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.first_pass.simulation import SEED
-from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.counts import COMMON, CellCounts
+from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
-from pymc_wf.scanning.learning.drift import COMMON
 from pymc_wf.scanning.learning.stretches import error_of_sum
 from pymc_wf.scanning.structure.knots import in_turn, spread_times
 
@@ -33,43 +39,62 @@ MAX_LOCI = 24_000  # more would sharpen the axes by little
 SAMPLES_A_KNOT = 20  # of a course through time, so that it takes little of the structure with it
 KNOTS = 4, 40  # but within these
 POWER_STEPS = 4  # of the randomised eigensolver (Halko, Martinsson and Tropp 2011)
-CLEAR = 5.0  # standard errors by which the second half's variance along an axis must exceed noise
+CLEAR = 5.0  # standard errors by which the other half's variance along an axis must exceed noise
 LIKELY = 3.0  # the same for further axes, as one too many costs nothing, and one too few gives false signals
 LEAST_VARIANCE = 0.05  # and the least excess, relative to noise, that is worth the approximate likelihood
 # A sample with this share of the usual calls has its loadings halved, as they are mostly noise.
 SHRINKAGE = 0.02
 
 
-def learn_axes(panel: Panel, counts: CellCounts) -> Floats | None:
-    """The loadings (slots, axes), in the angle, of a panel with a slot for each sample; None if none."""
-    common = counts[counts.minor_frequency() >= COMMON].spread(MAX_LOCI)
-    calls, gains = _standardised(panel, common)
-    explained = linalg.orth(gains[:, None] * _stated_basis(panel), rcond=1e-6).astype(np.float32)
+class _Loadings(NamedTuple):
+    values: Floats  # (samples, axes), of the standardised calls
+    clear: bool  # whether any axis is beyond doubt
+
+
+def learn_axes(panel: Panel, model: LocusModel, counts: CellCounts, half: Ints) -> Floats | None:
+    """The loadings (halves, slots, axes), in the angle, of a panel with a slot for each sample; None if none.
+
+    `half` has each locus's. A half with fewer axes than the other has zeros for the rest.
+    """
+    common = np.flatnonzero(counts.minor_frequency() >= COMMON)
+    common = common[:: -(-len(common) // MAX_LOCI)]
+    calls, gains = _standardised(panel, counts[common[np.argsort(half[common], kind="stable")]])
+    explained = linalg.orth(gains[:, None] * _stated_basis(panel, model), rcond=1e-6).astype(np.float32)
     free = np.count_nonzero(gains) - explained.shape[1]
     if free < MIN_SAMPLES:
         return None
-    first, second = np.array_split(calls, 2)
-    vectors = _leading(first, explained, min(2 * MAX_AXES, free))[:, :MAX_AXES]
+    halves = np.split(calls, [np.count_nonzero(half[common] == 0)])
+    found = [
+        _loadings(own, _leading(other, explained, min(2 * MAX_AXES, free))[:, :MAX_AXES], explained)
+        for own, other in (halves, halves[::-1])
+    ]
+    if not any(own.clear for own in found):
+        return None
+    count = max(own.values.shape[1] for own in found)
+    loadings = np.array([np.pad(own.values, ((0, 0), (0, count - own.values.shape[1]))) for own in found])
+    return loadings * (gains / (gains**2 + SHRINKAGE * np.median(gains[gains > 0]) ** 2))[:, None]
 
-    noise = np.einsum("li,li->i", second, second) / len(second)
-    squares = (second @ vectors).astype(float) ** 2
+
+def _loadings(calls: np.ndarray, vectors: np.ndarray, explained: np.ndarray) -> _Loadings:
+    """Steps 3 and 4, for `vectors` that came from other loci."""
+    noise = np.einsum("li,li->i", calls, calls) / len(calls)
+    squares = (calls @ vectors).astype(float) ** 2
     excess = squares.mean(axis=0) - noise @ vectors**2
     error = np.maximum(error_of_sum(squares), squares.std(axis=0) * np.sqrt(len(squares))) / len(squares)
-    if not (excess > np.maximum(CLEAR * error, LEAST_VARIANCE)).any():
-        return None
+    clear = bool((excess > np.maximum(CLEAR * error, LEAST_VARIANCE)).any())
     vectors = vectors[:, excess > np.maximum(LIKELY * error, LEAST_VARIANCE)]
 
     basis = np.hstack([vectors, explained])
-    scores = (second @ basis).astype(float)
+    scores = (calls @ basis).astype(float)
     axes = vectors.shape[1]
     products = scores.T @ scores[:, :axes] / len(scores)
-    loadings = np.zeros((len(gains), 1))
+    loadings = np.zeros((len(noise), 1))
     for _ in range(2):  # a sample's own variance is noise, but for the part that the axes explain
         covariance = products - (basis.T * (noise - (loadings**2).sum(axis=1))) @ vectors
         variances, turn = np.linalg.eigh(covariance[:axes])
         real = np.flatnonzero(variances > LEAST_VARIANCE)[::-1]
         loadings = basis @ covariance @ (turn[:, real] / np.sqrt(variances[real]))
-    return loadings * (gains / (gains**2 + SHRINKAGE * np.median(gains[gains > 0]) ** 2))[:, None]
+    return _Loadings(loadings, clear)
 
 
 def _standardised(panel: Panel, counts: CellCounts) -> tuple[np.ndarray, Floats]:
@@ -96,14 +121,17 @@ def _standardised(panel: Panel, counts: CellCounts) -> tuple[np.ndarray, Floats]
     return calls, worth / np.sqrt(worth.mean()) / sds
 
 
-def _stated_basis(panel: Panel) -> Floats:
-    """Columns (samples, ·) that span each ancestry's course through time, and the covariates."""
+def _stated_basis(panel: Panel, model: LocusModel) -> Floats:
+    """Columns (samples, ·) that span each ancestry's course through time, a slope's, and the covariates."""
     shares = panel.shares
     count = int(np.clip(len(panel.times) // (SAMPLES_A_KNOT * shares.shape[1]), *KNOTS))
     knots = np.unique(panel.times)
     if len(knots) > count:
         knots = np.unique(spread_times(panel.times, count))
     hats = np.column_stack([np.interp(panel.times, knots, row) for row in np.eye(len(knots))])
+    if model.variable is not None:
+        path = model.slope_path(panel.times)
+        hats = np.column_stack([hats, path / (np.abs(path).max() + 1e-300)])
     courses = (hats[:, :, None] * shares[:, None]).reshape(len(hats), -1)
     return courses if panel.covariates is None else np.hstack([courses, panel.covariates])
 

@@ -17,7 +17,7 @@ from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.first_pass.recursion import FirstPass, first_pass_for
 from pymc_wf.scanning.first_pass.stages import Stages, choose_stages
 from pymc_wf.scanning.hypotheses.profile import Search, profile
-from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.counts import COMMON, CellCounts
 from pymc_wf.scanning.inputs.locus_model import BANDS, BY_BAND, NEUTRAL, LocusModel, Spectrum
 from pymc_wf.scanning.inputs.panel import Panel
 from pymc_wf.scanning.learning.mixture import bounded_step, fit_shares
@@ -25,7 +25,6 @@ from pymc_wf.scanning.learning.spectrum import as_series, can_diverge, fit_found
 from pymc_wf.scanning.learning.stretches import STRETCHES, error_of_sum
 from pymc_wf.scanning.tasks import Workers
 
-COMMON = 0.05  # the least minor frequency used; rarer alleles are often filtered or miscalled
 MIN_LOCI = 50  # with fewer, a few selected ones cannot be told from drift
 ROUGH_LOCI = 500  # give a first guess to about 10%
 PRECISION = 0.01  # no more loci are used once the relative standard error is this small
@@ -54,6 +53,7 @@ class Unknowns(NamedTuple):
     periods: Ints  # each epoch's
     founder: bool = False
     overdispersion: bool = False
+    guess: float | None = None  # of the factors, if one size has been fitted already
 
 
 class Difference(NamedTuple):
@@ -84,7 +84,7 @@ def fit_drift(
         # So few loci cannot show whether they are selected, which would only add to the apparent drift.
         each = np.ones(unknowns.periods.max() + 1)
         return Drift(model, factor * each, 0.0 * each, high * each, len(common))
-    factor = _rough_drift(panel, model, common.spread(ROUGH_LOCI), level)[0]
+    factor = unknowns.guess or _rough_drift(panel, model, common.spread(ROUGH_LOCI), level)[0]
     if unknowns.founder:
         drifting = replace(model, rho=model.rho / max(factor, 1e-9))
         model = replace(fit_founder(panel, drifting, counts.spread(2 * ROUGH_LOCI)), rho=model.rho)

@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 from pymc_wf.model import checks
 from pymc_wf.model.process import Floats
 from pymc_wf.readers.sheets.sheet import log
+from pymc_wf.scanning.inputs.counts import COMMON
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK
 from pymc_wf.scanning.inputs.parts import Data
-from pymc_wf.scanning.learning.drift import COMMON, MIN_LOCI, Drift, DriftLikelihood, Unknowns, fit_drift
+from pymc_wf.scanning.learning.drift import MIN_LOCI, Drift, DriftLikelihood, Unknowns, fit_drift
 from pymc_wf.scanning.learning.structured_drift import StructuredDrift, fit_structured_drift
 from pymc_wf.scanning.learning.survey import Survey, scan_options
 from pymc_wf.scanning.tasks import Workers
@@ -116,7 +117,12 @@ def estimate_ne(
 
 
 def measure_drift(
-    survey: Survey, model: LocusModel, workers: Workers, level: float = 0.95, changes: Floats = NO_CHANGES
+    survey: Survey,
+    model: LocusModel,
+    workers: Workers,
+    level: float = 0.95,
+    changes: Floats = NO_CHANGES,
+    guess: float | None = None,
 ) -> Drift:
     """The factor on the model's drift, in each period between these times."""
     model = model.split(changes)
@@ -124,6 +130,7 @@ def measure_drift(
         periods=np.searchsorted(changes, [*model.changes, np.inf]),
         founder=survey.options.founder == "auto" and model.shared > 0,
         overdispersion=survey.options.estimates_overdispersion,
+        guess=guess,
     )
     fit = fit_structured_drift if survey.panel.structured else fit_drift
     return fit(survey.panel, model, survey.counts, unknowns, level, workers)
@@ -177,9 +184,10 @@ def _by_period(survey: Survey, periods: Sequence[float], level: float) -> SizeEs
 
 def _subsets(survey: Survey, per: str) -> dict[object, Survey]:
     if per == "chromosome":
-        if (survey.chrom == "").all():
+        if "chrom" not in survey.loci:
             raise ValueError("`per` is chromosome, but the loci have no `chrom`; add that column.")
-        return {name: survey.only(survey.chrom == name) for name in pd.unique(survey.chrom)}
+        chrom = survey.loci["chrom"].to_numpy(object)
+        return {name: survey.only(chrom == name) for name in pd.unique(chrom)}
     subsets = {}
     for row, name in enumerate(survey.panel.replicates["name"]):
         own = replace(survey, panel=survey.panel.only(np.array([row])), counts=survey.counts[:, [row]])

@@ -11,11 +11,10 @@ import numpy as np
 
 from pymc_wf.model.process import Floats
 from pymc_wf.scanning.first_pass.simulation import SEED
-from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.counts import COMMON, CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
 from pymc_wf.scanning.learning.drift import (
-    COMMON,
     MAX_STEP,
     MIN_LOCI,
     ROUGH_LOCI,
@@ -26,8 +25,8 @@ from pymc_wf.scanning.learning.drift import (
     fit_drift,
     in_tasks,
 )
+from pymc_wf.scanning.structure.fits import marginal_likelihoods
 from pymc_wf.scanning.structure.knots import for_kernels, in_turn, layout_of
-from pymc_wf.scanning.structure.laplace import marginal_likelihoods
 from pymc_wf.scanning.structure.simulation import simulate_structured
 from pymc_wf.scanning.tasks import Workers
 
@@ -35,6 +34,8 @@ SELECTED = 20.0, 6.0  # the standard deviations of σ in the mixture, in standar
 LIMIT = 50.0  # on σ, in standard errors
 MOSTLY_NEUTRAL = 0.5  # the least share of neutral loci at which a size is believed
 SIMULATIONS = 2  # for each real locus
+FIRST_CALLS = 2_500_000  # on which the search settles, as differences between people hide most of the drift
+FIRST_LOCI = 500, 8000  # but within these
 # Where all people share one path, they show its drift well, and the more they are the fewer loci are needed.
 ONE_PATH_CELLS = 8_000_000  # loci × slots
 ONE_PATH_LOCI = 1500  # at least
@@ -47,11 +48,10 @@ def fit_structured_drift(
         # Changes of ancestry only add to the apparent drift, so the bound that ignores them holds.
         return fit_drift(panel, model, counts, unknowns, level, workers)
     likelihood = StructuredDrift.of(panel, model, counts, unknowns, workers)
-    return likelihood.maximise(0.5 * likelihood.noise.mean(), level)
+    return likelihood.maximise(unknowns.guess or 0.5 * likelihood.noise.mean(), level)
 
 
 class StructuredDrift(DriftLikelihood):
-    first_loci = 8000  # differences between people hide most of the drift
     noisiness = math.sqrt(1 + 1 / SIMULATIONS)
     last_step = 0.2  # as each round simulates afresh, and so moves by chance
 
@@ -64,7 +64,9 @@ class StructuredDrift(DriftLikelihood):
         common = counts[counts.minor_frequency() >= COMMON]
         if panel.ancestry is None:
             common = common.spread(max(ONE_PATH_CELLS // len(panel.times), ONE_PATH_LOCI))
-        return cls(panel, model, common, unknowns, workers)
+        likelihood = cls(panel, model, common, unknowns, workers)
+        likelihood.first_loci = int(np.clip(FIRST_CALLS * len(common) / common.n.sum(), *FIRST_LOCI))
+        return likelihood
 
     def mostly_neutral(self, factor: float) -> bool:
         """Whether most loci look neutral under this factor on the drift."""

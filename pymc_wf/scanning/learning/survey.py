@@ -1,7 +1,6 @@
 """A study as `scan` and `estimate_ne` both begin it: its model, its panel, and a sample of its loci."""
 
 import logging
-import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,10 +12,12 @@ from pymc_wf.marginal.likelihood import check_span
 from pymc_wf.model.units import Population
 from pymc_wf.readers.blocks import Block, joined
 from pymc_wf.readers.chromosomes import sex_linked_note
-from pymc_wf.scanning.inputs.counts import CellCounts
+from pymc_wf.scanning.inputs.counts import COMMON, CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel, lay_out
 from pymc_wf.scanning.inputs.parts import PART_CELLS, Data, Parts, digest
+from pymc_wf.scanning.structure.cohorts import Cohorts
+from pymc_wf.scanning.structure.halves import Halves
 from pymc_wf.study import refusals
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
 from pymc_wf.study.model import Model
@@ -30,7 +31,6 @@ SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
 READ_CELLS = 120_000_000  # loci × samples
 SAMPLE_LOCI = 3_000, 60_000  # but within these
 ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between ancestries hide most of the drift
-PEOPLE_CELLS = 60_000_000  # loci × samples that are kept apart to learn axes from, at two bytes each
 MIN_PEOPLE = 30  # fewer samples show no axes
 SLIGHT_MUTATION = 1e-3  # its change in a frequency over the series, which the Laplace fit may ignore
 LOCI_FOR_REPEATS = 1000  # two samples that agree at so many are one
@@ -107,11 +107,11 @@ def _sample_size(panel: Panel, options: Options) -> int:
 
 def _usable(
     blocks: list[Block], panel: Panel, options: Options, packed: bool
-) -> tuple[CellCounts, np.ndarray, np.ndarray]:
-    """The counts of the loci that can be tested, their chromosomes, and whether they are sex-linked."""
+) -> tuple[CellCounts, pd.DataFrame, np.ndarray]:
+    """The counts of the loci that can be tested, their names and places, and whether they are sex-linked."""
     empty = np.zeros((0, len(panel.cells)))
     pieces = []
-    chroms = [np.empty(0, object)]
+    loci = []
     linked = [np.empty(0, bool)]
     size = max(PART_CELLS // len(panel.cells), 1)
     for block in (own.take(slice(low, low + size)) for own in blocks for low in range(0, len(own.n), size)):
@@ -119,10 +119,10 @@ def _usable(
         sex_linked, status = classify(block, options)
         usable = (status == OK) & (panel.screen(counts, options.founder != "separate") == OK)
         pieces.append(counts[usable].packed() if packed else counts[usable])
-        chroms.append(np.asarray(block.loci.get("chrom", np.full(len(usable), "")), object)[usable])
+        loci.append(block.loci.filter(["locus", "chrom", "pos"])[usable])
         linked.append(sex_linked[usable])
     counts = CellCounts.join(pieces or [panel.arrange(empty, empty)])
-    return counts, np.concatenate(chroms), np.concatenate(linked)
+    return counts, pd.concat(loci or [pd.DataFrame()], ignore_index=True), np.concatenate(linked)
 
 
 @dataclass(frozen=True)
@@ -131,13 +131,14 @@ class Survey:
     study: Model
     panel: Panel
     counts: CellCounts  # of the sampled loci that can be tested
-    chrom: np.ndarray  # of each of them
+    loci: pd.DataFrame  # their `locus`, and any `chrom` and `pos`
     sex_linked: np.ndarray
     faults: list[ValueError]  # met in reading them
     extent: float  # the base pairs that they span, or inf if that is not known
     digest: str  # of the samples and the sampled loci, and so of all that is learned from
     notes: list[str]  # what was decided in reading and laying out the samples and those loci
     people: "Survey | None" = None  # the same with a slot for each sample, if they could have axes
+    cohorts: Cohorts | None = None  # once they have; `panel` is then that of the cohorts
 
     @staticmethod
     def of(data: Data, options: Options, part_size: int = 25_000, with_people: bool = False) -> "Survey":
@@ -162,35 +163,52 @@ class Survey:
         )
         if options.estimates_overdispersion and survey.counts.n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
-        if not (with_people and survey._could_have_axes()):
+        if not (with_people and survey.suits_laplace and (panel.cells >= 0).sum() >= MIN_PEOPLE):
             return survey
         _, apart = _study(parts, options, apart=True)
         if len(apart.times) == len(panel.times):
             return replace(survey, people=survey)
-        every = math.ceil(sum(block.n.size for block in blocks) / PEOPLE_CELLS)
-        thinned = [block.take(slice(None, None, every)) for block in blocks]
-        counts, chrom, sex_linked = _usable(thinned, apart, options, packed=True)
-        return replace(
-            survey, people=replace(survey, panel=apart, counts=counts, chrom=chrom, sex_linked=sex_linked)
-        )
+        counts, loci, sex_linked = _usable(blocks, apart, options, packed=True)
+        people = replace(survey, panel=apart, counts=counts, loci=loci, sex_linked=sex_linked)
+        return replace(survey, people=people)
 
     def log_notes(self) -> None:
         for note in self.notes:
             log.info(note)
 
-    def _could_have_axes(self) -> bool:
-        """Only the Laplace fit has them, and it takes one population whose calls are independent."""
+    @property
+    def suits_laplace(self) -> bool:
+        """That fit, which alone has axes, takes one population whose calls are independent."""
         model = self.model()
         mutation = model.spans(*self.panel.times[[0, -1]]) @ model.theta.max(axis=1) / 2
         correlated = self.panel.pools.any() or model.overdispersion
-        many = (self.panel.cells >= 0).sum() >= MIN_PEOPLE
-        return bool(many and len(self.panel.pools) == 1 and not correlated and mutation < SLIGHT_MUTATION)
+        return bool(len(self.panel.pools) == 1 and not correlated and mutation < SLIGHT_MUTATION)
 
-    def with_axes(self, axes: list[list[float]] | None) -> "Survey":
+    @property
+    def halves(self) -> Halves:
+        common = self.counts.minor_frequency() >= COMMON
+        return Halves.for_sample(self.loci[common])
+
+    def with_axes(self, axes: list[list[list[float]]] | None) -> "Survey":
+        """Its `people` then have the loadings that are saved: those of the half with more axes."""
         if axes is None:
             return self
         assert self.people is not None
-        return replace(self.people, panel=replace(self.people.panel, axes=np.array(axes)))
+        loadings = np.array(axes)
+        people = replace(
+            self.people, panel=replace(self.people.panel, axes=max(loadings, key=np.count_nonzero))
+        )
+        cohorts = Cohorts.of(
+            people.panel,
+            loadings,
+            people.of_one_kind().halves,
+            calls=people.counts.n.mean(axis=(0, 1)),
+            keep_dates=self.options.environment is not None,
+        )
+        if people.panel.has_reads:  # they are not pooled, so each locus now takes twice the memory
+            people = people.only(np.arange(len(people.counts)) % 2 == 0)
+        counts = cohorts.gather(people.counts, people.loci).packed()
+        return replace(people, panel=cohorts.panel, counts=counts, people=people, cohorts=cohorts)
 
     def with_one_base(self) -> "Survey":
         panel, counts = self.panel.with_one_base(self.counts)
@@ -229,9 +247,7 @@ class Survey:
     def only(self, loci: np.ndarray) -> "Survey":
         if loci.all():
             return self
-        return replace(
-            self, counts=self.counts[loci], chrom=self.chrom[loci], sex_linked=self.sex_linked[loci]
-        )
+        return replace(self, counts=self.counts[loci], loci=self.loci[loci], sex_linked=self.sex_linked[loci])
 
     def of_one_kind(self) -> "Survey":
         """The autosomal loci, unless they are few and the sex-linked ones are more."""

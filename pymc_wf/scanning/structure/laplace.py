@@ -53,7 +53,7 @@ class Summit(NamedTuple):
 
 
 @jit
-def _weigh(layout: KnotLayout, locus: StructuredLocus, state: Floats) -> None:
+def weigh(layout: KnotLayout, locus: StructuredLocus, state: Floats) -> None:
     """Set the steps' law from the paths. A rare allele's variance is capped, at 4 over the whole series."""
     width = locus.speed.shape[1]
     least = min(layout.drifts.sum() / 4, 0.1)
@@ -126,7 +126,7 @@ def _solve(matrix: Floats, vector: Floats, band: int, banded: int) -> None:
 
 
 @jit
-def _climb(locus: StructuredLocus, near: Parabola, mean: float, sd: float, tolerance: float) -> Summit:
+def climb(locus: StructuredLocus, near: Parabola, mean: float, sd: float, tolerance: float) -> Summit:
     """Fisher scoring from `near`, which it moves. The last step is only taken on the parabola."""
     steps, width = locus.speed.shape
     state = near.at
@@ -157,13 +157,13 @@ def _climb(locus: StructuredLocus, near: Parabola, mean: float, sd: float, toler
 
 
 @jit
-def _log_marginal(locus: StructuredLocus, summit: Summit, sd: float) -> float:
+def log_marginal(locus: StructuredLocus, summit: Summit, sd: float) -> float:
     volume = 0.5 * np.log(locus.precision).sum() - math.log(sd) - np.log(np.diag(summit.factor)).sum()
     return summit.height + volume
 
 
 @jit
-def _free_fit(
+def free_fit(
     layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray
 ) -> tuple[StructuredLocus, Parabola, Summit]:
     """The locus with its steps' law, and the best paths and σ."""
@@ -177,32 +177,32 @@ def _free_fit(
     near = Parabola(state, np.empty(1), np.empty(size), np.empty((size, size)))
     expand(calls, near)
     for _ in range(REWEIGHINGS - 1):
-        _weigh(layout, locus, state)
-        state = _climb(locus, near, 0.0, layout.limit, ROUGH_TOLERANCE).state
-    _weigh(layout, locus, state)
-    return locus, near, _climb(locus, near, 0.0, layout.limit, TOLERANCE)
+        weigh(layout, locus, state)
+        state = climb(locus, near, 0.0, layout.limit, ROUGH_TOLERANCE).state
+    weigh(layout, locus, state)
+    return locus, near, climb(locus, near, 0.0, layout.limit, TOLERANCE)
 
 
 @jit
-def _held(
+def held_fit(
     layout: KnotLayout, locus: StructuredLocus, near: Parabola, sigma: float, tolerance: float
 ) -> Summit:
     """The maximum with σ held, under the same weak prior on σ as the free fit's."""
     near.at[-1] = sigma
-    state, height, factor = _climb(locus, near, sigma, FIXED * layout.limit, tolerance)
+    state, height, factor = climb(locus, near, sigma, FIXED * layout.limit, tolerance)
     state[-1] = sigma
     return Summit(state, height - 0.5 * (sigma / layout.limit) ** 2, factor)
 
 
 @jit
-def _end(
+def interval_end(
     layout: KnotLayout, locus: StructuredLocus, near: Parabola, best: Summit, reach: float, drop: float
 ) -> float:
     """Where the height has fallen by `drop`; it is thought to be `reach` from the best σ."""
     own = Parabola(near.at.copy(), near.value.copy(), near.gradient.copy(), near.information.copy())
     for _ in range(8):
         sigma = min(max(best.state[-1] + reach, -layout.limit), layout.limit)
-        fall = best.height - _held(layout, locus, own, sigma, END_TOLERANCE).height
+        fall = best.height - held_fit(layout, locus, own, sigma, END_TOLERANCE).height
         ratio = math.sqrt(drop / max(fall, 1e-6))
         if ratio > 1.0 and abs(sigma) == layout.limit:
             return math.copysign(math.inf, reach)
@@ -213,57 +213,7 @@ def _end(
 
 
 @jit
-def _within_limit(layout: KnotLayout, locus: StructuredLocus, near: Parabola, best: Summit) -> Summit:
+def within_limit(layout: KnotLayout, locus: StructuredLocus, near: Parabola, best: Summit) -> Summit:
     if abs(best.state[-1]) <= layout.limit:
         return best
-    return _held(layout, locus, near, math.copysign(layout.limit, best.state[-1]), TOLERANCE)
-
-
-@jit
-def fit_loci(
-    layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray, drop: float
-) -> tuple[Floats, Floats]:
-    """The fields of `Profiles` (5, loci), and the neutral first log odds. A `drop` of 0 skips the ends."""
-    results = np.zeros((5, len(n)))
-    starts = np.empty((len(n), layout.people.shares.shape[1]))
-    for i in range(len(n)):
-        locus, near, free = _free_fit(layout, n[i], found[i], reads[i])
-        best = _within_limit(layout, locus, near, free)
-        reach = math.sqrt(2 * drop) / free.factor[-1, -1]
-        for side in range(2 * (drop > 0)):
-            results[1 + side, i] = _end(layout, locus, near, best, (2 * side - 1) * reach, drop)
-        locus = StructuredLocus(locus.calls, locus.precision, locus.speed, OWN_SD_IN_TEST)
-        # Drift as the selected paths have it makes the ratio's tail too light, and as the neutral ones have
-        # it too heavy. So the two heights are compared under the paths midway.
-        _weigh(layout, locus, 0.5 * (best.state + _held(layout, locus, near, 0.0, END_TOLERANCE).state))
-        neutral = _held(layout, locus, near, 0.0, TOLERANCE)
-        top = _within_limit(layout, locus, near, _climb(locus, near, 0.0, layout.limit, TOLERANCE)).height
-        results[0, i] = best.state[-1]
-        results[3, i] = top
-        results[4, i] = neutral.height
-        starts[i] = neutral.state[: starts.shape[1]]
-    return results, starts
-
-
-@jit
-def marginal_likelihoods(
-    layout: KnotLayout, n: Ints, found: Floats, reads: np.ndarray, sds: Floats, drifts: Floats
-) -> tuple[Floats, Floats]:
-    """The logs (loci, cases): σ ~ Normal(0, sd) for each of `sds`, then σ = 0 for each row of `drifts`.
-
-    Those rows are close to the layout's own, and all use the calls' parabola at its neutral paths.
-    The first log odds of those paths are returned too.
-    """
-    logs = np.empty((len(n), len(sds) + len(drifts)))
-    held = FIXED * layout.limit
-    starts = np.empty((len(n), layout.people.shares.shape[1]))
-    for i in range(len(n)):
-        locus, near, _ = _free_fit(layout, n[i], found[i], reads[i])
-        for case, sd in enumerate(sds):
-            logs[i, case] = _log_marginal(locus, _climb(locus, near, 0.0, sd, END_TOLERANCE), sd)
-        starts[i] = _held(layout, locus, near, 0.0, TOLERANCE).state[: starts.shape[1]]
-        weights = locus.precision * layout.drifts.reshape(-1, 1)
-        for case in range(len(drifts)):
-            locus.precision[:] = weights / drifts[case].reshape(-1, 1)
-            logs[i, len(sds) + case] = _log_marginal(locus, _climb(locus, near, 0.0, held, math.inf), held)
-    return logs, starts
+    return held_fit(layout, locus, near, math.copysign(layout.limit, best.state[-1]), TOLERANCE)

@@ -20,9 +20,11 @@ def learned(block, **options):
     return prepare([block], None, UNIT | {"calibrate": False, "check_batches": False} | options)[2]
 
 
-def people(block):
-    survey = survey_of([block], None, UNIT)[0].people
-    return survey.panel, survey.counts
+def axes_of(block):
+    """The loadings (halves, samples, axes), if there are any."""
+    people = survey_of([block], None, UNIT)[0].people
+    axes = learn_axes(people.panel, people.model(), people.counts, people.halves.of(people.loci))
+    return None if axes is None else axes[:, people.panel.cells]
 
 
 def shared(block):
@@ -60,19 +62,18 @@ def test_neither_one_region_nor_candidates_are_a_genome():
 def test_the_axes_span_the_ancestries_and_their_change_through_time():
     # An axis shows only if its variance exceeds √(people / loci) times the noise, which takes so many.
     block = admixed(1, 12_000, least=0.1)
-    panel, counts = people(unlabelled(block))
-    axes = np.column_stack([np.ones(500), learn_axes(panel, counts)[panel.cells]])
     shares = block.samples.filter(like="ancestry_").to_numpy()
-    left = shares - axes @ np.linalg.lstsq(axes, shares)[0]
-    assert axes.shape[1] == 3 and (left.var(axis=0) < 0.15 * shares.var(axis=0)).all()
-    # Ancestries with an Fst of 0.1 have that variance in the angle.
-    expected = 0.1 * shares.var(axis=0).sum()
-    assert axes[:, 1:].var(axis=0).sum() == pytest.approx(expected, rel=0.25)
+    for loadings in axes_of(unlabelled(block)):
+        axes = np.column_stack([np.ones(500), loadings])
+        left = shares - axes @ np.linalg.lstsq(axes, shares)[0]
+        assert axes.shape[1] == 3 and (left.var(axis=0) < 0.15 * shares.var(axis=0)).all()
+        # Ancestries with an Fst of 0.1 have that variance in the angle.
+        assert loadings.var(axis=0).sum() == pytest.approx(0.1 * shares.var(axis=0).sum(), rel=0.25)
 
 
 def test_selection_and_drift_give_no_axis():
     s = np.tile([0.03, -0.03, 0.0], 700)
-    assert learn_axes(*people(ancient(1, 2100, s, size=1000, people=200, least=0.1))) is None
+    assert axes_of(ancient(1, 2100, s, size=1000, people=200, least=0.1)) is None
 
 
 def test_a_table_finds_its_people_by_their_ids_and_a_fit_gets_their_loadings():
