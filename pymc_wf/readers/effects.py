@@ -28,10 +28,16 @@ HEADINGS = {
     "other_allele": ("hm_other_allele", "other_allele", "hm_inferotherallele"),
     "beta": ("hm_beta", "beta", "effect_weight"),
     "ratio": ("hm_odds_ratio", "odds_ratio", "or", "hazard_ratio", "hr"),
-    "trait": ("trait",),
+    "trait": ("trait", "accession"),  # the PGS Catalog's tools combine scores under the second
 }
 # A PGS Catalog score marks with these the rows that are not one allele's additive effect.
 NOT_ADDITIVE = "is_haplotype", "is_diplotype", "is_interaction", "is_dominant", "is_recessive"
+KIND = "effect_type"  # of a row of combined scores
+MARKS = "true", "dominant", "recessive", "nonadditive", *NOT_ADDITIVE  # in those columns
+BY_DOSAGE = "dosage_1_weight"  # of a score that weights each genotype
+# A score's `weight_type` may be one of these, whether its weights are such ratios or their logarithms.
+RATIOS = "or", "hr", "or_hr", "odds_ratio", "hazard_ratio"
+LEAST_RATIO = 0.7  # the median of ratios is near 1, and that of their logarithms far below this
 TEXTS = "trait", "rsid", "chrom", "effect_allele", "other_allele"
 
 
@@ -81,7 +87,9 @@ def _of_file(path: FilePath) -> Iterator[pd.DataFrame]:
     about = dict(line[1:].strip().split("=", 1) for line in top[:skipped] if line[0] == "#" and "=" in line)
     trait = " ".join(filter(None, map(about.get, ("trait_reported", "pgs_id"))))
     separator = next((mark for mark in "\t,;" if mark in top[skipped]), r"\s+")
-    known = {*NOT_ADDITIVE, *(name for names in HEADINGS.values() for name in names)}
+    known = {*NOT_ADDITIVE, KIND, BY_DOSAGE, *(name for names in HEADINGS.values() for name in names)}
+    trait = trait or Path(str(path).removesuffix(".gz")).stem.removesuffix(".h")
+    ratios = key(about.get("weight_type", "")) in RATIOS
     try:
         with pd.read_csv(
             path,
@@ -89,6 +97,7 @@ def _of_file(path: FilePath) -> Iterator[pd.DataFrame]:
             skiprows=skipped,
             usecols=lambda name: key(name) in known,
             index_col=False,
+            skipinitialspace=True,
             dtype=object,
             keep_default_na=False,
             na_values=MISSING,
@@ -98,8 +107,12 @@ def _of_file(path: FilePath) -> Iterator[pd.DataFrame]:
             chunksize=ROWS_AT_ONCE,
         ) as chunks:
             for chunk in chunks:
-                name = trait or Path(str(path).removesuffix(".gz")).stem
-                yield _tidied(chunk.dropna(how="all"), str(path), name, skipped + 2)
+                tidy = _tidied(chunk.dropna(how="all"), str(path), trait, skipped + 2)
+                ratios = ratios and tidy["beta"].min() > 0 and tidy["beta"].median() > LEAST_RATIO
+                if ratios:
+                    log.info("The weights of %s are ratios, so their logarithms are used.", path)
+                    tidy["beta"] = np.log(tidy["beta"])
+                yield tidy
     except (pd.errors.ParserError, UnicodeError, EOFError) as error:
         raise ValueError(f"{path} cannot be read as a table in UTF-8 ({error}); copy it again.") from error
 
@@ -112,6 +125,8 @@ def _tidied(table: pd.DataFrame, source: str, trait: str, first_row: int) -> pd.
     if not found["effect_allele"]:
         raise _lacks(source, "`effect_allele`")
     if not (found["beta"] or found["ratio"]):
+        if BY_DOSAGE in table:
+            raise ValueError(f"{source} has a weight for each genotype; give a score with additive weights.")
         raise _lacks(source, "`beta`, `effect_weight` or `odds_ratio`")
     if not (found["rsid"] or (found["chrom"] and found["pos"])):
         raise _lacks(source, "`rsid`, nor `chromosome` and `base_pair_location`")
@@ -126,14 +141,15 @@ def _tidied(table: pd.DataFrame, source: str, trait: str, first_row: int) -> pd.
         bad = given.notna().to_numpy() & ~np.isfinite(values)
         bad[bad] = ~given[bad].astype(str).str.strip().isin(MISSING)
         if role != "beta":
-            bad |= (values <= 0) if role == "ratio" else (values % 1 > 0)
+            bad |= (values < 0) if role == "ratio" else (values % 1 > 0)
         if bad.any():
             wanted = {"beta": "a number such as 0.02", "ratio": "a positive number", "pos": "a whole number"}
             raise ValueError(
                 f"{source}, row {given.index[bad][0] + first_row}: {found[role][0]} is "
                 f"{given[bad].iloc[0]!r}; give {wanted[role]}."
             )
-        return values
+        # The GWAS Catalog allows a ratio of 0, which has no logarithm.
+        return np.where(values > 0, values, np.nan) if role == "ratio" else values
 
     def text(role: str) -> pd.Categorical:
         given = table[found[role][0]] if found[role] else pd.Series(None, table.index, object)
@@ -147,8 +163,8 @@ def _tidied(table: pd.DataFrame, source: str, trait: str, first_row: int) -> pd.
         found["trait"] = ["trait"]
     beta = numbers("beta")
     beta = np.where(np.isnan(beta), np.log(numbers("ratio")), beta) if np.isnan(beta).any() else beta
-    marks = table.filter(NOT_ADDITIVE).astype(str)
-    if (marked := marks.apply(lambda own: own.str.lower()).eq("true").any(axis=1).to_numpy()).any():
+    marks = table.filter([*NOT_ADDITIVE, KIND]).astype(str).apply(lambda own: own.str.strip().str.lower())
+    if (marked := marks.isin(MARKS).any(axis=1).to_numpy()).any():
         log.warning("%s has %d effects that are not additive; they are left out.", source, marked.sum())
         beta = np.where(marked, np.nan, beta)
     tidy = pd.DataFrame({role: text(role) for role in TEXTS} | {"pos": numbers("pos"), "beta": beta})
@@ -159,8 +175,9 @@ def _tidied(table: pd.DataFrame, source: str, trait: str, first_row: int) -> pd.
 
 def _categories(given: pd.Series, upper: bool) -> pd.Categorical:
     codes, values = pd.factorize(given)
-    # A table with blanks holds chromosome 2 as 2.0.
-    texts = [f"{own:.15g}" if isinstance(own, float) else str(own).strip() for own in values.tolist()]
+    # A table with blanks holds chromosome 2 as 2.0, and is saved so.
+    texts = [str(own).strip() for own in values.tolist()]
+    texts = [own[:-2] if own.endswith(".0") and own[:-2].isdecimal() else own for own in texts]
     cleaned = [None if own in MISSING else own.upper() if upper else own for own in texts]
     merged, names = pd.factorize(np.array([*cleaned, None], object))
     return pd.Categorical.from_codes(merged[codes], pd.Index(names, dtype=object))

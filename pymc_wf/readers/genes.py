@@ -1,5 +1,6 @@
-"""The genes of one stretch of a chromosome, from a GFF3 file."""
+"""The genes of one stretch of a chromosome, from a GFF3 or GTF file."""
 
+import re
 from urllib.parse import unquote
 
 import pandas as pd
@@ -9,17 +10,20 @@ from pymc_wf.readers.sheets.lines import FilePath, line_error, text_lines
 from pymc_wf.readers.sheets.sheet import some
 
 GENES = "gene", "protein_coding_gene"  # the types of feature that are read
-NAMES = "Name", "gene_name", "gene", "gene_id", "ID"  # the attributes that may name one, the best first
+# The attributes that may name one, the best first.
+NAMES = "Name", "gene_name", "gene", "locus_tag", "gene_id", "ID"
 FIELDS = 9
+ATTRIBUTE = re.compile(r"([^\s=;]+)[= ]([^;]*)")  # name=value, or name "value" in a GTF file
 
 
 def read_genes(path: FilePath, chrom: object, start: float, end: float) -> pd.DataFrame:
     """`name`, `start`, `end` and `strand` of each gene that overlaps the stretch, in order."""
     wanted = bare_name(chrom)
     chroms: dict[str, str] = {}  # each sequence's usual name
+    kinds = set()
     genes = []
     for number, line in enumerate(text_lines(path), 1):
-        if line.startswith("##FASTA"):
+        if line.startswith(("##FASTA", ">")):
             break
         if line.startswith("#") or line.isspace():
             continue
@@ -27,6 +31,7 @@ def read_genes(path: FilePath, chrom: object, start: float, end: float) -> pd.Da
         if len(fields) < FIELDS - 1:  # the attributes may be empty
             raise line_error(path, number, "this is not nine fields parted by tabs; give a GFF3 file.")
         sequence, _, kind, first, last, _, strand = fields[:7]
+        kinds.add(kind)
         if sequence not in chroms:
             # NCBI names a sequence by its accession, and gives the chromosome in its first feature.
             about = _attributes(fields)
@@ -44,11 +49,14 @@ def read_genes(path: FilePath, chrom: object, start: float, end: float) -> pd.Da
             f"{path} has no chromosome {chrom}, only {some(chroms) or 'comments'}; give the genes of the "
             "genome that the data were aligned to."
         )
+    if kinds.isdisjoint(GENES):
+        raise ValueError(
+            f"{path} has no feature of the type gene, only {some(sorted(kinds))}; give a file that has, such "
+            "as Ensembl's."
+        )
     return pd.DataFrame(genes, columns=["name", "start", "end", "strand"]).sort_values("start")
 
 
 def _attributes(fields: list[str]) -> dict[str, str]:
-    pairs = (
-        pair.strip().partition("=") for field in fields[FIELDS - 1 : FIELDS] for pair in field.split(";")
-    )
-    return {name: unquote(value) for name, _, value in pairs}
+    pairs = ATTRIBUTE.findall("".join(fields[FIELDS - 1 : FIELDS]))
+    return {name: unquote(value.strip('" ')) for name, value in pairs}

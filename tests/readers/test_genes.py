@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -21,7 +22,12 @@ NCBI = ENSEMBL.replace("\n2\t", "\nNC_000002.11\t").replace(
 )
 
 
-@pytest.mark.parametrize("text", [ENSEMBL, NCBI, ENSEMBL.replace("\n2\t", "\nchr2\t").replace("\n", "\r\n")])
+GTF = re.sub(r"(\w+)=([^;\n]+)", r' \1 "\2"', ENSEMBL).replace("##FASTA\n", "")
+
+
+@pytest.mark.parametrize(
+    "text", [ENSEMBL, NCBI, GTF, ENSEMBL.replace("\n2\t", "\nchr2\t").replace("\n", "\r\n")]
+)
 def test_the_genes_of_a_stretch(tmp_path, text):
     path = tmp_path / "genes.gff3.gz"
     path.write_bytes(gzip.compress(text.encode()))
@@ -38,3 +44,6 @@ def test_another_format_is_refused(tmp_path):
     (tmp_path / "genes.bed").write_text("2\t100\t300\tG1\n")
     with pytest.raises(ValueError, match=r"line 1.*GFF3"):
         read_genes(tmp_path / "genes.bed", 2, 1, 1000)
+    (tmp_path / "exons.gtf").write_text(GTF.replace("\tgene\t", "\texon\t"))
+    with pytest.raises(ValueError, match="no feature of the type gene"):
+        read_genes(tmp_path / "exons.gtf", 2, 1, 1000)
