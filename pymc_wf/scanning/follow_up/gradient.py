@@ -3,20 +3,21 @@
 If log fitness rises by g for each unit of a trait, and a copy of an allele adds β to the trait, the allele's
 s is in proportion to β. So s is regressed on β, each locus weighted by its information.
 
-Effects may depend on frequency, as when risk alleles are rare, and neutral estimates of s do a little,
-through the choice of loci and the law of their start. Taking the mean frequency as a covariate mends that,
-but brings a bias of its own, mostly the other way, since that mean holds half of the change. So the
-regression is done both ways, and the interval spans both. They agree where effects do not depend on
-frequency.
-
 The error comes from blocks of the genome, which are far longer than linkage reaches. At a gradient g, block b
 has the score U_b(g) = Σ information × β × (s − gβ). The test is Σ U_b / √Σ U_b², whose tails are no heavier
 than the normal's if the blocks are independent and symmetric, however unequal they are. So one sweep cannot
 make a trait significant, and B blocks cannot give a score above √B. The interval is the gradients that this
 test accepts.
-"""
 
-from typing import NamedTuple
+**Effects that go with frequency**, as when risk alleles are rare, give neutral loci a gradient. A neutral
+allele that is rare today has more often fallen than risen; one that was rare at the start, and is common
+enough to be used, has more often risen; and the law of the start pulls on each estimate. No covariate mends
+that, since the data cannot say which date's frequency the effects go with. But it is bounded. The false
+gradient is the product of two correlations: β's with the frequency of that date, and that frequency's with s.
+The first is measured at the start, before selection can have made it. The second is measured at the first and
+the last date, and those between give less. So neutrality is a range of gradients, which is all but 0 for most
+traits. The test is against its nearer end, and the interval is widened by it.
+"""
 
 import numpy as np
 import pandas as pd
@@ -24,20 +25,18 @@ from scipy import special
 
 from pymc_wf.model.process import Floats, Ints
 
-PRODUCTS = "ββ", "βs", "βx", "xx", "xs"  # x is the frequency less a half
-LEAST_LEFT = 0.1  # of the effects' variance; if frequency leaves less, it is no covariate
-
-
-class _Slope(NamedTuple):
-    best: float
-    low: float
-    high: float
-    p: float
+# a and z are the frequencies at the first and the last date, less a half.
+PRODUCTS = "ββ", "βs", "βa", "aa", "as", "zz", "zs"
 
 
 def block_sums(trait: Ints, block: Ints, beta: Floats, loci: pd.DataFrame) -> pd.DataFrame:
-    """By trait and block. `loci` has a row for each effect, with `s`, `information` and `mean_frequency`."""
-    values = {"β": beta, "s": loci["s"].to_numpy(), "x": loci["mean_frequency"].to_numpy() - 0.5}
+    """By trait and block. `loci` has a row for each effect, with `s`, `information`, `first` and `last`."""
+    values = {
+        "β": beta,
+        "s": loci["s"].to_numpy(),
+        "a": loci["first"].to_numpy() - 0.5,
+        "z": loci["last"].to_numpy() - 0.5,
+    }
     weight = loci["information"].to_numpy()
     products = pd.DataFrame({name: weight * values[name[0]] * values[name[1]] for name in PRODUCTS})
     return products.groupby([trait, block]).sum()
@@ -45,35 +44,42 @@ def block_sums(trait: Ints, block: Ints, beta: Floats, loci: pd.DataFrame) -> pd
 
 def gradient_of(sums: pd.DataFrame, level: float) -> dict[str, float]:
     """From one trait's sums."""
-    bb, bs, bx, xx, xs = (sums[name].to_numpy() for name in PRODUCTS)
-    if not bb.sum() > 0:
+    scores = sums["βs"].to_numpy()
+    information = sums["ββ"].to_numpy()
+    if not information.sum() > 0:
         return {}
-    plain = adjusted = _regression(bs, bb, level)
-    if bx.sum() ** 2 < (1 - LEAST_LEFT) * bb.sum() * xx.sum():
-        # Take out of β, and of s, its regression on x.
-        of_beta = bx.sum() / xx.sum()
-        of_s = xs.sum() / xx.sum()
-        scores = bs - of_beta * xs - of_s * bx + of_beta * of_s * xx
-        adjusted = _regression(scores, bb - 2 * of_beta * bx + of_beta**2 * xx, level)
-    agree = plain.best * adjusted.best > 0
+    best = scores.sum() / information.sum()
+    below, above = _reach(scores - best * information, information, level)
+    least, most = _neutral_range(sums)
+    left = scores - np.clip(best, least, most) * information
     return {
-        "gradient": plain.best,
-        "low": min(plain.low, adjusted.low),
-        "high": max(plain.high, adjusted.high),
-        "p_value": max(plain.p, adjusted.p) if agree else 1.0,
-        "blocks": (bb > 0).sum(),
+        "gradient": best,
+        "low": best + below - most,
+        "high": best + above - least,
+        "p_value": special.chdtrc(1, left.sum() ** 2 / (left @ left)) if left.any() else 1.0,
+        "blocks": (information > 0).sum(),
+        "neutral_low": least,
+        "neutral_high": most,
     }
 
 
-def _regression(scores: Floats, information: Floats, level: float) -> _Slope:
-    """From each block's score at a gradient of 0, and its information."""
-    best = scores.sum() / information.sum()
-    # With d = g − best, the test accepts g where a d² + 2 b d − c ≤ 0.
+def _reach(left: Floats, information: Floats, level: float) -> Floats:
+    """The ends of the interval, less the estimate. `left` is each block's score at the estimate."""
+    # The test accepts the estimate plus d where a d² + 2 b d − c ≤ 0.
     bound = special.chdtri(1, 1 - level)
-    left = scores - best * information
     a = information.sum() ** 2 - bound * information @ information
     b = bound * left @ information
     c = bound * left @ left
-    ends = (-b + np.array([-1, 1]) * np.sqrt(b**2 + a * c)) / a if a > 0 else np.array([-np.inf, np.inf])
-    p = special.chdtrc(1, scores.sum() ** 2 / (scores @ scores)) if scores.any() else 1.0
-    return _Slope(best, best + ends[0], best + ends[1], p)
+    return (-b + np.array([-1, 1]) * np.sqrt(b**2 + a * c)) / a if a > 0 else np.array([-np.inf, np.inf])
+
+
+def _neutral_range(sums: pd.DataFrame) -> tuple[float, float]:
+    """The least and the greatest gradient that the effects' dependence on frequency could give."""
+    total = dict(zip(sums.columns, sums.to_numpy().sum(axis=0), strict=True))
+    each = sums["βa"].to_numpy()
+    beyond_chance = total["βa"] ** 2 - each @ each
+    if beyond_chance <= 0:
+        return 0.0, 0.0
+    correlation = np.copysign(np.sqrt(beyond_chance / (total["ββ"] * total["aa"])), total["βa"])
+    gradients = [correlation * total[f"{date}s"] / np.sqrt(total["ββ"] * total[2 * date]) for date in "az"]
+    return min(0.0, *gradients), max(0.0, *gradients)

@@ -17,15 +17,17 @@ from scipy import sparse, special
 from threadpoolctl import threadpool_limits
 
 from pymc_wf.model import checks
-from pymc_wf.model.process import Ints
+from pymc_wf.model.process import Floats, Ints
 from pymc_wf.model.units import Population
 from pymc_wf.readers.blocks import Block
 from pymc_wf.readers.effects import GivenEffects, read_effects
+from pymc_wf.readers.sheets.sheet import some
 from pymc_wf.scanning.follow_up.gradient import block_sums, gradient_of
 from pymc_wf.scanning.follow_up.matching import FATES, USED, Matcher, Matches
 from pymc_wf.scanning.follow_up.peaks import REACH_IN_POOLS
 from pymc_wf.scanning.follow_up.trait_scores import TraitScores
 from pymc_wf.scanning.hypotheses.structured import StructuredTest
+from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.parts import Data, read_part
 from pymc_wf.scanning.learning.survey import Survey
 from pymc_wf.scanning.plan import ScanPlan, ScanSettings, make_plan
@@ -46,7 +48,7 @@ REFUSED = {
     "environment": "it tests a constant gradient; give each period its own run, with `window`",
     "checkpoint": "it saves nothing as it goes; leave it out",
 }
-COLUMNS = "gradient", "low", "high", "p_value", "blocks"
+COLUMNS = "gradient", "low", "high", "p_value", "blocks", "neutral_low", "neutral_high"
 
 
 def polygenic(
@@ -75,7 +77,8 @@ def polygenic(
     Returns
     -------
     DataFrame with a row for each `trait`: its `gradient`, which is s for a unit of effect; `low`, `high` and
-    `p_value`; the `blocks` that they rest on; and how many effects were `used`, or were not and why.
+    `p_value`; the `blocks` that they rest on; `neutral_low` and `neutral_high`, the gradients that neutral
+    loci could give if the effects go with frequency; and how many effects were `used`, or were not and why.
     ``attrs["scores"]`` has each trait's score through time, and ``attrs["settings"]`` what was learned.
     """
     checks.require("level", level, 0 < level < 1, "give a probability such as 0.95.")
@@ -102,12 +105,7 @@ def polygenic(
     table = pd.DataFrame([found.get(trait, {}) for trait in range(len(traits))], columns=COLUMNS, dtype=float)
     table["blocks"] = table["blocks"].fillna(0).astype(int)
     table = pd.concat([pd.DataFrame({"trait": traits}), table, tally], axis=1)
-    if few := (table["blocks"] < FEW_BLOCKS).sum():
-        log.warning(
-            "Warning: %d of the traits have effects in under %d blocks of the genome, so little power.",
-            few,
-            FEW_BLOCKS,
-        )
+    _warn_of_lost_power(table)
     used = plan.panel.cells >= 0
     dates = np.zeros(len(plan.panel.times))
     dates[plan.panel.cells[used] % len(dates)] = survey.parts.samples["time"].to_numpy(float)[used]
@@ -185,10 +183,22 @@ def _fitted(
 def _estimates(plan: ScanPlan, block: Block) -> pd.DataFrame:
     """A locus's information is that of a normal curve with its interval; 0 if that is open, or NaN."""
     if not len(block.n):
-        return pd.DataFrame(columns=["s", "mean_frequency", "information"], dtype=float)
+        return pd.DataFrame(columns=["s", "information", "first", "last"], dtype=float)
     rows = plan.rows(block)
     width = 2 * special.ndtri((1 + plan.settings.level) / 2)
-    return rows[["s", "mean_frequency"]].assign(information=(width / (rows["s_high"] - rows["s_low"])) ** 2)
+    first, last = _ends(plan.panel.times, plan.panel.arrange(block.n, block.count, block.likelihoods))
+    information = (width / (rows["s_high"] - rows["s_low"])) ** 2
+    return rows[["s"]].assign(information=information, first=first, last=last)
+
+
+def _ends(times: Floats, counts: CellCounts) -> Floats:
+    """Each locus's frequency at the first and the last date, by a straight line through its calls."""
+    powers = np.vander((times - times[0]) / np.ptp(times), 3, increasing=True)
+    calls, mean, square = (counts.n.sum(axis=1) @ powers).T
+    found, product = (counts.found.sum(axis=1) @ powers[:, :2]).T
+    slope = (calls * product - mean * found) / np.maximum(calls * square - mean**2, 1e-12)
+    first = (found - slope * mean) / calls
+    return np.array([first, first + slope])
 
 
 class _Blocks:
@@ -210,6 +220,22 @@ class _Blocks:
         )
         codes, distinct = keys.factorize()
         return np.array([self.numbers.setdefault(key, len(self.numbers)) for key in distinct])[codes]
+
+
+def _warn_of_lost_power(table: pd.DataFrame) -> None:
+    if few := (table["blocks"] < FEW_BLOCKS).sum():
+        log.warning(
+            "Warning: %d of the traits have effects in under %d blocks of the genome, so little power.",
+            few,
+            FEW_BLOCKS,
+        )
+    plain = (table["low"] + table["neutral_high"] > 0) | (table["high"] + table["neutral_low"] < 0)
+    if (doubted := plain & (table["low"] <= 0) & (table["high"] >= 0)).any():
+        log.warning(
+            "Warning: the effects on %s go with their alleles' frequencies, so that neutral loci could give "
+            "the gradient; see `neutral_low` and `neutral_high`.",
+            some(table["trait"][doubted]),
+        )
 
 
 def _log_fates(tally: pd.DataFrame) -> None:

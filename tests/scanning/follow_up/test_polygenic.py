@@ -9,7 +9,8 @@ from pymc_wf.cli import main
 from pymc_wf.readers.effects import read_effects
 from pymc_wf.scanning.follow_up.gradient import block_sums, gradient_of
 from pymc_wf.scanning.follow_up.matching import FATES, Matcher
-from tests.scanning.studies import six_dates
+from tests import discrete
+from tests.scanning.studies import as_block, six_dates, starts
 
 OPTIONS = {"Ne": 2000, "learn": False, "time_unit": "generation", "progressbar": False}
 LOCI = 400
@@ -80,9 +81,7 @@ def test_refusals(study):
 def test_one_sweep_is_not_polygenic_and_the_interval_inverts_the_test():
     rng = np.random.default_rng(2)
     beta = rng.standard_normal(600)
-    loci = pd.DataFrame(
-        {"s": rng.standard_normal(600), "information": 1.0, "mean_frequency": rng.random(600)}
-    )
+    loci = pd.DataFrame({"s": rng.standard_normal(600), "information": 1.0, "first": 0.5, "last": 0.5})
 
     def found(s):
         return gradient_of(block_sums(np.zeros(600, int), np.arange(600) // 10, beta, loci.assign(s=s)), 0.9)
@@ -105,11 +104,24 @@ def test_the_command(study, tmp_path, monkeypatch):
     assert len(pd.read_csv("traits.scores.csv")) == 6 and (tmp_path / "traits.scores.png").exists()
 
 
-@pytest.mark.parametrize("s", [0.0, 0.01])
-def test_effects_that_all_favour_the_rarer_allele(s):
-    block = six_dates(3, 1500, s, least=0.1)
-    rarer = block.loci["start"].to_numpy() < 0.5
-    block.loci = block.loci[["locus"]].assign(allele="A", other_allele="G")
-    effects = pd.DataFrame({"rsid": block.loci["locus"][rarer], "effect_allele": "A", "beta": 1.0})
-    found = wf.polygenic([block], effects, **OPTIONS).iloc[0]
-    assert found["low"] < s < found["high"] and (found["p_value"] < 0.01) == (s > 0)
+def test_neutral_effects_that_go_with_frequency_and_a_cross_that_has_one_start(caplog):
+    rng = np.random.default_rng(3)
+    dates = np.arange(0, 201, 40)
+    crossed = np.arange(1500) < 300
+    beta = rng.standard_normal(1500)
+    start = np.where(crossed, 0.5, starts(rng, 1500, 2000, least=0.1))
+    x = discrete.evolve(rng, start, dates, 2000, 0.005 * beta * crossed)
+    block = as_block({"time": dates}, np.full(x.shape, 50), rng.binomial(50, x), allele="A", other_allele="G")
+    traits = {"cross": beta, "rare then": np.sign(0.5 - start), "rare now": np.sign(0.5 - x[:, -1])}
+    effects = pd.concat(
+        pd.DataFrame({"trait": name, "rsid": block.loci["locus"], "effect_allele": "A", "beta": own})[
+            crossed == (name == "cross")
+        ]
+        for name, own in traits.items()
+    )
+    found = wf.polygenic([block], effects, **OPTIONS).set_index("trait")
+    assert found.loc["cross", "p_value"] < 1e-4
+    assert found.loc["cross", "low"] < 0.005 < found.loc["cross", "high"]
+    rare = found.drop("cross")
+    assert (rare["p_value"] > 0.05).all() and (rare["low"] < 0).all() and (rare["high"] > 0).all()
+    assert "rare now go with their alleles" in caplog.text

@@ -6,14 +6,16 @@ import pytest
 from scipy import special
 
 import pymc_wf as wf
+from tests import discrete
 from tests.scanning.follow_up import haplotypes
+from tests.scanning.studies import as_block, starts
 
 pytestmark = pytest.mark.calibration
 
 OPTIONS = {"time_unit": "generation", "progressbar": False}
 ALLELES = {"effect_allele": "A", "other_allele": "G"}
 STRATIFICATIONS = 0.0, 0.1, 0.3
-TRAITS = 500  # of each, in each genome
+TRAITS = 1500  # of each, in each genome
 LOCI_A_TRAIT = 1000
 
 
@@ -64,3 +66,35 @@ def test_the_interval_covers_a_true_gradient():
         f"\n{len(p)} traits: mean {gradient.mean():.5f}, covered {covered:.1%}, power {np.mean(p < 0.05):.1%}"
     )
     assert covered >= 0.95 - 2 * np.sqrt(0.95 * 0.05 / len(p))
+
+
+@pytest.mark.parametrize("least", [0.0, 0.1])
+def test_effects_that_go_with_frequency(least):
+    """Unlinked loci from a neutral spectrum, or from one cut as an array's is. Half of them are neutral."""
+    rng = np.random.default_rng(207)
+    dates = np.arange(0, 201, 40)
+    loci = 40_000
+    start = starts(rng, loci, 2000, least)
+    trait = np.arange(loci) % 40  # the first twenty are selected
+    beta = 0.3 * np.sign(0.5 - start) + np.sqrt(1 - 0.3**2) * rng.standard_normal(loci)
+    x = discrete.evolve(rng, start, dates, 2000, 0.002 * beta * (trait < 20))
+    block = as_block({"time": dates}, np.full(x.shape, 50), rng.binomial(50, x), allele="A", other_allele="G")
+    names = block.loci["locus"].to_numpy()
+    tables = [pd.DataFrame({"trait": trait, "rsid": names, "beta": beta})[trait < 20].astype({"trait": str})]
+    for date, frequency in {"first": start, "last": x[:, -1]}.items():
+        for correlation in (0.1, 0.3, 1.0):
+            for k in range(100):
+                rows = rng.choice(np.flatnonzero(trait >= 20), 3000, replace=False)
+                own = correlation * np.sign(0.5 - frequency[rows])
+                own += np.sqrt(1 - correlation**2) * rng.standard_normal(len(rows))
+                tables.append(
+                    pd.DataFrame({"trait": f"{date} {correlation}/{k}", "rsid": names[rows], "beta": own})
+                )
+    table = wf.polygenic([block], pd.concat(tables).assign(**ALLELES), **OPTIONS)
+    table.attrs = {}
+    selected = table.head(20)
+    covered = ((selected["low"] <= 0.002) & (selected["high"] >= 0.002)).mean()
+    rates = (table["p_value"] < 0.05)[20:].groupby(table["trait"].str.partition("/")[0]).mean()
+    print(f"\n{rates.to_dict()}; power {(selected['p_value'] < 0.05).mean():.0%}, covered {covered:.0%}")
+    assert rates.max() <= 0.065 + 2 * np.sqrt(0.065 / 100)
+    assert covered >= 0.95 - 2 * np.sqrt(0.95 * 0.05 / 20)
