@@ -12,7 +12,8 @@ this.
 plus λ² times the error of r. Each locus then borrows the reads of those that are linked to it. The errors of
 r add up over the loci, so r is first cleared of what is noise, and these log-likelihoods are tempered too.
 
-For people the two are added. The three constants that temper them were chosen by the log score of the true
+For people the two are added, and the first takes each locus's change in place of its score: a cause with few
+calls has a low score, but has moved as far as any. The constants were chosen by the log score of the true
 cause in simulated sweeps, and are tested on others.
 """
 
@@ -22,10 +23,11 @@ from scipy import special
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.follow_up.linkage import Linkage
 
-ALONE = 0.3  # c, for scores that stand alone
-BESIDE_PATTERN = 2.4  # and for those that are added to the pattern, which has the same data
-EACH_LOCUS = 0.1  # what each locus adds to the square of the pattern's temperature
-IN_PATTERN = 60  # the strongest loci; weaker ones add more error than evidence
+ALONE = 0.45  # c, for scores that stand alone
+BESIDE_PATTERN = 0.7  # and for those that are added to the pattern, which has the same data
+SHRINKAGE = 0.25  # of a squared change, for each unit of its noise, which alone can make it large
+EACH_LOCUS = 0.12  # what each locus adds to the square of the pattern's temperature
+IN_PATTERN = 400  # the strongest loci; where SNPs are dense, a hundred may outscore the cause by chance
 RIVALS = 5  # the next strongest, against which the noise of the strongest is judged
 RIDGE = 0.1  # on the changes' covariance, which is itself estimated
 
@@ -40,12 +42,12 @@ def probabilities(z: Floats, linkage: Linkage, people: bool, doubt: Floats) -> F
     noise = z[order[0]] ** 2 * (_unshared_noise(own) + doubt[order[: RIVALS + 1]].mean())
     if not people:
         return special.softmax(z**2 / 2 / np.sqrt(1 + ALONE * noise))
-    fits = _pattern(z[strongest] * own.spread, own, doubt[strongest]) / np.sqrt(
-        1 + EACH_LOCUS * len(strongest)
-    )
+    change = z * linkage.spread
+    fits = _pattern(change[strongest], own, doubt[strongest]) / np.sqrt(1 + EACH_LOCUS * len(strongest))
     pattern = np.full(len(z), fits.min())
     pattern[strongest] = fits
-    return special.softmax(pattern + z**2 / 2 / np.sqrt(4 + BESIDE_PATTERN * noise))
+    squares = change**2 / (1 + SHRINKAGE * np.diag(linkage.noise))
+    return special.softmax(pattern + squares / 2 / np.sqrt(4 + BESIDE_PATTERN * noise))
 
 
 def credible_set(probability: Floats, level: float) -> Ints:

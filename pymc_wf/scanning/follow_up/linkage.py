@@ -43,6 +43,7 @@ class Linkage:
     error: Floats  # (M, M): the variance of each r
     noise: Floats  # (M, M): the covariance of the changes that sampling gives
     drift: float  # the variance of a change that drift gives; with the usual noise it makes 1
+    clarity: Floats | None = None  # (M,): among replicates, drift's share of a locus's departures
 
     @property
     def spread(self) -> Floats:
@@ -50,6 +51,17 @@ class Linkage:
 
     def covariance(self) -> Floats:
         return self.drift * self.r + self.noise
+
+    def error_if(self, r: Floats, leads: list[int]) -> Floats:
+        """The variance of each locus's measured r with the leads (M, leads), if the true one were `r`.
+
+        Among replicates it is a correlation of departures, less their noise. Two closely linked loci depart
+        together, so their r is far better known than that of unlinked ones, which is what `error` holds.
+        """
+        if self.clarity is None:
+            return self.error[:, leads]
+        seen = r * np.sqrt(np.outer(self.clarity, self.clarity[leads]))
+        return self.error[:, leads] * ((1 + r**2) * (1 + seen**2) - 4 * r * seen)
 
     def within(self, places: Floats, reach: float) -> "Linkage":
         """Beyond `reach`, r has a prior with the sd (reach / distance)², unless it is clearly not 0."""
@@ -61,7 +73,8 @@ class Linkage:
 
     def only(self, loci: np.ndarray) -> "Linkage":
         pairs = np.ix_(loci, loci)
-        return Linkage(self.r[pairs], self.error[pairs], self.noise[pairs], self.drift)
+        clarity = None if self.clarity is None else self.clarity[loci]
+        return Linkage(self.r[pairs], self.error[pairs], self.noise[pairs], self.drift, clarity)
 
 
 def linkage_of(samples: ScannedSamples, block: Block) -> Linkage:
@@ -74,8 +87,9 @@ def linkage_of(samples: ScannedSamples, block: Block) -> Linkage:
         residuals = _residuals(samples, cells, share, worth)
         r, error = _among_people(residuals, worth, _chromosomes(samples, block)[cells])
         noise = _correlation((residuals * weights) @ (residuals * weights).T)
+        clarity = None
     else:
-        r, error = _among_replicates(samples, cells, to_angles(share), worth)
+        r, error, clarity = _among_replicates(samples, cells, to_angles(share), worth)
         noise = np.eye(len(counts))
     np.fill_diagonal(r, 1.0)
     np.fill_diagonal(error, 0.0)
@@ -86,6 +100,7 @@ def linkage_of(samples: ScannedSamples, block: Block) -> Linkage:
         np.minimum(error, UNKNOWN),
         (1 - drift) * noise * np.outer(relative, relative),
         drift,
+        clarity,
     )
 
 
@@ -167,9 +182,10 @@ def _among_people(residuals: Floats, worth: Floats, chromosomes: Floats) -> tupl
 
 def _among_replicates(
     samples: ScannedSamples, cells: np.ndarray, angles: Floats, worth: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats | None]:
+    """r, its error, and each locus's clarity."""
     panel = samples.panel
-    unknown = np.zeros((len(angles), len(angles))), np.full((len(angles), len(angles)), UNKNOWN)
+    unknown = np.zeros((len(angles), len(angles))), np.full((len(angles), len(angles)), UNKNOWN), None
     if len(panel.pools) == 1 or len(cells) > MAX_POOLS:
         return unknown
     replicate, slot = np.divmod(cells, len(panel.times))
@@ -194,7 +210,8 @@ def _among_replicates(
     shown = np.maximum((values**2 - noise) @ weight / expected, LEAST_DRIFT)
     scale = expected * np.sqrt(np.outer(shown, shown))
     variances = weight * (shown[:, None] * drifts + noise)
-    return (values * weight) @ values.T / scale, variances @ variances.T / scale**2
+    clarity = shown * (variances @ (weight * drifts)) / (variances**2).sum(axis=1)
+    return (values * weight) @ values.T / scale, variances @ variances.T / scale**2, clarity
 
 
 def _correlation(products: Floats) -> Floats:

@@ -28,10 +28,15 @@ STRONGEST = 400  # loci of a region that are read again; as many more are taken 
 STRETCH = 100_000  # base pairs, each of which gives its strongest to those
 BLURRED = 0.3  # the standard error of r at which two equal signals, though unlinked, are seldom told apart
 UNEXPLAINED = 0.05  # the p-value of a further signal that is worth a note
+# A cause that was not typed is seldom outside the loci that have this share of the lead's score. It was
+# chosen on simulated sweeps, and is tested on others.
+FLANKS = 0.55
 
 NO_PLACE = "no position, so linked loci are not joined"
-POOR_LINKAGE = "linkage is poorly known, so this may be several signals"
+POOR_LINKAGE = "linkage is poorly known, so this may be several signals, or one whose cause was not typed"
 NOT_ALL = "the lead does not explain it all: there is a second signal, or the cause was not typed"
+NOT_ALONE = "another peak is within reach, and one cause that was not typed could make both"
+IF_TYPED = "if the cause was not typed, the candidates are only its proxies"  # which no data can rule out
 ADDED = (
     "significant_loci",
     "start",
@@ -40,9 +45,12 @@ ADDED = (
     "p_second",
     "candidates",
     "probabilities",
+    "cause_start",
+    "cause_end",
     "members",
     "note",
 )
+PLACES = "start", "end", "cause_start", "cause_end"
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,8 @@ def peaks(
     -------
     The row of each signal's strongest locus, with its `significant_loci`, their `start`, `end` and names
     (`members`); `p_conditional`, given the region's other signals; `p_second`, for one more signal;
-    `candidates` and their `probabilities`, parted by spaces; and a `note`. docs/peaks.md explains them.
+    `candidates` and their `probabilities`, parted by spaces; `cause_start` and `cause_end`, between which the
+    cause lies even if it was not typed; and a `note`. docs/peaks.md explains them.
     """
     check_results(results)
     record = settings_of(results, settings)
@@ -116,17 +125,32 @@ def peaks(
             for number, block in reading.regions(names):
                 samples = samples or reading.samples_of(block)
                 region = regions[number]
-                usual = REACH_IN_PEOPLE if samples.people else REACH_IN_POOLS
-                linkage = linkage_of(samples, block)
-                linkage = linkage.within(region.places[region.read], usual if reach is None else reach)
-                rows |= _signals(region, linkage, samples.people, level)
-    added = pd.DataFrame(list(rows.values()), list(rows), ADDED)
+                if reach is None:
+                    reach = REACH_IN_PEOPLE if samples.people else REACH_IN_POOLS
+                linkage = linkage_of(samples, block).within(region.places[region.read], reach)
+                rows |= _signals(region, linkage, samples.people, level, reach)
+    added = pd.DataFrame(list(rows.values()), list(rows), ADDED).astype(dict.fromkeys(PLACES, "Int64"))
     if "pos" not in followed:
-        added = added.drop(columns=["start", "end"])
+        added = added.drop(columns=list(PLACES))
     table = followed.join(added, how="inner").sort_index().reset_index(drop=True)
-    for note, count in table["note"][table["note"] != ""].value_counts().items():
-        log.info("At %d of the %d peaks, %s.", count, len(table), note)
+    if regions:
+        _widen_to_next_loci(table, results)
+    for note, count in table["note"].value_counts().items():
+        log.info("At %d of the %d peaks: %s.", count, len(table), note)
     return table
+
+
+def _widen_to_next_loci(table: pd.DataFrame, results: pd.DataFrame) -> None:
+    """The cause may lie anywhere in the gap beyond the outermost of its proxies."""
+    tested = results.loc[results["p_value"].notna() & results["pos"].notna(), ["chrom", "pos"]]
+    tested.attrs = {}
+    by_chrom = tested.groupby("chrom", observed=True)["pos"]
+    for chrom, own in table.dropna(subset="cause_start").groupby("chrom", observed=True):
+        places = np.sort(by_chrom.get_group(chrom).to_numpy(np.int64))
+        before = np.searchsorted(places, own["cause_start"].to_numpy(np.int64), "left") - 1
+        after = np.searchsorted(places, own["cause_end"].to_numpy(np.int64), "right")
+        table.loc[own.index, "cause_start"] = places.take(before, mode="clip")
+        table.loc[own.index, "cause_end"] = places.take(after, mode="clip")
 
 
 def _regions(followed: pd.DataFrame, limit: float, gap: float) -> list[Region]:
@@ -157,15 +181,18 @@ def signed_scores(loci: pd.DataFrame) -> Floats:
     return np.copysign(size, differences @ differences[0])
 
 
-def _signals(region: Region, linkage: Linkage, people: bool, level: float) -> dict[object, dict[str, object]]:
+def _signals(
+    region: Region, linkage: Linkage, people: bool, level: float, reach: float
+) -> dict[object, dict[str, object]]:
     """The added columns of each lead, by its row."""
     scores = signed_scores(region.loci)
     names = region.loci["locus"].astype(str).to_numpy(object)
     z = scores[region.read]
+    places = region.places[region.read]
     leads = signals.find_leads(z, linkage, region.least)
-    owners = signals.assign(z, linkage, leads, region.places[region.read])
+    owners = signals.assign(z, linkage, leads, places)
     # A locus that was not read goes with the nearest lead.
-    owner_of_all = np.abs(region.places[:, None] - region.places[region.read][leads]).argmin(axis=1)
+    owner_of_all = np.abs(region.places[:, None] - places[leads]).argmin(axis=1)
     owner_of_all[region.read] = owners
     pulls = signals.effects(z, linkage, leads) / linkage.spread[:, None]  # on each score, if r were 1
 
@@ -182,6 +209,13 @@ def _signals(region: Region, linkage: Linkage, people: bool, level: float) -> di
         second = signals.p_further(z, linkage, own, leads)
         errors = linkage.error[lead, own]
         blurred = len(members) > 1 and errors.any() and np.median(errors[errors > 0]) > BLURRED**2
+        proxies = places[own][np.union1d(chosen, np.flatnonzero(np.abs(z[own]) >= FLANKS * abs(z[lead])))]
+        notes = {
+            NOT_ALL: second < UNEXPLAINED,
+            NOT_ALONE: (np.abs(places[others] - places[lead]) <= reach).any(),
+            POOR_LINKAGE: blurred,
+            IF_TYPED: True,
+        }
         rows[region.loci.index[region.read[lead]]] = {
             "significant_loci": len(members),
             "start": int(region.places[members].min()),
@@ -190,7 +224,9 @@ def _signals(region: Region, linkage: Linkage, people: bool, level: float) -> di
             "p_second": second,
             "candidates": " ".join(names[region.read][own][chosen]),
             "probabilities": " ".join(f"{value:.3g}" for value in probability[chosen]),
+            "cause_start": int(proxies.min()),
+            "cause_end": int(proxies.max()),
             "members": " ".join(names[members]),
-            "note": NOT_ALL if second < UNEXPLAINED else POOR_LINKAGE if blurred else "",
+            "note": next(note for note, holds in notes.items() if holds),
         }
     return rows

@@ -30,7 +30,7 @@ def test_each_sweep_is_one_peak_that_holds_its_cause(study):
     assert set(block.loci["locus"][block.loci["cause"]]) <= set(" ".join(peaks["candidates"]).split())
     for peak in peaks.itertuples():
         assert 0.945 < sum(map(float, peak.probabilities.split())) < 1.005
-        assert peak.start <= peak.pos <= peak.end
+        assert peak.start <= peak.pos <= peak.end and peak.cause_start < peak.pos < peak.cause_end
 
 
 def test_two_unlinked_sweeps_are_two_peaks():
@@ -38,6 +38,7 @@ def test_two_unlinked_sweeps_are_two_peaks():
     peaks = wf.peaks(wf.scan([block], Ne=2000, **QUICKLY), [block])
     assert sorted(peaks["pos"] > 500_000) == [False, True]
     assert (peaks["p_conditional"] < 0.05 / peaks["significant_loci"].sum()).all()  # Bonferroni's bound
+    assert peaks["note"].str.startswith("another peak").all()
 
 
 def test_the_form_of_the_data_and_the_allele_counted_change_nothing(study, tmp_path):
