@@ -58,7 +58,9 @@ def _concave_part(target: Target, y: float, rest: float, wanted: float) -> tuple
             continue
         if t > SHORTEST:
             total, derivative, size = eigen_series(t, x, x_rest, y, rest, theta1, theta2)
-            if trusted(total, size) or (wanted == BOUND and t * (4.0 - theta1 - theta2) > 0.05):
+            # At a large θ the derivative can overflow before the sum does, and a tangent needs both.
+            sound = trusted(total, size) and abs(derivative) < math.inf
+            if sound or (wanted == BOUND and t * (4.0 - theta1 - theta2) > 0.05):
                 value += math.log(total + ROUNDING * size if wanted == BOUND else total)
                 slope += derivative / total
                 continue

@@ -145,6 +145,16 @@ def test_any_valid_arguments_give_angles():
         assert ((angles >= 0) & (angles <= PI)).all(), law
 
 
+@pytest.mark.parametrize(
+    "law",
+    [(0.000243, 0.0293, 0.971, 0.802, 0.000128, 9760.0), (0.000242, 0.00859, 1.94, 2.01, 7620.0, 0.0293)],
+)
+def test_a_bridge_whose_slope_overflows_before_its_density(law):
+    """A leap of θ leaves the old knots this far in a tail."""
+    angles = points(np.random.default_rng(0), 100, *law)
+    assert ((angles > 0) & (angles < PI)).all()
+
+
 @pytest.mark.parametrize("position", range(6))
 def test_nan_raises(position):
     arguments = [0.1, 0.1, 1.0, 1.2, 0.5, 0.5]

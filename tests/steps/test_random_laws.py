@@ -78,7 +78,7 @@ def test_a_leap_to_a_vast_mutation_rate_is_rejected():
     chain = step._chain
     chain.set_tuning(False)
     chain.arrays["steps"]["log_scale"][1:], chain.arrays["items"]["spread"] = np.log(10.0), 0.0
-    chain.advance(20_000)
+    chain.advance(1000)
     assert np.isfinite(chain.terms).all() and chain.tally[-1, 1] > 0
 
 

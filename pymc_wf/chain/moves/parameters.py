@@ -47,22 +47,10 @@ def _hold_pins(state: State, locus: int, since: float) -> None:
 
 
 @jit_inner
-def _mutation_leaps(state: State, locus: int) -> bool:
-    """Whether θρ changes so much that the old knots are too far in a tail to bridge. It is symmetric."""
-    about = state.loci[locus]
-    for e in range(about.epochs):
-        old, new = state.epochs[about.law + e], state.epochs[about.new_law + e]
-        before, after = old.theta1 + old.theta2, new.theta1 + new.theta2
-        if max(before, after) > 50.0 + 4.0 * min(before, after):
-            return True
-    return False
-
-
-@jit_inner
 def _propose_path(state: State, locus: int, move: int, reach: float) -> float:
     """Propose the locus's path for the model's output, and return the log Hastings ratio."""
     about, verdict = state.loci[locus], read_law(state, locus)
-    if verdict != CHANGED or _mutation_leaps(state, locus):
+    if verdict != CHANGED:
         return 0.0 if verdict == SAME else -math.inf
     about.moved, same_t0 = True, state.pins[about.first].time == state.pins[about.new_first].time
     lay_pins(state, locus)
