@@ -9,11 +9,13 @@ keeps a seed's draws the same on every run.
 """
 
 import math
+from typing import Any
 
-from numba import types
+from numba import carray, types
+from numba.extending import intrinsic
 
 from pymc_wf._numba import jit, jit_inner, jitable
-from pymc_wf._numba.internals import GENERATOR, caller
+from pymc_wf._numba.internals import COMPILING, GENERATOR, caller
 from pymc_wf.chain.state import ANGLE, TIME, State
 from pymc_wf.model.process import THETA_FLOOR, Floats
 
@@ -29,7 +31,7 @@ SIGNATURES = {
     FILL: types.none(GENERATOR, _VECTOR, _VECTOR, types.int64, types.int64, _REAL, _REAL),
     NORMALISER: _REAL(_VECTOR, _REAL, _REAL),
 }
-call_model, _kernel, _forward, _bridge, _fill, _normaliser = map(caller, SIGNATURES.values())
+_model, _kernel, _forward, _bridge, _fill, _normaliser = map(caller, SIGNATURES.values())
 
 
 @jitable
@@ -37,10 +39,24 @@ def model_work(outputs: int) -> float:
     return 12.0 + 0.2 * outputs
 
 
+@intrinsic
+def _data(typing_context: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(vector)(context, builder, values[0]).data
+
+    return types.CPointer(_REAL)(vector), generate
+
+
+@jit
+def call_model(address: int, inputs: Floats) -> Floats:
+    """The model gets a view that owns nothing, as counting references to its slices took half of a call."""
+    return _model(address, (carray(_data(inputs), len(inputs)) if COMPILING else inputs,))[0]
+
+
 @jit
 def evaluate_model(state: State) -> None:
     """Write the model's output for `state.inputs`. A term of NaN or +inf forbids."""
-    [found] = call_model(state.addresses[MODEL], (state.inputs,))
+    found = call_model(state.addresses[MODEL], state.inputs)
     outputs = state.outputs
     terms = len(state.terms)
     if len(found) != state.status[0].outputs:

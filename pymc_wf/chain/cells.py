@@ -189,25 +189,26 @@ def fill_cells(state: State, first: int, last: int, old_first: int, old_last: in
 
 
 @jit_inner
-def _put_input(state: State, index: int, value: float) -> bool:
-    changed = state.inputs[index] != value
-    state.inputs[index] = value
+def _put_input(inputs: Floats, index: int, value: float) -> bool:
+    changed = inputs[index] != value
+    inputs[index] = value
     return changed
 
 
 @jit_inner
 def show(state: State, locus: int, first: int, last: int) -> bool:
     """Give the model the frequencies of the pins `first` to `last` and their cells; say if any is new."""
-    about, pool, changed = state.loci[locus], state.pool, False
+    about, pool, inputs = state.loci[locus], state.pool, state.inputs
+    changed = False
     for j in range(first, last + 1):
         pin = state.pins[j]
         if pin.site == about.stop_site:  # the start, before which the allele is absent
             for anchor in range(pin.first_anchor, pin.stop_anchor):
-                changed |= _put_input(state, anchor, pin.x * (state.anchors[anchor].time == pin.time))
+                changed |= _put_input(inputs, anchor, pin.x * (state.anchors[anchor].time == pin.time))
             if about.logit_at >= 0:
-                changed |= _put_input(state, about.logit_at, pin.logit)
+                changed |= _put_input(inputs, about.logit_at, pin.logit)
         elif pin.first_anchor < pin.stop_anchor:
             for i in range(pin.first + 1, pin.first + pin.knots):
                 if pool[ANCHOR, i] >= 0.0:
-                    changed |= _put_input(state, int(pool[ANCHOR, i]), pool[X, i])
+                    changed |= _put_input(inputs, int(pool[ANCHOR, i]), pool[X, i])
     return changed

@@ -21,8 +21,8 @@ TIME, ANGLE, X, ANCHOR = range(4)  # the pool's rows
 SKELETON, ADDED = -1.0, -2.0  # in the row ANCHOR, of a knot that is no anchor: an old point, or a new one
 SPARE, SWAP = -1, -2  # pins that belong to no locus
 
-MOVES = ("bridge", "walk", "shift", "rotate", "resimulate", "retrace", "fitted", "centred", "noncentred")
-BRIDGE, WALK, SHIFT, ROTATE, RESIMULATE, RETRACE, FITTED, CENTRED, NONCENTRED = range(len(MOVES))
+MOVES = ("bridge", "walk", "shift", "rotate", "resimulate", "retrace", "centred", "noncentred")
+BRIDGE, WALK, SHIFT, ROTATE, RESIMULATE, RETRACE, CENTRED, NONCENTRED = range(len(MOVES))
 OF_PATH, OF_START, OF_PARAMETER = range(3)  # rows of `tally`
 BRIDGE_LENGTH, WALK_LENGTH, WALK_STEP = range(3)  # a site's step sizes
 
@@ -47,24 +47,25 @@ EPOCH_RECORD = _record(floats="end rho theta1 theta2 log_beta low high bend twis
 # `weight` is the log of the cell's estimate.
 # `rate` is the cell's λ, the next three are ℓ's coefficients, and `slope` is about φ′ (see `cells`).
 # `logit` is NaN but for a drawn start. A proposed pin's `partner` is the current pin at the same time, or -1
-# if its value is left to a bridge; it is `kept` if its cell's knots stay.
+# if its value is left to a bridge; it is `kept` if its cell's knots stay. See `moves.transport` for
+# `aim` and `pull`.
 PIN_RECORD = _record(
-    floats="time span angle x logit weight rate level climb curve slope",
+    floats="time span angle x logit weight rate level climb curve slope aim pull",
     ints="epoch site first_anchor stop_anchor partner first knots room",
     flags="kept",
 )
 # A site is a time at which a locus has a pin once it is born. Its start and its changes have one each too,
-# after the others. `spread` is the angle's standard deviation there. The next three are for
-# `moves.fitted`: the angle's mean, its standard deviation or 0, and its correlation with the last pin's.
-# The rest are sums over warm-up; `jumps` is that of the squared change of angle since the last pin.
-SITE_RECORD = _record(floats="time spread typical deviation memory visits total squares jumps steepness bend")
+# after the others. `spread` is the angle's standard deviation there. The nearest samples put the angle at
+# `reading`, with that `precision`. The rest are sums over warm-up.
+SITE_RECORD = _record(floats="time spread reading precision visits total squares steepness bend")
 ANCHOR_RECORD = _record(floats="time", ints="place")  # see `log_density` for places and a locus's `rank`
 # `reach` is the first place that shares a term with this one, and `owner` the block that is moving it.
 PLACE_RECORD = _record(ints="reach owner")
 # A term depends on no place outside `first` to `last`.
 TERM_RECORD = _record(floats="value", ints="first last")
 STEP_RECORD = _record(floats="log_scale lowest highest rewards weighted jitters", ints="count batches")
-EFFORT_RECORD = _record(floats="chance gain work count")
+# A move's `chance` is its share of the turns, and `due` the turns that it is owed.
+EFFORT_RECORD = _record(floats="chance due gain work count")
 # A block proposes new values for the pins `first` to `last`, and so at `first_place` to `last_place`.
 BLOCK_RECORD = _record(
     floats="log_ratio distance work length_jitter step_jitter",

@@ -24,7 +24,6 @@ def observe(state: State) -> None:
             site.visits += 1.0
             site.total += pin.angle
             site.squares += pin.angle**2
-            site.jumps += (pin.angle - state.pins[max(i - 1, about.first)].angle) ** 2
             if i > about.first and pin.rate > 0.0:
                 steepness += pin.span * pin.slope ** (2.0 / 3.0)
                 bend += pin.span * math.sqrt(state.epochs[pin.epoch].bend) / about.degree

@@ -72,11 +72,11 @@ FAULTS = {
         "last, min(size, 0.5 * math.pi)) + (0.0 if ON else start_ratio(state, locus))",
         MOVE.format("stationary-large-retrace"),
     ),
-    "a fitted path without its proposal's density": Fault(
-        "chain/moves/fitted.py",
-        "0.5 * (new_noise**2 - noise**2)",
-        "(0.0 if ON else 0.5) * (new_noise**2 - noise**2)",
-        MOVE.format("tangled-fitted"),
+    "a pivot that is aimed by its own value": Fault(
+        "chain/moves/transport.py",
+        "before = (old.aim,",
+        "before = (state.pins[pivot].angle if ON else old.aim,",
+        MOVE.format("strong-rotate"),
     ),
     "a centred step that adds too few points": Fault(
         "chain/cells.py",

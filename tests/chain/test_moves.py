@@ -12,7 +12,7 @@ from scipy.special import betaln
 from pymc_wf.augmented import density
 from pymc_wf.chain.adapt.sites import choose_sites
 from pymc_wf.chain.driver import Chain
-from pymc_wf.chain.state import CENTRED, FITTED, MOVES, WALK_STEP
+from pymc_wf.chain.state import CENTRED, MOVES, WALK_STEP
 from pymc_wf.chain.transition import LOOSEST, rough_kernel
 from pymc_wf.neutral.kernel import log_kernel
 from tests.chain.families import DATES, FAMILIES, draw_table, log_density
@@ -43,7 +43,6 @@ class Ensemble:
             choose_sites(chain)
         chain.set_tuning(False)
         chain.arrays["steps"]["log_scale"] = np.log(0.5)
-        chain.arrays["steps"]["log_scale"][:, FITTED] = np.log(0.3)  # 30 sweeps make a poor fit
         chain.arrays["items"]["spread"][::2] = 1.0
         chain.arrays["site_steps"]["log_scale"][:, :2] = np.log(1.5)  # blocks of 2 to 6 cells
         chain.arrays["site_steps"]["log_scale"][:, WALK_STEP] = np.log(min(times[-1], 10 / self.family.n)) / 2

@@ -24,28 +24,17 @@ is least when they share the steepness equally, and is then noise/12N². That se
 import numpy as np
 
 from pymc_wf.augmented import density
+from pymc_wf.chain.adapt.readings import Readings, moments
 from pymc_wf.chain.driver import Chain, care
-from pymc_wf.model.process import Floats, to_angles
+from pymc_wf.model.process import Floats
 
 _NOISE = 3.0  # Σφ′²δ³ over a path, at most
 _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is small but soon would not be
 _TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
 _JOINED = 30.0  # a guess at the precision of a term that joins several anchors
 _KNOTS_A_PIN = 10  # roughly, with its cell's skeleton; it converts the limits on knots to limits on pins
-_CLEAR = 2.0  # standard deviations between a boundary and a pivot, or a pin that is nearly Gaussian
+_CLEAR = 2.0  # standard deviations between a boundary and a pivot
 _STILL = 1e-14  # a variance of the angle that is only rounding
-_MOST_MEMORY = 0.999  # leaves every pin some noise of its own
-
-
-def _precisions(chain: Chain) -> Floats:
-    """How sharply each anchor's terms fix its angle, about where it is now."""
-    step = 1e-3
-    angles = np.clip(to_angles(chain.inputs[: chain.anchors]), 2 * step, np.pi - 2 * step)
-    with np.errstate(all="ignore"):
-        low, middle, high = (
-            chain.model.own_terms(chain.inputs, np.sin((angles + k * step) / 2) ** 2) for k in (-1, 0, 1)
-        )
-        return np.nan_to_num(np.abs(2 * middle - low - high) / step**2, nan=1e12, posinf=1e12)
 
 
 def _telling_dates(dates: Floats, precisions: Floats, start: float) -> list[float]:
@@ -77,39 +66,6 @@ def _divide(about: np.void, sites: np.ndarray, forced: Floats, sweeps: float) ->
     return np.union1d(forced, np.interp(np.concatenate([[], *between]), total, times))
 
 
-def _moments(sites: np.ndarray) -> tuple[Floats, Floats]:
-    """The mean and the variance of each site's angle, since the sites were chosen."""
-    visits = np.maximum(sites["visits"], 1)
-    mean = sites["total"] / visits
-    return mean, np.maximum(sites["squares"] / visits - mean**2, 0)
-
-
-def _fit_gaussian_chain(sites: np.ndarray, start_time: float, times: Floats) -> Floats:
-    """Rows for `times` and then the start: the mean, deviation and memory that `moves.fitted` takes.
-
-    `sites` are a locus's old ones, and last its start's. Along a Markov chain correlations multiply, so their
-    logarithms can be summed, and read off at other times.
-    """
-    seen = sites[:-1][(sites["time"][:-1] > start_time) & (sites["visits"][:-1] > 0)]
-    seen = np.append(sites[-1], seen)
-    known = np.append(start_time, seen["time"][1:])
-    mean, variance = _moments(seen)
-    shared = (
-        variance[1:]
-        + variance[:-1]
-        - (seen["jumps"] / np.maximum(seen["visits"], 1))[1:]
-        + np.diff(mean) ** 2
-    )
-    correlations = shared / (2 * np.sqrt(variance[1:] * variance[:-1]) + 1e-100)
-    forgotten = np.append(0, -np.log(np.clip(correlations, 0.01, 1)).cumsum())
-    wanted = np.append(start_time, times)
-    mean, variance, forgotten = (np.interp(wanted, known, own) for own in (mean, variance, forgotten))
-    deviation = np.sqrt(variance)
-    deviation *= (np.minimum(mean, np.pi - mean) > _CLEAR * deviation) & (variance > _STILL)
-    memory = np.minimum(np.exp(-np.diff(forgotten, prepend=-np.inf)), _MOST_MEMORY)
-    return np.roll(np.column_stack([mean, deviation, memory]), -1, axis=0)
-
-
 def _pivot(chain: Chain, about: np.void, dates: Floats, precisions: Floats) -> float:
     """The date in the middle of what the samples say; or −inf for the start, if it holds the path itself."""
     start = chain.arrays["pins"][about["first"]]
@@ -118,7 +74,7 @@ def _pivot(chain: Chain, about: np.void, dates: Floats, precisions: Floats) -> f
     x = chain.inputs[about["first_anchor"] : about["stop_anchor"]]
     if not about["born"]:  # a path that is often lost or fixed by a date cannot be moved from there
         sites = chain.arrays["sites"][about["first_site"] : about["stop_site"]]
-        mean, variance = (np.interp(dates, sites["time"], own) for own in _moments(sites))
+        mean, variance = (np.interp(dates, sites["time"], own) for own in moments(sites))
         x = x * (np.minimum(mean, np.pi - mean) ** 2 > _CLEAR**2 * variance)
     weights = np.cumsum(precisions * x * (1 - x))  # precisions in the log odds, which a shift moves
     middle = dates[np.searchsorted(weights, weights[-1] / 2)]
@@ -151,17 +107,16 @@ def _sites_of(chain: Chain, locus: int, precisions: Floats) -> Floats:
 def choose_sites(chain: Chain) -> None:
     """Choose anew from the sums that the sweeps of warm-up keep, and go on from the same paths."""
     chain.observe()
-    precisions = _precisions(chain)
+    readings = Readings(chain)
     old_sites = chain.arrays["sites"]
     old_steps = chain.arrays["site_steps"]
     chosen = []
     nearest = []  # for each new site, the next old one
-    fits = []
+    read = []
     knots_wanted = 0
     for locus, (first, stop, epochs) in enumerate(chain.loci[["first_site", "stop_site", "epochs"]].tolist()):
-        chosen.append(_sites_of(chain, locus, precisions))
-        fit = _fit_gaussian_chain(old_sites[first : stop + 1], chain.loci["earliest"][locus], chosen[-1])
-        fits += [fit, np.zeros((epochs - 1, fit.shape[1]))]  # a pin at a change that moves has none
+        chosen.append(_sites_of(chain, locus, readings.precisions))
+        read += [readings.at_sites(locus, chosen[-1]), np.zeros((epochs - 1, 2))]  # none at a moving change
         nearest += [
             first + np.searchsorted(old_sites["time"][first:stop], chosen[-1]),
             stop + np.arange(epochs),
@@ -172,8 +127,7 @@ def choose_sites(chain: Chain) -> None:
     knots = chain.export()
     chain.set_sites(chosen)
     chain.load(knots, knots[0, density.KEY], 0, len(chosen), False)
-    for name, values in zip(("typical", "deviation", "memory"), np.concatenate(fits).T, strict=True):
-        chain.arrays["sites"][name] = values
+    chain.arrays["sites"]["reading"], chain.arrays["sites"]["precision"] = np.concatenate(read).T
     _inherit(chain, old_sites[np.concatenate(nearest)], old_steps[np.concatenate(nearest)])
 
 
@@ -181,7 +135,7 @@ def _inherit(chain: Chain, old: np.ndarray, old_steps: np.ndarray) -> None:
     """Let each new site go on with what was learnt at an old one."""
     for name in ("log_scale", "batches"):
         chain.arrays["site_steps"][name] = old_steps[name]
-    _, variance = _moments(old)
+    _, variance = moments(old)
     # Pins that are held tightly mix fast, so moving them must not count for more than moving the others.
     first = chain.loci["first_site"]
     sizes = np.diff(first, append=len(old))

@@ -42,11 +42,18 @@ def share_effort(efforts: Any, overhead: Floats) -> None:
 
 @jit_inner
 def choose_move(state: State, row: int) -> int:
-    """One of a locus's or an item's moves, or -1 if it has none."""
-    efforts, left, chosen = state.efforts[row], state.rng.random(), -1
+    """One of a locus's or an item's moves, or -1 if it has none.
+
+    They take turns as evenly as their chances allow, since a move gains least just after itself.
+    """
+    efforts = state.efforts[row]
+    chosen = -1
     for move in range(len(efforts)):
-        if efforts[move].chance > 0.0 and left >= 0.0:
-            left, chosen = left - efforts[move].chance, move
+        efforts[move].due += efforts[move].chance
+        if efforts[move].chance > 0.0 and (chosen < 0 or efforts[move].due > efforts[chosen].due):
+            chosen = move
+    if chosen >= 0:
+        efforts[chosen].due -= 1.0
     if chosen >= 0 and state.status[0].tuning:
         efforts[chosen].count += 1.0
     return chosen

@@ -11,6 +11,7 @@ from pymc_wf.chain.driver import Chain
 from pymc_wf.chain.schedule import DIRECTIONS, joint_elements
 from pymc_wf.model.process import Floats
 
+_WAITING = 2.0  # usual turns, whose work is added to the cost of each
 _FIRST_REVIEW = 12
 _ENOUGH = 24  # draws, to learn anything but the sites from
 _LAST_RESTART, _LAST_RETUNE = 800, 100  # later reviews keep the sites, and let the step sizes settle
@@ -116,7 +117,7 @@ class Warmup:
         for name in ("gain", "work", "count"):  # one locus's own record is noisy, and the others' are alike
             efforts[name][:loci] = (efforts[name][:loci] + efforts[name][:loci].mean(axis=0)) / 2
         usual = efforts["work"].sum(axis=1) / np.maximum(efforts["count"].sum(axis=1), 1)
-        share_effort(efforts, 0.5 * np.maximum(usual, self._work / loci / 2))
+        share_effort(efforts, _WAITING * np.maximum(usual, self._work / loci / 2))
 
     def _fit_parameters(self, draws: Floats, widening: float) -> None:
         arrays, single = self.chain.arrays, len(self._parameters)

@@ -8,7 +8,6 @@
 | rotate | the path | its noise is partly renewed |
 | resimulate | from any pin on | its noise is wholly renewed, which can lose an allele or save it |
 | retrace | up to any pin | its noise is partly renewed, back to the start |
-| fitted | the path | from the Gaussian chain that warm-up fitted, which suits a few large samples |
 
 Blocks are chosen by the pins' times, never by their values.
 """
@@ -21,9 +20,8 @@ from pymc_wf.chain.bridges import connect, start_ratio, step_logit
 from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.laws import log_stationary, same_mutation, set_angle
 from pymc_wf.chain.moves.block_acceptance import settle, submit
-from pymc_wf.chain.moves.fitted import rotate_about_fit
-from pymc_wf.chain.moves.transport import spread_from_pivot, transport, transport_back
-from pymc_wf.chain.state import BRIDGE, FITTED, RESIMULATE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
+from pymc_wf.chain.moves.transport import aim_pins, spread_from_pivot, transport, transport_back
+from pymc_wf.chain.state import BRIDGE, RESIMULATE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
 from pymc_wf.chain.transition import log_base
 
 _HOPELESS = 25.0  # a squared step, in variances of the noise
@@ -119,12 +117,12 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
     size = scale(state.steps[locus, move], block.step_jitter)
     if move == RESIMULATE:
         first += int(state.rng.random() * (last - first))
+        aim_pins(state, locus, first)
         log_ratio = transport(state, first, last, 0.5 * math.pi, True)
     elif move == RETRACE:
         last -= int(state.rng.random() * (last - first))
+        aim_pins(state, locus, last)
         log_ratio = transport_back(state, locus, last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)
-    elif move == FITTED:
-        log_ratio = rotate_about_fit(state, locus, min(size, 0.5 * math.pi)) + start_ratio(state, locus)
     else:
         shift = signed(state, size) if move == SHIFT else 0.0
         log_ratio = spread_from_pivot(

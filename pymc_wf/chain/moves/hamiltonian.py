@@ -74,7 +74,7 @@ def _summarise_path(state: State, locus: int, linear: Floats, quadratic: Floats)
 def _evaluate(dynamics: Dynamics, position: Floats, gradient: Floats) -> float:
     for i in range(len(position)):
         dynamics.inputs[dynamics.indices[i]] = position[i]
-    [found] = call_model(dynamics.address, (dynamics.inputs,))
+    found = call_model(dynamics.address, dynamics.inputs)
     for i in range(len(position)):
         gradient[i] = found[1 + i]
     return found[0]

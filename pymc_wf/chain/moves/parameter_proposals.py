@@ -11,7 +11,9 @@ from pymc_wf.chain.adapt.step_sizes import acceptance, choose_move, credit, draw
 from pymc_wf.chain.state import CENTRED, State
 
 _LONGEST_TURN = 2.0  # a right angle gives an independent draw, and a little more is better still
-_WALKS = 0.1  # the share of the steps that remain a walk, in case the t fits badly
+# This share of the steps remain a walk, and a shorter one. Steps tuned to the bulk would all fail in a tail.
+_WALKS = 0.2
+_SHORTER = 0.4
 
 
 @jit_inner
@@ -45,7 +47,7 @@ def propose(state: State, index: int) -> None:
     elif item.spread > 0.0 and state.rng.random() > _WALKS:
         item.step = _rotate(state, index, min(size / item.spread, _LONGEST_TURN))
     else:
-        item.step = signed(state, size)
+        item.step = signed(state, _SHORTER * size if item.spread > 0.0 else size)
         item.log_ratio = 0.0
     for m in range(item.first, item.stop):
         member = state.members[m]

@@ -5,6 +5,10 @@ Here each held pin is predicted from its neighbour by the deterministic flow, go
 *pivot*, and its deviation from the prediction is kept, or rotated towards fresh noise. This is the
 non-centred scheme of Golightly and Wilkinson (2008), with the exact density in the ratio.
 
+The prediction heeds the samples too. A Kalman filter, run inwards from both ends, tells each pin the angle
+that the samples at it and beyond it *aim* for, and their *pull*, a precision. Were all Gaussian, the
+deviations would then be independent standard normals in the posterior, whatever the parameters.
+
 Near a boundary the noise is far from Gaussian, so a pin there is drawn afresh about its prediction. A loss, a
 fixation or an unseen rise from 0 can then change its date, and does not hold σ in place. A pin whose
 prediction hardly moves stays where it is, and pins that must lead back to a start above 0 are only scaled.
@@ -20,16 +24,18 @@ from pymc_wf.chain.state import State
 from pymc_wf.chain.transition import transition_factor
 from pymc_wf.model.selection import evaluate
 
-_CLEAR = 3.5  # standard deviations of the noise between a prediction and a boundary that is not near
-_SLIGHT = 0.3  # a change of a prediction, in standard deviations, that is not worth a fresh draw
+_CLEAR = 4.0  # standard deviations between a prediction and a boundary that is not near
+_SLIGHT = 0.6  # a change of a prediction, in standard deviations, that is not worth a fresh draw
 _FADED = 0.1  # a step in logit that is not worth redrawing a cell for
+
+Prediction = tuple[float, float, float]  # an angle, its variance, and the push that mutation adds to it
 
 
 @jit_inner
-def _predict(state: State, near: int, far: int) -> tuple[float, float, float]:
-    """The angle that selection takes pin `near` to by pin `far`, its variance, and the push of mutation."""
-    pins, way, angle = state.pins, 1.0 if near < far else -1.0, state.pins[near].angle
-    root, variance, push = max(math.tan(0.5 * angle), 1e-150), 0.0, 0.0  # the square root of the odds
+def _flow(state: State, near: int, far: int, angle: float, variance: float) -> Prediction:
+    """Where selection takes an angle at pin `near` by pin `far`."""
+    pins, way = state.pins, 1.0 if near < far else -1.0
+    root, push = max(math.tan(0.5 * angle), 1e-150), 0.0  # the square root of the odds
     for k in range(abs(far - near)):
         cell = pins[near + 1 + k] if near < far else pins[near - k]
         selection, rates, span = state.selection[cell.epoch], state.epochs[cell.epoch], way * cell.span
@@ -45,23 +51,79 @@ def _predict(state: State, near: int, far: int) -> tuple[float, float, float]:
 
 
 @jit_inner
-def _is_clear(mean: float, variance: float, push: float) -> bool:
+def _filter(state: State, first: int, pivot: int, last: int) -> None:
+    """Set the aims and pulls of a list of pins. They depend on the law, and not on the pins' values."""
+    pins = state.pins
+    for j in range(first, last + 1):
+        pins[j].aim = state.sites[pins[j].site].reading
+        pins[j].pull = state.sites[pins[j].site].precision
+    for j in range(first, last):
+        far = j if j < pivot else last + pivot - j
+        near = far + 1 if j < pivot else far - 1
+        if pins[far].pull > 0.0:
+            mean, variance, _ = _flow(state, far, near, pins[far].aim, 1.0 / pins[far].pull)
+            pins[near].pull += 1.0 / variance
+            pins[near].aim += (mean - pins[near].aim) / (variance * pins[near].pull)
+            state.status[0].work += 1.0
+
+
+@jit_inner
+def aim_pins(state: State, locus: int, pivot: int) -> None:
+    """Prepare the proposed pins and the current ones for transport from a held pin."""
+    about = state.loci[locus]
+    pins = state.pins
+    _filter(state, about.new_first, pivot, about.new_last)
+    if pins[about.new_first].epoch != pins[about.first].epoch:  # the law is new
+        _filter(state, about.first, pins[pivot].partner, about.last)
+        return
+    for j in range(about.new_first, about.new_last + 1):
+        pins[pins[j].partner].aim = pins[j].aim
+        pins[pins[j].partner].pull = pins[j].pull
+
+
+@jit_inner
+def _predict(state: State, near: int, far: int) -> Prediction:
+    """Pin `far`, given pin `near` and the samples from there on."""
+    pin = state.pins[far]
+    mean, variance, push = _flow(state, near, far, state.pins[near].angle, 0.0)
+    share = 1.0 / (1.0 + variance * pin.pull)  # the flow's
+    if 0.0 < mean < math.pi:  # no sample draws a lost allele back
+        mean = pin.aim + share * (mean - pin.aim)
+    return mean, share * variance, share * push
+
+
+@jit_inner
+def _is_clear(prediction: Prediction) -> bool:
+    mean, variance, push = prediction
     return min(mean, math.pi - mean) > _CLEAR * math.sqrt(variance) + abs(push)
+
+
+@jit_inner
+def _keep_noise(state: State, pin: int, old: Prediction, new: Prediction, turn: float) -> float:
+    """Give a pin its old deviation from the new prediction, rotated by `turn`; the log proposal ratio."""
+    if new == old and not turn:  # rounding must not move it, or its cell would be redrawn
+        return 0.0
+    old_mean, old_variance, old_push = old
+    mean, variance, push = new
+    noise = new_noise = (state.pins[pin].angle - old_mean - old_push) / math.sqrt(old_variance)
+    if turn:
+        new_noise = math.cos(turn) * noise + math.sin(turn) * state.rng.standard_normal()
+    log_ratio = 0.5 * (new_noise * new_noise - noise * noise + math.log(variance / old_variance))
+    return log_ratio + move_angle(state, pin, mean + push + new_noise * math.sqrt(variance))
 
 
 @jit_inner
 def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> float:
     """Move pin `far` with its neighbour. The reverse move makes the same choice among the rules."""
-    pin, old = state.pins[far], state.pins[state.pins[far].partner]
-    mean, variance, push = _predict(state, near, far)
-    old_mean, old_variance, old_push = _predict(state, state.pins[near].partner, pin.partner)
+    pin = state.pins[far]
+    old = state.pins[pin.partner]
+    before = _predict(state, state.pins[near].partner, pin.partner)
+    after = _predict(state, near, far)
     state.status[0].work += 4.0
-    if _is_clear(mean, variance, push) and _is_clear(old_mean, old_variance, old_push):
-        noise = new_noise = (old.angle - old_mean - old_push) / math.sqrt(old_variance)
-        if turn:
-            new_noise = math.cos(turn) * noise + math.sin(turn) * state.rng.standard_normal()
-        log_ratio = 0.5 * (new_noise * new_noise - noise * noise + math.log(variance / old_variance))
-        return log_ratio + move_angle(state, far, mean + push + new_noise * math.sqrt(variance))
+    if _is_clear(before) and _is_clear(after):
+        return _keep_noise(state, far, before, after, turn)
+    old_mean, old_variance, _ = before
+    mean, variance, _ = after
     if redraw and not turn and (mean - old_mean) ** 2 < _SLIGHT**2 * (variance + old_variance):
         return 0.0
     if redraw:
@@ -88,7 +150,7 @@ def transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> 
 
 
 @jit_inner
-def first_free(state: State, locus: int) -> int:
+def _first_free(state: State, locus: int) -> int:
     about = state.loci[locus]
     return about.new_first + (not (about.stationary or about.logit_at >= 0))
 
@@ -96,7 +158,7 @@ def first_free(state: State, locus: int) -> int:
 @jit_inner
 def transport_back(state: State, locus: int, pivot: int, turn: float) -> float:
     """From `pivot` to the start, which moves too unless it is given."""
-    about, earliest = state.loci[locus], first_free(state, locus)
+    about, earliest = state.loci[locus], _first_free(state, locus)
     given = earliest > about.new_first
     from_zero = given and state.pins[about.new_first].x == 0.0 == state.pins[about.first].x
     return transport(state, pivot, min(earliest, pivot), turn, from_zero)
@@ -111,8 +173,16 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
         pivot += 1
         while pivot <= about.new_last and (pins[pivot].partner < 0 or pins[pivot].time < about.pivot):
             pivot += 1
-    if pivot > about.new_last or (shift and pivot < first_free(state, locus)):
+    if pivot > about.new_last or (shift and pivot < _first_free(state, locus)):
         return -math.inf if shift or turn else 0.0
-    log_ratio = step_logit(state, pivot, shift) if shift else 0.0
+    aim_pins(state, locus, pivot)
+    old = pins[pins[pivot].partner]
+    before = (old.aim, 1.0 / old.pull, 0.0)
+    after = (pins[pivot].aim, 1.0 / pins[pivot].pull, 0.0)
+    log_ratio = 0.0
+    if shift:
+        log_ratio = step_logit(state, pivot, shift)
+    elif _is_clear(before) and _is_clear(after) and pivot >= _first_free(state, locus):
+        log_ratio = _keep_noise(state, pivot, before, after, turn)
     log_ratio += transport_back(state, locus, pivot, turn)
     return log_ratio + transport(state, pivot, about.new_last - about.closed, turn, True)
