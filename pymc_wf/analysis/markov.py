@@ -5,13 +5,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
+from pymc_wf.analysis.knots import LEAST_EVENNESS, Knots, choose_knots
 from pymc_wf.analysis.likelihood import Draws
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.pymc_model import in_pymc, initial_values, integrates_path
@@ -25,16 +26,30 @@ from pymc_wf.study.parameters import REPORTED
 
 log = logging.getLogger("pymc_wf")
 
+Groups: TypeAlias = dict[str, xr.Dataset]  # of a result, by their names
+
 MOST_DRAWS = 5000  # a chain, when the user gives no number: ten times the first run
 TARGET_ACCEPT = (
     0.9  # NUTS's own 0.8 leaves divergences where a birth or an onset puts a corner in the density
 )
 
 
-def run_chains(
-    model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
-) -> dict[str, xr.Dataset]:
+def run_chains(model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool) -> Groups:
     """The groups `posterior` and `sample_stats`. After Ctrl-C they hold the draws that were finished."""
+    if knots := choose_knots(model):
+        groups = _run(model, knots, sampling, rng, progressbar)
+        about = groups["posterior"].attrs
+        if about["evenness"] >= LEAST_EVENNESS:
+            return groups
+        if "incomplete" in about:  # and what it has is of no use
+            raise KeyboardInterrupt
+        log.info("The paths bend too much between %d knots; holding them at every date.", about["knots"])
+    return _run(model, None, sampling, rng, progressbar)
+
+
+def _run(
+    model: Model, knots: Knots | None, sampling: Sampling, rng: np.random.Generator, progressbar: bool
+) -> Groups:
     settings: dict[str, Any] = {
         "chains": sampling.chains,
         "cores": sampling.cores,
@@ -45,12 +60,19 @@ def run_chains(
     if integrates_path(model):
         settings |= {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": TARGET_ACCEPT}
         record = {"method": "NUTS", "distribution": "WrightFisherCounts"}
-    with in_pymc(model):
+
+    def sample(draws: int, tune: int) -> Groups:
+        groups = _sample(draws, tune, settings)
+        return knots.corrected(groups, rng) if knots else groups
+
+    with in_pymc(model, knots):
         settings |= {"initvals": initial_values(model), "trace": SharedTrace()}
-        groups = _sample(sampling.first_draws, sampling.tune, settings)
-        if not (sampling.draws or sampling.chains == 1 or "incomplete" in groups["posterior"].attrs):
+        groups = sample(sampling.first_draws, sampling.tune)
+        about = groups["posterior"].attrs
+        given_up = "incomplete" in about or about.get("evenness", 1) < LEAST_EVENNESS
+        if not (sampling.draws or sampling.chains == 1 or given_up):
             reported = [name for name, own in model.parameters.items() if own.role in REPORTED]
-            groups = _sample_longer(groups, reported, sampling, settings)
+            groups = _sample_longer(groups, reported, sampling, sample)
     groups["posterior"].attrs |= record
     return groups
 
@@ -96,7 +118,7 @@ def _stopping_every_chain() -> Iterator[Callable[..., None]]:
             signal.signal(number, signal.default_int_handler)
 
 
-def _sample(draws: int, tune: int, settings: dict[str, Any]) -> dict[str, xr.Dataset]:
+def _sample(draws: int, tune: int, settings: dict[str, Any]) -> Groups:
     with _stopping_every_chain() as stop:
         idata = pm.sample(draws, tune=tune, compute_convergence_checks=False, callback=stop, **settings)
     if "posterior" not in idata or not idata["posterior"].sizes.get("draw"):
@@ -112,8 +134,8 @@ def _sample(draws: int, tune: int, settings: dict[str, Any]) -> dict[str, xr.Dat
 
 
 def _sample_longer(
-    first: dict[str, xr.Dataset], reported: list[str], sampling: Sampling, settings: dict[str, Any]
-) -> dict[str, xr.Dataset]:
+    first: Groups, reported: list[str], sampling: Sampling, sample: Callable[[int, int], Groups]
+) -> Groups:
     """Start again with more draws if the chains have not converged. If that fails, the first run is kept."""
     r_hat, ess = worst_mixing(
         first["posterior"][name].values for name in reported if name in first["posterior"]
@@ -125,7 +147,7 @@ def _sample_longer(
         "The chains mix slowly (r-hat %.3f, %.0f effective draws); trying %d draws each.", r_hat, ess, draws
     )
     try:
-        second = _sample(draws, max(sampling.tune, draws // 4), settings)
+        second = sample(draws, max(sampling.tune, draws // 4))
     except KeyboardInterrupt:
         why = "was interrupted"
     except Exception as error:

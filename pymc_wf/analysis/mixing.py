@@ -10,6 +10,7 @@ import numpy as np
 
 from pymc_wf.analysis.pointwise import observed_cells
 from pymc_wf.model.observation import Observation
+from pymc_wf.model.process import Ints
 from pymc_wf.study.model import Model
 from pymc_wf.study.parameters import Array, Values
 
@@ -22,21 +23,27 @@ class Mixing:
         self.dates = model.samples.distinct_dates
         self.cells = series, column = observed_cells(model)
         forward = model.study.forward
-        date = np.searchsorted(forward * self.dates, forward * model.samples.dates[column])
-        self._places = (series, date) if model.series_dims else (date,)
+        self.date_of = np.searchsorted(forward * self.dates, forward * model.samples.dates[column])
+        self._places = (series, self.date_of) if model.series_dims else (self.date_of,)
+
+    def each_ancestry(self, paths: Array) -> list[Array]:
+        count = len(self.model.samples.ancestries)
+        return [paths[..., k, :] for k in range(count)] if count else [paths]
 
     def frequency(self, paths: Array, values: Values, xp: ModuleType = np) -> Array:
         """That of each observation, from one value of the paths and the parameters."""
-        samples = self.model.samples
-        if samples.ancestries:
-            shares = samples.weights[self.cells].T
-            total: Array = sum(paths[..., k, :][self._places] * share for k, share in enumerate(shares))
-            seen = total.clip(0, 1)
-        else:
-            seen = paths[self._places]
-        return self.model.calls.shifted(seen, values, self.cells, xp)
+        return self.mixed([path[self._places] for path in self.each_ancestry(paths)], values, self.cells, xp)
 
-    def observation(self, values: Values) -> Observation:
+    def mixed(
+        self, ancestries: list[Array], values: Values, cells: tuple[Ints, Ints], xp: ModuleType
+    ) -> Array:
+        """The frequency in the samples of these cells, given that of each ancestry at their dates."""
+        shares = np.moveaxis(self.model.samples.weights[cells], -1, 0)
+        total = sum(own * share for own, share in zip(ancestries, shares, strict=True))
+        return self.model.calls.shifted(xp.clip(total, 0, 1), values, cells, xp)
+
+    def observation(self, values: Values, cells: tuple[Ints, Ints] | None = None) -> Observation:
+        """That of these cells, or of all that are observed."""
         return self.model.observation(values).map(
-            lambda grid: grid[self.cells] if getattr(grid, "ndim", 0) else grid
+            lambda grid: grid[cells or self.cells] if getattr(grid, "ndim", 0) else grid
         )

@@ -9,9 +9,11 @@ from pytensor.tensor import TensorVariable
 
 import pymc_wf as wf
 from pymc_wf.analysis import pymc_priors
+from pymc_wf.analysis.knots import Knots
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.paths import trajectory_dates
 from pymc_wf.dists.emission import counts_distribution
+from pymc_wf.model.process import Floats
 from pymc_wf.study import names
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import AUTO
@@ -26,7 +28,8 @@ def integrates_path(model: Model) -> bool:
     return options.method == "counts"
 
 
-def in_pymc(model: Model) -> pm.Model:
+def in_pymc(model: Model, knots: Knots | None = None) -> pm.Model:
+    """With `knots` it is their stand-in, whose draws they must correct."""
     with pm.Model(coords=model.coords) as built:
         values = _free_variables(model)
         for name, value in model.derived(values, pt).items():
@@ -37,9 +40,12 @@ def in_pymc(model: Model) -> pm.Model:
         if integrates_path(model):
             wf.WrightFisherCounts(names.COUNTS, observed=count, dims=model.count_dims, **arguments)
             return built
-        dates = trajectory_dates(model)
+        dates = knots.grid if knots else trajectory_dates(model)
         arguments["grid"] = model.to_time(dates)
-        if not model.can_integrate_paths:
+        if knots:
+            paths = _unobserved_paths(built, model, knots.dates, values, arguments)
+            pm.Potential(names.COUNTS, knots.log_likelihood(paths, values, pt))
+        elif not model.can_integrate_paths:
             _add_mixture(built, Mixing(model), values, arguments)
         else:
             wf.WrightFisherPath(names.FREQUENCY, counts=count, dims=model.count_dims, **arguments)
@@ -47,19 +53,25 @@ def in_pymc(model: Model) -> pm.Model:
     return built
 
 
+def _unobserved_paths(
+    built: pm.Model, model: Model, dates: Floats, values: dict[str, TensorVariable], arguments: dict[str, Any]
+) -> TensorVariable:
+    built.add_coord(names.PATH_DATE, dates)
+    unobserved = {name: arguments[name] for name in arguments.keys() - model.observation(values).given()}
+    return wf.WrightFisherPath(
+        names.FREQUENCY,
+        **unobserved | {"times": model.to_time(dates)},
+        dims=(*model.path_dims, names.PATH_DATE),
+    )
+
+
 def _add_mixture(
     built: pm.Model, mixing: Mixing, values: dict[str, TensorVariable], arguments: dict[str, Any]
 ) -> None:
     """The paths at the distinct dates, and calls from what each sample sees of them."""
     model = mixing.model
-    built.add_coord(names.PATH_DATE, mixing.dates)
+    paths = _unobserved_paths(built, model, mixing.dates, values, arguments)
     built.add_coord(names.OBSERVATION, range(len(mixing.cells[0])))
-    unobserved = {name: arguments[name] for name in arguments.keys() - model.observation(values).given()}
-    paths = wf.WrightFisherPath(
-        names.FREQUENCY,
-        **unobserved | {"times": model.to_time(mixing.dates)},
-        dims=(*model.path_dims, names.PATH_DATE),
-    )
     counts_distribution(
         mixing.frequency(paths, values, pt),
         mixing.observation(values),

@@ -85,11 +85,10 @@ def pareto_k(log_weights: Floats) -> float:
     return shape(optimize.minimize_scalar(loss, bounds=(-5, 30)).x)
 
 
-def _resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
+def resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
     """Systematic resampling. Copies stay side by side, so that ArviZ counts them as one effective draw."""
-    order = rng.permutation(len(weights))
-    at = np.searchsorted(np.cumsum(weights[order]), (np.arange(draws) + rng.random()) / draws)
-    return order[np.minimum(at, len(order) - 1)]
+    at = np.searchsorted(np.cumsum(weights), (np.arange(draws) + rng.random()) / draws)
+    return np.minimum(at, len(weights) - 1)
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
@@ -112,7 +111,8 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         wanted = least_wanted * (1 + np.clip(k, 0, 0.5))  # under a heavy tail the count is too hopeful
         if effective >= wanted and k <= MAX_PARETO_K:
             weights = special.softmax(pool.log_weights())
-            chosen = _resample(weights, draws, rng)
+            order = rng.permutation(drawn)
+            chosen = order[resample(weights[order], draws, rng)]
             log_evidence = special.logsumexp(pool.log_weights())
             error = np.sqrt(1 / effective - 1 / drawn)
             worth = draws**2 / (np.bincount(chosen) ** 2).sum()

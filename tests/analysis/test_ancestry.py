@@ -169,6 +169,42 @@ def test_a_users_own_mixture_against_weighted_discrete_populations():
         assert_moments(draws, *grid_moments(prior, logs), slack=slack)
 
 
+def few_knots(monkeypatch, stretches):
+    monkeypatch.setattr("pymc_wf.analysis.knots._FEWEST_STRETCHES", stretches)
+    monkeypatch.setattr("pymc_wf.analysis.knots._VARIANCE", 100)
+
+
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
+def test_weights_undo_the_knots_against_weighted_discrete_populations(monkeypatch):
+    """Three knots are far too few: they move people by up to a quarter of the series."""
+    few_knots(monkeypatch, 2)
+    rng, size = np.random.default_rng(10), 200_000
+    data, _ = replacement(rng, 0.06, people=30, start=(0.05, 0.3))
+    data["n"] = np.where(data.index % 3, 2, 1)
+    data["count"] = np.minimum(data["count"], data["n"])
+    options = {"Ne": 300, "s_prior": "Normal(0, 0.06)", "error_rate": 0.02, "draws": 3000}
+    posterior = wf.fit(data, **OPTIONS | RUN | options)["posterior"]
+    assert posterior.attrs["knots"] == 3 and 0.5 < posterior.attrs["evenness"] < 0.9
+    s = rng.normal(0, 0.06, size)
+    local, incomer = discrete.evolve(rng, rng.random((2, size)), data["time"], 300, s)
+    seen = local * data["ancestry_local"].values + incomer * data["ancestry_incomer"].values
+    logs = stats.binom.logpmf(data["count"], data["n"], 0.02 + 0.96 * seen).sum(axis=1)
+    slack = 4 * np.sqrt(2 * np.exp(2 * logs).sum()) / np.exp(logs).sum()
+    paths = posterior["frequency"].sel(path_date=data["time"][5])
+    for draws, prior in ((posterior["s"], s), (paths[..., 0], local[:, 5]), (paths[..., 1], incomer[:, 5])):
+        assert_moments(draws, *grid_moments(prior, logs), slack=slack)
+
+
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
+def test_knots_that_do_not_serve_are_given_up(monkeypatch):
+    few_knots(monkeypatch, 1)
+    data, _ = replacement(np.random.default_rng(11), 0.06, people=300, start=(0.05, 0.3))
+    idata = wf.fit(data, **OPTIONS | RUN | {"Ne": 200, "draws": 100, "tune": 100})
+    assert "knots" not in idata["posterior"].attrs and holds(idata, "s", 0.06)
+
+
 def test_the_work_of_a_sweep_is_linear_in_the_dates():
     work = []
     for people in (300, 3000):

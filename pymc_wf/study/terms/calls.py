@@ -103,7 +103,7 @@ class Calls(Term):
         """The frequency in the samples of these cells, once their covariates have moved its log odds."""
         if not self._loadings:
             return frequency
-        odds = xp.exp(sum(values[name] @ loadings[cells].T for name, loadings in self._loadings.items()))
+        odds = xp.exp(sum(xp.dot(loadings[cells], values[name]) for name, loadings in self._loadings.items()))
         return frequency * odds / (1 - frequency + frequency * odds)
 
     def record(self) -> Record:
