@@ -10,20 +10,21 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import special, stats
+import scipy  # which loads `stats` when it is first used: a scan never does, and it takes 0.7 s
+from scipy import special
 
 from pymc_wf.model.process import Floats
 
 # Each family takes the first parameters of PyMC's distribution of that name.
 FAMILIES: dict[str, Callable[..., Any]] = {
-    "Normal": lambda mean, sd: stats.norm(mean, sd),
-    "HalfNormal": lambda sd: stats.halfnorm(0, sd),
-    "LogNormal": lambda log_mean, log_sd: stats.lognorm(log_sd, 0, np.exp(log_mean)),
-    "Uniform": lambda low, high: stats.uniform(low, high - low),
-    "LogUniform": lambda low, high: stats.loguniform(low, high),
-    "Beta": lambda a, b: stats.beta(a, b),
-    "Gamma": lambda shape, rate: stats.gamma(shape, 0, 1 / rate),
-    "Exponential": lambda rate: stats.expon(0, 1 / rate),
+    "Normal": lambda mean, sd: scipy.stats.norm(mean, sd),
+    "HalfNormal": lambda sd: scipy.stats.halfnorm(0, sd),
+    "LogNormal": lambda log_mean, log_sd: scipy.stats.lognorm(log_sd, 0, np.exp(log_mean)),
+    "Uniform": lambda low, high: scipy.stats.uniform(low, high - low),
+    "LogUniform": lambda low, high: scipy.stats.loguniform(low, high),
+    "Beta": lambda a, b: scipy.stats.beta(a, b),
+    "Gamma": lambda shape, rate: scipy.stats.gamma(shape, 0, 1 / rate),
+    "Exponential": lambda rate: scipy.stats.expon(0, 1 / rate),
 }
 
 
