@@ -11,11 +11,12 @@ from pymc_wf.integration import Integral, IntegrationError, Target, integrate
 from pymc_wf.model.process import Floats
 from pymc_wf.study.progress import Tracker
 
-MAX_PARAMETERS = 20  # not counting the dates of samples; with more, too few points are effective
+MAX_PARAMETERS = 30  # not counting the dates of samples; with more, too few points are effective
 # Log units behind the best point. The first is enough to have no weight; but the search needs a few points to
 # steer by, and takes them from as far back as the second.
 NEGLIGIBLE = 25.0
 _HOPELESS = 100.0
+_MANY_MISSES = 0.03  # the share of weightless points at which it pays to look at each roughly first
 _SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
 
 
@@ -61,6 +62,29 @@ class Scores:
             total = total + self.model.priors[name].log_density(score).sum(axis=tuple(range(1, score.ndim)))
         return total
 
+    def _combine(self, points: Floats) -> Floats:
+        """The major coordinates, but with each that has a scale multiplied by it, in place of the two."""
+        parts = dict(zip(self.names, np.split(points, np.cumsum(self.sizes), axis=1), strict=False))
+        parameters = [self.model.parameters[name] for name in self.names]
+        columns = []
+        for own in parameters:
+            column = parts[own.name]
+            if own.scaled_by:
+                column = column * self._value(own.scaled_by, parts[own.scaled_by])
+            if not (own.minor or any(other.scaled_by == own.name for other in parameters)):
+                columns.append(column)
+        return np.hstack(columns)
+
+    def _governing(self) -> tuple[int, ...]:
+        """The coordinates of the single numbers that are not coefficients of selection, such as Nₑ."""
+        strengths = self.model.selection.strengths
+        firsts = np.cumsum([0, *self.sizes]).tolist()
+        return tuple(
+            first
+            for name, first in zip(self.names, firsts, strict=False)
+            if not (self.model.shape(name) or name in strengths)
+        )
+
     def integrate(self, draws: int, rng: np.random.Generator, tracker: Tracker) -> Integral:
         major = sum(self.sizes) - self.minor
         if major > MAX_PARAMETERS:
@@ -69,26 +93,38 @@ class Scores:
         # The best log posteriors so far, as a heap: about as many as a proposal is fitted to.
         leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)
         best = -np.inf
+        searching = True
 
         def log_likelihood(points: Floats) -> Floats:
             """A point far behind the best is dear and weightless, so it is only shown to be so."""
-            nonlocal best
+            nonlocal best, searching
             priors = self.log_prior(points)
             values = np.empty(len(points))
             likeliest_first = np.argsort((((points - centre) / scale) ** 2).sum(axis=1))
             in_order = each(self.parameters(points[likeliest_first]), len(points))
             for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
                 floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)
-                values[i] = self.likelihood(draw, floor - priors[i])
+                negligible = best - NEGLIGIBLE if searching else -np.inf
+                values[i] = self.likelihood(draw, floor - priors[i], negligible - priors[i])
                 if np.isnan(values[i]):
                     raise IntegrationError(
                         "the likelihood is out of reach at some values that the priors allow"
                     )
                 heapq.heappushpop(leaders, values[i] + priors[i])
                 best = max(best, values[i] + priors[i])
+            searching = bool((values + priors < best - NEGLIGIBLE).sum() >= _MANY_MISSES * len(points))
             return values
 
-        target = Target(sum(self.sizes), self.log_prior, log_likelihood, self.minor, centre, scale)
+        target = Target(
+            sum(self.sizes),
+            self.log_prior,
+            log_likelihood,
+            self.minor,
+            centre,
+            scale,
+            self._combine,
+            self._governing(),
+        )
         return integrate(target, draws, rng)
 
     def _first_look(self) -> tuple[Floats, Floats]:

@@ -1,16 +1,19 @@
 """Finding a posterior by the engine that suits it. `study.refusals` says what each cannot do."""
 
 import logging
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xarray as xr
 
 from pymc_wf.analysis import misfit
 from pymc_wf.analysis.direct import Scores
-from pymc_wf.analysis.likelihood import Draws, Likelihood
-from pymc_wf.analysis.pooling import PooledLikelihood, can_tabulate
+from pymc_wf.analysis.likelihood import Draws, Groups, Likelihood
+from pymc_wf.analysis.pooling import COMMON, PooledLikelihood, can_tabulate
 from pymc_wf.integration import Integral, IntegrationError
+from pymc_wf.integration.strata import BANDS
 from pymc_wf.study import names
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import AUTO, Sampling
@@ -20,6 +23,9 @@ from pymc_wf.study.terms.term import Record
 log = logging.getLogger("pymc_wf")
 
 ROUGH_DRAWS = 400  # of a second answer that is only shown beside the first, or only steers a choice
+# With more free numbers than `stand_ins` can group, every distinct draw needs its own paths and LOO. So each
+# is used this many times, which leaves a default fit about 650 effective draws.
+_REPEATS = 2
 LEVELS = (0.025, 0.5, 0.975)
 
 
@@ -37,7 +43,7 @@ class Settled:
 
     model: Model
     likelihood: Likelihood | None  # None if the paths cannot be integrated out
-    posterior: Integrated | None = None  # if settling it happened to find that
+    posterior: Integrated | IntegrationError | None = None  # if settling it happened to seek that
     priors: dict[str, str] = field(default_factory=dict)  # that were added, as the binomial was rejected
     binomial: Record = field(default_factory=dict)  # and the answer that it gave
 
@@ -55,6 +61,23 @@ def integrate_model(
     return Integrated(integral, found)
 
 
+def _attempt(
+    likelihood: Likelihood, draws: int, rng: np.random.Generator, tracker: Tracker
+) -> Integrated | IntegrationError:
+    model = likelihood.model
+    numbers = (
+        len(COMMON) if can_tabulate(model) else sum(math.prod(model.shape(name)) for name in model.priors)
+    )
+    distinct = draws if numbers <= max(BANDS) else math.ceil(draws / _REPEATS)
+    try:
+        found = integrate_model(likelihood, distinct, rng, tracker)
+    except IntegrationError as error:
+        return error
+    each = np.arange(draws) * distinct // draws
+    integral = replace(found.integral, points=found.integral.points[each])
+    return Integrated(integral, {name: values[each] for name, values in found.draws.items()})
+
+
 def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker) -> Settled:
     """Decide `overdispersion` if it is auto, from the binomial model's posterior with so many draws."""
     if not model.can_integrate_paths:
@@ -69,28 +92,35 @@ def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker)
             return Settled(model, likelihood)
         wider = misfit.allowing(model, free.priors)
         return Settled(wider, Likelihood(wider), priors=free.priors)
-    try:
-        plain = integrate_model(likelihood, draws, rng, tracker)
-    except IntegrationError:
-        plain = None
-    typical = {name: value[None] for name, value in model.typical.items()}
-    priors = misfit.allowance(likelihood, plain.draws if plain else typical)
+    plain = _attempt(likelihood, draws, rng, tracker)
+    found = plain.draws if isinstance(plain, Integrated) else {}
+    priors = misfit.allowance(
+        likelihood, found or {name: value[None] for name, value in model.typical.items()}
+    )
     if not priors:
         return Settled(model, likelihood, plain)
-    record: Record = {}
-    for name, values in (plain.draws | model.derived(plain.draws) if plain else {}).items():
-        if model.parameters[name].role in ("selection", "signed"):
-            record[f"binomial_{name}"] = np.moveaxis(np.quantile(values, LEVELS, axis=0), 0, -1).ravel()
     wider = misfit.allowing(model, priors)
-    return Settled(wider, Likelihood(wider), priors=priors, binomial=record)
+    return Settled(
+        wider, Likelihood(wider), priors=priors, binomial=_plain_answer(model, found) if found else {}
+    )
+
+
+def _plain_answer(model: Model, draws: Draws) -> Record:
+    return {
+        f"binomial_{name}": np.moveaxis(np.quantile(values, LEVELS, axis=0), 0, -1).ravel()
+        for name, values in (draws | model.derived(draws)).items()
+        if name in model.parameters and model.parameters[name].role in ("selection", "signed")
+    }
 
 
 def draw_posterior(
     model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
-) -> tuple[Settled, dict[str, xr.Dataset]]:
+) -> tuple[Settled, Groups]:
     """The settled model, and the result's groups `posterior` and `sample_stats`."""
     method = model.options.method
     model.check_method()
+    if not model.can_integrate_paths:
+        return _draw_mixture(model, sampling, rng, progressbar)
     shape = sampling.chains, sampling.first_draws
     with tracking(progressbar) as tracker:
         settled = settle(model, shape[0] * shape[1] if method == AUTO else ROUGH_DRAWS, rng, tracker)
@@ -98,17 +128,44 @@ def draw_posterior(
         if method == "path" or (method == "counts" and settled.model.priors):
             settled.posterior = None
         elif settled.likelihood and not settled.posterior:
-            try:
-                settled.posterior = integrate_model(settled.likelihood, shape[0] * shape[1], rng, tracker)
-            except IntegrationError as error:
-                log.info(
-                    "The posterior could not be integrated directly, as %s; running Markov chains.", error
-                )
-    if settled.posterior:
+            settled.posterior = _attempt(settled.likelihood, shape[0] * shape[1], rng, tracker)
+    if isinstance(settled.posterior, Integrated):
         return settled, _as_groups(settled.model, settled.posterior, shape)
+    if settled.posterior:
+        log.info(
+            "The posterior could not be integrated directly, as %s; running Markov chains.", settled.posterior
+        )
     from pymc_wf.analysis.markov import run_chains  # PyMC takes seconds to import
 
     return settled, run_chains(settled.model, sampling, rng, progressbar)
+
+
+def _draw_mixture(
+    model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
+) -> tuple[Settled, Groups]:
+    """Where there is no likelihood to ask, `overdispersion` is decided as in `settle`, but by chains."""
+    from pymc_wf.analysis.markov import run_chains
+
+    settled = Settled(model, None)
+    if misfit.is_open(model):
+        fixed = model.options.s is not None
+        free = model.changed(s=None) if fixed else model
+        groups = run_chains(free, sampling, rng, progressbar)
+        if "incomplete" not in groups["posterior"].attrs:
+            draws = joined_draws(groups["posterior"], [*free.priors, names.FREQUENCY])
+            settled.priors = misfit.allowance_given_paths(free, draws, rng)
+        elif fixed:
+            raise KeyboardInterrupt
+        if not (settled.priors or fixed):
+            return settled, groups
+        settled.model = model.changed(**settled.priors)
+        settled.binomial = {} if fixed else _plain_answer(model, draws)
+    return settled, run_chains(settled.model, sampling, rng, progressbar)
+
+
+def joined_draws(posterior: xr.Dataset, variables: Iterable[str]) -> Draws:
+    """With the chains end to end."""
+    return {name: posterior[name].values.reshape(-1, *posterior[name].shape[2:]) for name in variables}
 
 
 def as_dataset(model: Model, draws: Draws, shape: tuple[int, int]) -> xr.Dataset:
@@ -121,7 +178,7 @@ def as_dataset(model: Model, draws: Draws, shape: tuple[int, int]) -> xr.Dataset
     return xr.Dataset(variables, {"chain": range(shape[0]), "draw": range(shape[1]), **coords})
 
 
-def _as_groups(model: Model, found: Integrated, shape: tuple[int, int]) -> dict[str, xr.Dataset]:
+def _as_groups(model: Model, found: Integrated, shape: tuple[int, int]) -> Groups:
     integral = found.integral
     posterior = as_dataset(model, found.draws, shape)
     posterior.attrs = {

@@ -13,7 +13,7 @@ import xarray as xr
 from pymc_wf.analysis import pointwise
 from pymc_wf.analysis.bounds import one_sided_bounds
 from pymc_wf.analysis.choices import opening_model
-from pymc_wf.analysis.engines import as_dataset, draw_posterior
+from pymc_wf.analysis.engines import as_dataset, draw_posterior, joined_draws
 from pymc_wf.analysis.likelihood import Draws, Likelihood
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.paths import draw_paths, trajectory_dates
@@ -122,8 +122,7 @@ class Fit:
 
     def _draws(self, *more: str) -> Draws:
         """Those of the free parameters, and of any more variables, with the chains joined."""
-        arrays = {name: self.posterior[name].values for name in (*self.model.priors, *more)}
-        return {name: values.reshape(-1, *values.shape[2:]) for name, values in arrays.items()}
+        return joined_draws(self.posterior, [*self.model.priors, *more])
 
     def _stand_ins(self, likelihood: Likelihood, dated: bool = False) -> list[StandIn]:
         """With `dated`, each draw keeps its own birth and its own samples' dates."""

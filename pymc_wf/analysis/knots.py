@@ -18,7 +18,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from pymc_wf.analysis.likelihood import each
+from pymc_wf.analysis.likelihood import Groups, each
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.paths import trajectory_dates
 from pymc_wf.integration.importance import resample
@@ -93,7 +93,7 @@ class Knots:
         each_person = sum(chance * own for chance, own in zip(chances, self._likelihoods, strict=True))
         return xp.log(xp.prod(each_person, axis=0))
 
-    def corrected(self, groups: dict[str, xr.Dataset], rng: np.random.Generator) -> dict[str, xr.Dataset]:
+    def corrected(self, groups: Groups, rng: np.random.Generator) -> Groups:
         """The stand-in's chains as draws from the true posterior, with the paths at every date.
 
         The posterior's `evenness` is the share of the draws that the weights leave effective.

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
+import xarray as xr
 from scipy import special
 
 from pymc_wf.marginal.batch import Batch, make_batch
-from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels
+from pymc_wf.marginal.likelihood import check_span, dismiss, evaluate_with_levels
 from pymc_wf.marginal.smoothing import TOLERANCE
 from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats, Ints
@@ -16,6 +17,7 @@ from pymc_wf.study.model import Model
 from pymc_wf.study.parameters import Values
 
 Draws: TypeAlias = dict[str, Floats]  # each parameter's values, along the first axis
+Groups: TypeAlias = dict[str, xr.Dataset]  # of a result, by their names
 
 
 def one_draw(draws: Draws, i: int) -> dict[str, Floats]:
@@ -58,16 +60,31 @@ class Likelihood:
         """The locus's series at one value of its free parameters."""
         return make_batch(self.model.describe(free))
 
-    def __call__(self, free: Values, floor: float = -np.inf) -> float:
-        """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
-        return float(self._by_founder(self.batch(free), floor - self.summing).sum()) + self.summing
+    def __call__(self, free: Values, floor: float = -np.inf, negligible: float = -np.inf) -> float:
+        """The log-likelihood, or NaN where it cannot be resolved.
+
+        Far below `floor` it may be −inf. Below `negligible` it may be that, or rough; looking for this costs
+        a likely value half as much again.
+        """
+        batch = self.batch(free)
+        floor -= self.summing
+        value = None
+        if negligible > -np.inf:
+            runs = [part.arrays(size) for part, size in self._runs(batch)]
+            value = dismiss(runs, TOLERANCE, floor, negligible - self.summing)
+        if value is None:
+            value = float(self._by_founder(batch, floor).sum())
+        return value + self.summing
+
+    def _runs(self, batch: Batch) -> list[tuple[Batch, int]]:
+        """Parts of the batch, each with the number of series that share a founder in it."""
+        if len(self.founders) in (1, len(batch.n)):
+            return [(batch, len(self.founders[0]))]
+        return [(batch[own], len(own)) for own in self.founders]
 
     def _by_founder(self, batch: Batch, floor: float) -> Floats:
-        if len(self.founders) == 1 or len(self.founders) == len(batch.n):
-            values, levels = evaluate_with_levels(batch, len(self.founders[0]), TOLERANCE, floor)
-        else:
-            runs = [evaluate_with_levels(batch[own], len(own), TOLERANCE, floor) for own in self.founders]
-            values, levels = map(np.concatenate, zip(*runs, strict=True))
+        runs = [evaluate_with_levels(part, size, TOLERANCE, floor) for part, size in self._runs(batch)]
+        values, levels = map(np.concatenate, zip(*runs, strict=True))
         self._levels[hash(batch.vectors.tobytes())] = levels
         return values
 

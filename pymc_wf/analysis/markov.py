@@ -5,15 +5,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-import xarray as xr
 
 from pymc_wf.analysis.knots import LEAST_EVENNESS, Knots, choose_knots
-from pymc_wf.analysis.likelihood import Draws
+from pymc_wf.analysis.likelihood import Draws, Groups
 from pymc_wf.analysis.mixing import Mixing
 from pymc_wf.analysis.pymc_model import in_pymc, initial_values, integrates_path
 from pymc_wf.dists.emission import counts_distribution
@@ -25,8 +24,6 @@ from pymc_wf.study.options import Sampling
 from pymc_wf.study.parameters import REPORTED
 
 log = logging.getLogger("pymc_wf")
-
-Groups: TypeAlias = dict[str, xr.Dataset]  # of a result, by their names
 
 MOST_DRAWS = 5000  # a chain, when the user gives no number: ten times the first run
 TARGET_ACCEPT = (

@@ -11,12 +11,15 @@ import numpy as np
 
 from pymc_wf.analysis.choices import plausible_sizes
 from pymc_wf.analysis.likelihood import Draws, Likelihood
+from pymc_wf.analysis.mixing import Mixing
+from pymc_wf.analysis.predictive import check_mixture
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import AUTO, is_word
 from pymc_wf.study.parameters import Values
 
 # The log-likelihood ratio that binomial counts pass one time in forty: half of χ²₁'s 95% point.
 REJECTED = 1.92
+_REJECTED_P = 0.05  # of the predictive check, which binomial counts pass less often than that
 # The prior is flat in the logarithm, like that which gives Student's t. It runs from a variance that is a
 # tenth more than the binomial's in a typical sample, to a correlation that leaves a sample worth two calls.
 _LEAST_EXCESS = 0.1
@@ -43,11 +46,8 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
     `draws` are from the binomial model's posterior.
     """
     model = clustered(likelihood.model)
-    sizes = (model.counts.n if model.samples.apart is False else model.counts.table["n"].to_numpy()).ravel()
-    sizes = sizes[sizes > 2]
     best, top = likelihood.likeliest(draws)
-    least = _LEAST_EXCESS / np.median(sizes)
-    priors = {"overdispersion": f"LogUniform({least:.2g}, {_MOST_CORRELATION})"}
+    least, priors = _overdispersion_prior(model)
     spread = Likelihood(model.changed(**priors))
     points = [best]
     if "Ne" in model.priors:  # a small size may have taken up the scatter
@@ -66,6 +66,20 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
     if with_drift > with_spread + _CLEARLY:
         return smaller
     return priors | smaller if with_drift > with_spread - REJECTED else priors
+
+
+def allowance_given_paths(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, str]:
+    """The same for a mixture, which has no likelihood but that given its paths."""
+    if check_mixture(Mixing(model), draws, rng)["predictive_p"] >= _REJECTED_P:
+        return {}
+    return _overdispersion_prior(model)[1]
+
+
+def _overdispersion_prior(model: Model) -> tuple[float, dict[str, str]]:
+    """Its least value, and the option."""
+    sizes = (model.counts.n if model.samples.apart is False else model.counts.table["n"].to_numpy()).ravel()
+    least = _LEAST_EXCESS / np.median(sizes[sizes > 2])
+    return least, {"overdispersion": f"LogUniform({least:.2g}, {_MOST_CORRELATION})"}
 
 
 def _climb(likelihood: Likelihood, point: Values, name: str, lenient: float, strict: float) -> float:

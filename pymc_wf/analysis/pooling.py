@@ -97,7 +97,8 @@ class PooledLikelihood:
             return scores, np.full(scores.shape, -np.inf)
         return scores, self._by_group(mean + spread * scores) - (scores**2 + np.log(2 * np.pi)) / 2
 
-    def __call__(self, free: Values, floor: float = -np.inf) -> float:
+    def __call__(self, free: Values, floor: float = -np.inf, negligible: float = -np.inf) -> float:
+        """As `Likelihood`'s, but every value is cheap."""
         scores, logs = self._joint(float(free["s_mean"]), float(free["s_spread"]))
         step = scores[:, 1:2] - scores[:, :1]
         return float(special.logsumexp(logs, axis=1, b=step).sum()) + self._constant

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import optimize, special
 
 from pymc_wf.integration.interpolation import interpolate
-from pymc_wf.integration.mixture import Mixture, fit_mixture
-from pymc_wf.integration.target import Integral, IntegrationError, Target
+from pymc_wf.integration.mixture import Mixture, bearable_power, effective_points, fit_mixture
+from pymc_wf.integration.rehearsal import rehearse
+from pymc_wf.integration.target import FEW, Integral, IntegrationError, Target
 from pymc_wf.model.process import Floats, Ints
 
 MAX_PARETO_K = 0.7
@@ -58,16 +59,9 @@ class _Points:
         values = np.where(heights > heights.max(initial=-np.inf) - _RELEVANT, self.likelihood, -np.inf)
         return interpolate(self.points[self.computed], values[self.computed], new)
 
-    def log_weights(self, power: float = 1.0) -> Floats:
-        return power * (self.prior + self.likelihood - self._proposed)
-
-    def effective(self, power: float = 1.0) -> float:
-        return float(1 / (special.softmax(self.log_weights(power)) ** 2).sum())
-
-    def bearable_power(self, wanted: float, most: float) -> float:
-        """The largest power of the weights, up to `most`, at which `wanted` points are effective."""
-        powers = most * 0.8 ** np.arange(150)
-        return float(next((power for power in powers if self.effective(power) >= wanted), powers[-1]))
+    @property
+    def log_weights(self) -> Floats:
+        return self.prior + self.likelihood - self._proposed
 
 
 def pareto_k(log_weights: Floats) -> float:
@@ -93,27 +87,27 @@ def resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
     least_wanted = max(EFFECTIVE_SHARE * draws, LEAST_EFFECTIVE)
-    least = 40 + 30 * (target.size - target.minor)  # points in a round, enough to fit a covariance to
+    least = 40 + 30 * target.major  # points in a round, enough to fit a covariance to
     pool = _Points(target)
     proposal = Mixture.first(target)
     count = least
     for _ in range(MAX_ROUNDS):
         pool.add(proposal, count, rng)
         drawn = len(pool.points)
-        if np.isfinite(pool.log_weights()).sum() < least / 4:
+        if np.isfinite(pool.log_weights).sum() < least / 4:
             if drawn > 20 * least:
                 raise IntegrationError("almost no draw from the priors can give the counts")
-            if np.isfinite(pool.log_weights()).any():
+            if np.isfinite(pool.log_weights).any():
                 proposal = proposal.closing_in(pool.points[np.argmax(pool.prior + pool.likelihood)])
             continue
-        effective = pool.effective()
-        k = pareto_k(pool.log_weights()) if effective >= least_wanted else 0.0
+        effective = effective_points(pool.log_weights)
+        k = pareto_k(pool.log_weights) if effective >= least_wanted else 0.0
         wanted = least_wanted * (1 + np.clip(k, 0, 0.5))  # under a heavy tail the count is too hopeful
         if effective >= wanted and k <= MAX_PARETO_K:
-            weights = special.softmax(pool.log_weights())
+            weights = special.softmax(pool.log_weights)
             order = rng.permutation(drawn)
             chosen = order[resample(weights[order], draws, rng)]
-            log_evidence = special.logsumexp(pool.log_weights())
+            log_evidence = special.logsumexp(pool.log_weights)
             error = np.sqrt(1 / effective - 1 / drawn)
             worth = draws**2 / (np.bincount(chosen) ** 2).sum()
             cost = int(pool.computed.sum())
@@ -121,10 +115,16 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         if drawn > 30 * least + effective / MIN_EFFICIENCY:
             break
         # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.
-        power = pool.bearable_power(least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
-        proposal = fit_mixture(pool.points, special.softmax(pool.log_weights(power)), target.minor)
+        power = bearable_power(pool.log_weights, least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
+        proposal = fit_mixture(
+            pool.points, special.softmax(power * pool.log_weights), target.minor, target.governing
+        )
+        if power < 1 and target.major > FEW:
+            proposal = rehearse(
+                target, proposal, pool.points, pool.likelihood, pool.prior + pool.likelihood, rng
+            )
         count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power >= 1 else least
     raise IntegrationError(
-        f"only {pool.effective():.0f} of {len(pool.points)} points were effective, with Pareto's k = "
-        f"{pareto_k(pool.log_weights()):.2f}"
+        f"only {effective_points(pool.log_weights):.0f} of {len(pool.points)} points were effective, with "
+        f"Pareto's k = {pareto_k(pool.log_weights):.2f}"
     )

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from pymc_wf.integration.target import Target
+from pymc_wf.integration.target import FEW, Target
+from pymc_wf.integration.warp import Warp, fit_warp
 from pymc_wf.model.process import Floats
 
 FREEDOM = 7  # tails heavier than a posterior's, so that the weights are bounded
@@ -15,19 +16,22 @@ _ITERATIONS = 25
 
 @dataclass(frozen=True)
 class Mixture:
-    """The minor coordinates, which come last, are independent unit normals about `shift`."""
+    """The minor coordinates, which come last, are independent unit normals about `shift`.
+
+    With a `warp`, the components are those of the straightened points.
+    """
 
     shares: Floats  # (K,)
     means: Floats  # (K, D)
     roots: Floats  # (K, D, D): Cholesky factors of the shapes
     shift: Floats
+    warp: Warp | None = None
 
     @classmethod
     def first(cls, target: Target) -> "Mixture":
         """Mostly at the target's own scale, with a few points on the way out to the prior's."""
-        major = target.size - target.minor
         centre, scale = (
-            np.broadcast_to(value, target.size)[:major] for value in (target.centre, target.scale)
+            np.broadcast_to(value, target.size)[: target.major] for value in (target.centre, target.scale)
         )
         roots = np.array([np.diag(scale**power) for power in (1, 0.7, 0.4)])
         return cls(np.array([0.7, 0.25, 0.05]), np.tile(centre, (3, 1)), roots, np.zeros(target.minor))
@@ -42,6 +46,8 @@ class Mixture:
         which = rng.choice(len(self.shares), count, p=self.shares)
         noise = np.einsum("nij,nj->ni", self.roots[which], rng.standard_normal((count, self.means.shape[1])))
         major = self.means[which] + noise / np.sqrt(rng.chisquare(FREEDOM, (count, 1)) / FREEDOM)
+        if self.warp:
+            major = self.warp.bend(major)
         return np.hstack([major, self.shift + rng.standard_normal((count, len(self.shift)))])
 
     def by_component(self, major: Floats) -> Floats:
@@ -62,10 +68,21 @@ class Mixture:
     def log_density(self, points: Floats) -> Floats:
         major, minor = np.hsplit(points, [self.means.shape[1]])
         normal = -0.5 * ((minor - self.shift) ** 2 + np.log(2 * np.pi)).sum(axis=1)
-        return np.logaddexp.reduce(self.by_component(major)) + normal
+        straight, jacobian = self.warp.straighten(major) if self.warp else (major, 0.0)
+        return np.logaddexp.reduce(self.by_component(straight)) + jacobian + normal
 
 
-def fit_mixture(points: Floats, weights: Floats, minor: int) -> Mixture:
+def effective_points(log_weights: Floats) -> float:
+    return float(1 / (special.softmax(log_weights) ** 2).sum())
+
+
+def bearable_power(log_weights: Floats, wanted: float, most: float) -> float:
+    """The largest power of the weights, up to `most`, at which `wanted` points are effective."""
+    powers = most * 0.8 ** np.arange(150)
+    return float(next((p for p in powers if effective_points(p * log_weights) >= wanted), powers[-1]))
+
+
+def fit_mixture(points: Floats, weights: Floats, minor: int, governing: tuple[int, ...] = ()) -> Mixture:
     """As many components as the points can support, by expectation-maximisation. The weights sum to 1."""
     kept = weights > 1e-4 * weights.max()
     effective = 1 / (weights @ weights)
@@ -74,6 +91,11 @@ def fit_mixture(points: Floats, weights: Floats, minor: int) -> Mixture:
     size = major.shape[1]
     shift = weights @ rest
     shift *= np.maximum(1 - 6 / (effective * shift**2 + 1e-300), 0)  # most of these means are only noise
+
+    warp = None
+    if governing and size > max(FEW, len(governing)):
+        warp = fit_warp(major, weights, np.array(governing))
+        major, _ = warp.straighten(major)
 
     whole = np.atleast_2d(np.cov(major.T, aweights=weights)) + 1e-20 * np.eye(size)
     components = int(np.clip(effective / (3 * size * (size + 3)), 1, MOST_COMPONENTS))
@@ -95,6 +117,6 @@ def fit_mixture(points: Floats, weights: Floats, minor: int) -> Mixture:
         shapes = ((held[..., None] * centred).mT @ centred + lean) / (shares + (size + 1) / effective)[
             :, None, None
         ]
-        mixture = Mixture(shares / shares.sum(), means, np.linalg.cholesky(shapes), shift)
+        mixture = Mixture(shares / shares.sum(), means, np.linalg.cholesky(shapes), shift, warp)
         membership = special.softmax(mixture.by_component(major), axis=0)
     return mixture

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from pymc_wf.model.process import Floats
 
+FEW = 3  # parameters, whose posterior a mixture finds and covers with no more help
+
 
 class IntegrationError(RuntimeError):
     """The integral did not pass its check, so a Markov chain is needed."""
@@ -17,7 +19,9 @@ class Target:
     Both functions take points (N, size) and return (N,); the likelihood may be −inf at a point of no weight.
     The last `minor` coordinates are those, such as the dates of samples, on each of which the data say
     little. The search spreads out from `centre` in steps of about `scale`, which spares it the prior's tails
-    where the likelihood is dear and negligible.
+    where the likelihood is dear and negligible. The log-likelihood should be roughly quadratic in what
+    `combine` makes of the points, which is their major coordinates unless it is given. The `governing`
+    coordinates may set the width of the others' posterior.
     """
 
     size: int
@@ -26,6 +30,15 @@ class Target:
     minor: int = 0
     centre: Floats | float = 0.0
     scale: Floats | float = 1.0
+    combine: Callable[[Floats], Floats] | None = None
+    governing: tuple[int, ...] = ()
+
+    @property
+    def major(self) -> int:
+        return self.size - self.minor
+
+    def features(self, points: Floats) -> Floats:
+        return self.combine(points) if self.combine else points[:, : self.major]
 
 
 @dataclass(frozen=True)

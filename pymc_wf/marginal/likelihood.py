@@ -15,7 +15,8 @@ from pymc_wf.marginal.batch import Batch, make_batch
 from pymc_wf.marginal.emission.calls import SETTINGS
 from pymc_wf.marginal.logscale.extrapolation import extrapolate, weights
 from pymc_wf.marginal.logscale.gradient import add_gradient
-from pymc_wf.marginal.series import GIVEN, unpack
+from pymc_wf.marginal.resolution import MARGIN, WARY
+from pymc_wf.marginal.series import GIVEN, Arrays, unpack
 from pymc_wf.model.description import Description
 from pymc_wf.model.process import THETA_FLOOR, Floats, Ints
 
@@ -23,6 +24,7 @@ MAX_SPAN = 200.0
 # The most work for one sweep of one series, each some seconds' worth: in stencils on a grid, and in steps of
 # one node on the log scale.
 MAX_STENCILS, MAX_STEPS = 4e9, 1e7
+_ROUGHLY = 1.0  # log units, within which two grids agree on a value that only steers a search
 CHUNK = 64  # runs in one call of a kernel, so that other threads get their turn
 
 
@@ -153,6 +155,21 @@ def evaluate_with_levels(batch: Batch, replicates: int, tolerance: float, floor:
     """The same, and the level of the grid that resolved each run, or −1; `smoothing` can reuse that."""
     values, _, levels = _solve(batch, replicates, tolerance, floor, False, 1.0)
     return values, levels
+
+
+def dismiss(runs: list[Arrays], tolerance: float, floor: float, negligible: float) -> float | None:
+    """The runs' summed log-likelihood, if coarse grids show it to be far below `negligible`; or else None.
+
+    It is then right to about a log unit, or is −inf. To resolve such a value takes ten or more times as long
+    as a likely one, as it lies in a far tail.
+    """
+    previous = math.nan
+    for level in range(WARY):
+        total = sum(refine.ceiling(own, tolerance, level, floor, grid_effort(tolerance)) for own in runs)
+        if total == -math.inf or abs(total - previous) < _ROUGHLY:
+            return total if total < negligible else None
+        previous = total
+    return -math.inf if total < negligible - MARGIN else None
 
 
 def log_likelihood(about: Description, *, segregating: bool = False, tolerance: float = 1e-6) -> Floats:

@@ -120,6 +120,28 @@ def log_likelihoods(
 
 
 @jit
+def ceiling(arrays: Arrays, tolerance: float, level: int, floor: float, effort: float) -> float:
+    """The runs' summed log-likelihood on one grid each, which if it errs much errs upwards.
+
+    It is −inf if far below `floor`. A run that would take too much `effort` counts as 0.
+    """
+    total = 0.0
+    memo = make_memo(arrays.pool_size)
+    for run in range(len(arrays.n) // arrays.replicates):
+        needs = run_features(arrays, run)
+        if not needs.steps:
+            return -math.inf
+        resolution = resolve(needs, tolerance, level)
+        value, _ = _estimate(
+            arrays, run, resolution, False, floor - MARGIN - total, effort * needs.steps, memo
+        )
+        total += 0.0 if math.isnan(value) else value
+        if total < floor - MARGIN:
+            return -math.inf
+    return total
+
+
+@jit
 def add_gradients(
     arrays: Arrays, complement: bool, tolerance: float, levels: Ints, gradients: Floats
 ) -> None:

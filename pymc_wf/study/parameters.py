@@ -41,6 +41,7 @@ class Parameter:
     step: float | None = None  # the size of a moderate change in it, if not about 1
     slow_on_path: bool = False  # whether it mixes better with the path integrated out
     minor: bool = False  # whether the counts say little of each of its elements
+    scaled_by: str | None = None  # a parameter that reaches the counts only as a factor of this one
 
 
 def stated(

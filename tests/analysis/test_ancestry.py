@@ -114,6 +114,21 @@ def test_a_covariate_that_drifts_with_age_is_not_taken_for_selection():
     assert holds(idata, "s", 0) and "axes that the scan learned" in wf.report(idata)
 
 
+@pytest.mark.calibration
+@pytest.mark.quick_calibration
+def test_clustered_samples_with_a_covariate_are_allowed_for():
+    rng, dates = np.random.default_rng(12), np.arange(0, SPAN + 1, 4)
+    x = discrete.evolve(rng, 0.3, dates, 1e5, 0.03)
+    design = pd.DataFrame({"time": dates, "n": 2000, "damage": rng.random(len(dates))})
+    options = OPTIONS | RUN | {"Ne": 1e5, "covariates": ["damage"]}
+    clean = wf.fit(design.assign(count=discrete.sample(rng, x, 2000)), **options)
+    assert "overdispersion" not in clean["posterior"]
+    idata = wf.fit(design.assign(count=discrete.sample(rng, x, 2000, overdispersion=0.02)), **options)
+    assert holds(idata, "s", 0.03) and holds(idata, "overdispersion", 0.02)
+    assert idata["posterior"]["s"].std() > 3 * clean["posterior"]["s"].std()
+    assert "binomial_s" in idata["posterior"].attrs and "overdispersion" in wf.report(idata)
+
+
 def late_arrival(rng, s):
     """Incomers are sampled only from halfway, by when selection has moved them."""
     dates = np.append([0, SPAN], rng.integers(0, SPAN + 1, 598))

@@ -8,7 +8,9 @@ from scipy import special, stats
 from pymc_wf.integration import IntegrationError, Target, integrate
 from pymc_wf.integration.importance import pareto_k
 from pymc_wf.integration.interpolation import TOLERANCE, interpolate
+from pymc_wf.integration.mixture import fit_mixture
 from pymc_wf.integration.strata import strata
+from tests.cases import assert_moments, grid_moments
 
 
 def standard(points):
@@ -74,6 +76,36 @@ def test_the_neck_of_a_funnel_is_found(seed):
     found = integrate(Target(2, log_prior, log_likelihood), 400, np.random.default_rng(seed))
     expected = np.log(np.mean((1 + 4 * np.linspace(0.01, 1.01, 10_001) ** 2) ** -0.5))
     assert found.log_evidence == pytest.approx(expected, abs=4 * found.error)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.3, 3])
+def test_a_hierarchy_is_found_quickly_and_its_funnel_covered(noise):
+    """Ten effects are a log-normal spread times standard scores, and each is seen with noise."""
+    rng = np.random.default_rng(1)
+    seen = rng.normal(0, np.hypot(0.5, noise), 10)
+
+    def effects(points):
+        return np.exp(points[:, :1]) * points[:, 1:]
+
+    def log_likelihood(points):
+        return stats.norm.logpdf(seen, effects(points), noise).sum(axis=1)
+
+    found = integrate(Target(11, standard, log_likelihood, combine=effects, governing=(0,)), 1000, rng)
+    grid, step = np.linspace(-8, 8, 1601, retstep=True)
+    logs = stats.norm.logpdf(seen, 0, np.hypot(np.exp(grid[:, None]), noise)).sum(1) + stats.norm.logpdf(grid)
+    assert found.log_evidence == pytest.approx(special.logsumexp(logs, b=step), abs=4 * found.error)
+    assert_moments(found.points[:, 0].reshape(4, -1), *grid_moments(grid, logs))
+    assert found.evaluations < 6000
+
+
+def test_a_warped_proposal_has_the_density_that_it_states():
+    rng = np.random.default_rng(2)
+    points = rng.standard_normal((3000, 5))
+    points[:, 1:] = points[:, 1:] * np.exp(0.3 * points[:, :1]) + 0.2 * points[:, :1] ** 2
+    proposal = fit_mixture(points, np.full(3000, 1 / 3000), 0, (0,))
+    drawn = proposal.draw(rng, 100_000)
+    ratios = np.exp(stats.norm.logpdf(drawn, 0, 0.7).sum(axis=1) - proposal.log_density(drawn))
+    assert proposal.warp and ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
 
 
 def test_hundreds_of_minor_coordinates():

@@ -142,7 +142,9 @@ class Selection(Term):
             prior = as_prior("partial_pooling", _half_normal(SPREAD * study.unit_s))
             self.parameters.append(Parameter("s_spread", prior, guess=(seen / 4, seen)))
             self.parameters.append(
-                Parameter("s_score", as_prior("by", _STANDARD), dims=dims, role="auxiliary")
+                Parameter(
+                    "s_score", as_prior("by", _STANDARD), dims=dims, role="auxiliary", scaled_by="s_spread"
+                )
             )
         self.parameters.append(Parameter("s", dims=dims, role="selection"))
         if self.environment:
@@ -180,7 +182,11 @@ class Selection(Term):
         self.parameters += [
             Parameter("roughness", as_prior("smooth", _half_normal(ROUGHNESS * self.study.unit_s))),
             Parameter(
-                "wave", as_prior("smooth", _STANDARD), dims=(*self._group_dims, "order"), role="auxiliary"
+                "wave",
+                as_prior("smooth", _STANDARD),
+                dims=(*self._group_dims, "order"),
+                role="auxiliary",
+                scaled_by="roughness",
             ),
         ]
 
