@@ -42,6 +42,11 @@ def _first_edges(centre: float, spread: float, prior: Any) -> Floats:
     return np.unique(np.clip(edges[np.isfinite(edges)], low, high))
 
 
+def _cut(edges: Floats) -> Floats:
+    """The edges of 64 panels in the place of each."""
+    return np.interp(np.arange(64 * len(edges) - 63) / 64, np.arange(len(edges)), edges)
+
+
 def _integral(f: Loss, edges: Floats) -> float:
     """∫f from the first edge to the last. A node that is rounded onto a pole of the prior counts as 0."""
     widths = np.diff(edges)
@@ -84,8 +89,12 @@ def _minimise(loss: Loss, density: Loss, edges: Floats, quantiles: Floats) -> fl
         )
 
     candidates = np.union1d(quantiles, np.linspace(edges[0], edges[-1], 17))
-    best = int(np.argmin([risk(candidate) for candidate in candidates]))
-    left, right = candidates[max(best - 1, 0)], candidates[min(best + 1, len(candidates) - 1)]
+    # A sum over the fine panels is enough to rank them, and far quicker than the integral.
+    fine = _cut(edges)
+    middles = (fine[1:] + fine[:-1]) / 2
+    masses = np.nan_to_num(density(middles), posinf=0.0) * np.diff(fine)
+    best = int(np.argmin([_losses(loss, candidate - middles) @ masses for candidate in candidates]))
+    left, right = candidates.take([best - 2, best + 2], mode="clip")  # the sum may be out by one
     found = optimize.minimize_scalar(
         lambda part: risk(left + part * (right - left)), bounds=(0, 1), options={"xatol": 1e-6}
     )
@@ -95,7 +104,7 @@ def _minimise(loss: Loss, density: Loss, edges: Floats, quantiles: Floats) -> fl
 def _locate(log_density: Loss, edges: Floats) -> tuple[Floats, float, Floats]:
     """The edges of the panels that hold mass, the log density's peak, and rough quantiles."""
     for _ in range(4):  # each pass looks closer at the mass that the last one found
-        fine = np.interp(np.arange(64 * len(edges) - 63) / 64, np.arange(len(edges)), edges)
+        fine = _cut(edges)
         logs = np.nan_to_num(log_density((fine[1:] + fine[:-1]) / 2), nan=-np.inf, posinf=-np.inf)
         masses = np.exp(logs - logs.max()) * np.diff(fine)
         # Far tails are dropped, as a fast-growing loss would overflow there.
