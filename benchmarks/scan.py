@@ -3,7 +3,7 @@
 The loci are simulated in a discrete population from a neutral spectrum, and one in a thousand is strongly
 selected; after 100,000 they repeat. People take the dates of real Britons, or the dates and ancestries of
 real Europeans, where ../shared has them. Run it from the project's root:
-``python -m benchmarks.scan [--loci N] [--cores N] [DESIGN ...]``.
+``python -m benchmarks.scan [--loci N] [--cores N] [--slope] [DESIGN ...]``.
 """
 
 import argparse
@@ -22,14 +22,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.blocks import Block, joined
+from tests.scanning import backgrounds
 from tests.scanning.studies import admixed, ancient, pooled, sequenced, six_dates, write_sync, write_vcf
 
 SHARED = Path("../shared/data")
 BATCH, DISTINCT_BATCHES = 10_000, 10
+SEASONS = 6  # over the series, with --slope
 LOCI = {
     "ancient500": 300_000, "ancient5000": 60_000, "low500": 300_000, "admixed500": 50_000,
-    "unstated500": 100_000, "pools": 400_000, "six": 1_000_000,
+    "unstated500": 100_000, "europeans15000": 60_000, "pools": 400_000, "six": 1_000_000,
 }  # fmt: skip
 
 
@@ -57,6 +59,9 @@ def batch(design: str, seed: int) -> Block:
             pooled(seed, BATCH, 0.2 * s) if kind == "pools" else six_dates(seed, BATCH, 0.05 * s, least=0.02)
         )
     people = int(design.removeprefix(kind))
+    if kind == "europeans":  # in pieces, for want of memory
+        pieces = enumerate(np.split(0.05 * s, 10))
+        return joined([backgrounds.europeans([seed, k], len(own), own, people=people) for k, own in pieces])
     if kind in ("admixed", "unstated"):
         block = admixed(seed, BATCH, 0.05 * s, people=people, design=europeans(people))
         return block if kind == "admixed" else replace(block, samples=block.samples[["time"]])
@@ -87,7 +92,7 @@ def write_eigenstrat(blocks: Iterator[Block], loci: int, path: Path) -> None:
 def write(design: str, loci: int, folder: Path) -> list[str]:
     """The arguments that scan the files written."""
     blocks = islice(cycle(batch(design, seed) for seed in range(DISTINCT_BATCHES)), loci // BATCH)
-    if design.startswith(("ancient", "admixed", "unstated")):
+    if design.startswith(("ancient", "admixed", "unstated", "europeans")):
         write_eigenstrat(blocks, loci, path := folder / "in.geno")
         extra = ["--pseudo-haploid"]
     else:
@@ -98,9 +103,20 @@ def write(design: str, loci: int, folder: Path) -> list[str]:
     return [str(path), "--samples", str(path.with_suffix(".csv")), "--time-unit", "generation", *extra]
 
 
-def measure(design: str, loci: int, cores: int, folder: Path) -> None:
+def write_seasons(folder: Path) -> list[str]:
+    times = pd.read_csv(folder / "in.csv")["time"]
+    changes = np.linspace(times.min(), times.max(), SEASONS, endpoint=False)
+    pd.DataFrame({"time": changes, "summer": np.arange(SEASONS) % 2}).to_csv(
+        folder / "seasons.csv", index=False
+    )
+    return ["--environment", str(folder / "seasons.csv")]
+
+
+def measure(design: str, loci: int, cores: int, slope: bool, folder: Path) -> None:
     with ProcessPoolExecutor(1) as writer:  # or this process's memory would be counted as the command's
         arguments = writer.submit(write, design, loci, folder).result()
+    if slope:
+        arguments += write_seasons(folder)
     command = [sys.executable, "-m", "pymc_wf.cli", "scan", *arguments, "--no-progress"]
     began, out = time.perf_counter(), ["--out", str(folder / "out.csv"), "--overwrite", "--cores", str(cores)]
     process = subprocess.Popen(command + out, stdout=subprocess.DEVNULL)
@@ -123,6 +139,7 @@ def main() -> None:
     parser.add_argument("designs", nargs="*", default=list(LOCI))
     parser.add_argument("--loci", type=int)
     parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--slope", action="store_true", help="test the slope in an environment of seasons")
     parser.add_argument("--keep", type=Path, help="a folder for the files")
     given = parser.parse_args()
     print(
@@ -131,7 +148,7 @@ def main() -> None:
     for design in given.designs:
         with tempfile.TemporaryDirectory() as temporary:
             (folder := (given.keep or Path(temporary)) / design).mkdir(parents=True, exist_ok=True)
-            measure(design, given.loci or LOCI[design], given.cores, folder)
+            measure(design, given.loci or LOCI[design], given.cores, given.slope, folder)
 
 
 if __name__ == "__main__":

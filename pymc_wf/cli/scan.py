@@ -44,7 +44,8 @@ def run(arguments: Namespace) -> None:
     try:
         with workers(arguments.cores, arguments.scheduler) as (executor, width):
             data, settings = _scan(arguments, journal, Workers(executor, 2 * width + 2))
-        publish(journal.rows, journal.loci, out, data, settings)
+            local = None if arguments.scheduler else executor  # a cluster may not see where the results go
+            publish(journal, out, data, settings, local)
     except (Exception, KeyboardInterrupt) as error:
         if journal.begun:
             loci = journal.loci + journal.spare_loci

@@ -5,7 +5,9 @@ import json
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from pymc_wf.scanning.check import log_check
 from pymc_wf.scanning.follow_up.peaks import FOLLOWED, peaks
 from pymc_wf.scanning.inputs.parts import Data
 from pymc_wf.scanning.results import Tally, threshold
-from pymc_wf.scanning.running.journal import CsvText
+from pymc_wf.scanning.running.journal import CsvText, Journal
 
 log = logging.getLogger("pymc_wf")
 
@@ -45,23 +47,33 @@ def as_csv(rows: pd.DataFrame) -> CsvText:
     return CsvText(f"{heading}\n".encode(), body.encode())
 
 
-def publish(rows: Path, loci: int, out: Path, data: Data, settings: dict[str, object]) -> None:
-    """Make the results from the finished `rows`. The table takes its name last."""
+def publish(
+    journal: Journal, out: Path, data: Data, settings: dict[str, object], executor: Executor | None
+) -> None:
+    """Make the results from the finished rows. The table takes its name last."""
+    rows = journal.rows
+    loci = journal.loci
     tally = Tally()
     statuses = Counter[str]()
     for chunk in _chunks(rows, ["mean_frequency", "p_value", "status"]):
         tally.add(chunk)
         statuses.update(chunk["status"].value_counts().to_dict())
     settings_file, peaks_file, *figures = beside(out)
-    shown = _thinned(rows, loci)
-    signals = peaks(shown, data, settings=settings, tests=tally.tests or None)
-    _write_peaks(signals, tally, peaks_file)
-    summary = {"loci": dict(statuses), "inflation": tally.inflation(), "threshold": threshold(tally.tests)}
-    settings_file.write_text(json.dumps(summary | settings, indent=1) + "\n", encoding="utf-8")
-    _draw(shown, tally, *figures)
     copy = out.with_name(f"{out.name}.new")
     try:
-        _add_columns(rows, tally, copy)
+        table_written = _begin(executor, _add_columns, rows, tally, copy)
+        shown = _thinned(rows, loci)
+        drawn = _begin(executor, _draw, shown, tally, *figures)
+        signals = peaks(shown, data, settings=settings, tests=tally.tests or None)
+        _write_peaks(signals, tally, peaks_file)
+        summary = {
+            "loci": dict(statuses),
+            "inflation": tally.inflation(),
+            "threshold": threshold(tally.tests),
+        }
+        settings_file.write_text(json.dumps(summary | settings, indent=1) + "\n", encoding="utf-8")
+        drawn()
+        table_written()
         copy.replace(out)
     finally:
         copy.unlink(missing_ok=True)
@@ -69,6 +81,13 @@ def publish(rows: Path, loci: int, out: Path, data: Data, settings: dict[str, ob
     log.info("Wrote %s loci to %s: %s.", f"{loci:,}", out, outcomes)
     log.info("Peaks with p < %.2g: %d, in %s.", threshold(tally.tests), len(signals), peaks_file)
     log_check(tally, settings)
+
+
+def _begin(
+    executor: Executor | None, function: Callable[..., None], *arguments: object
+) -> Callable[[], None]:
+    """A call that finishes this work. A worker, if there is one, begins it now."""
+    return partial(function, *arguments) if executor is None else executor.submit(function, *arguments).result
 
 
 def _chunks(rows: Path, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
@@ -99,14 +118,14 @@ def _write_peaks(signals: pd.DataFrame, tally: Tally, path: Path) -> None:
 
 
 def _draw(shown: pd.DataFrame, tally: Tally, manhattan: Path, qq: Path) -> None:
+    if tally.tests < 2:  # one point makes no picture
+        for path in (manhattan, qq):
+            path.unlink(missing_ok=True)
+        return
     from matplotlib.figure import Figure
 
     from pymc_wf.scanning.plots import draw_qq, plot_scan
 
-    if not tally.tests:
-        for path in (manhattan, qq):
-            path.unlink(missing_ok=True)
-        return
     wide, square = (Figure(size, dpi=200, layout="constrained") for size in ((9.0, 3.8), (4.4, 4.8)))
     plot_scan(shown, ax=wide.subplots(), tests=tally.tests)
     draw_qq(tally, square.subplots())

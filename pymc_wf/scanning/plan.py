@@ -16,7 +16,7 @@ from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning.first_pass.recipe import keep_only
 from pymc_wf.scanning.first_pass.simulation import Null
 from pymc_wf.scanning.hypotheses.bands import excess_by_band
-from pymc_wf.scanning.hypotheses.batches import check_batches, suspect_batches
+from pymc_wf.scanning.hypotheses.batches import check_batches, distant_batches, suspect_batches
 from pymc_wf.scanning.hypotheses.calibration import (
     CalibratedTest,
     Calibration,
@@ -32,7 +32,7 @@ from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel
 from pymc_wf.scanning.inputs.parts import LOCUS_COLUMNS
 from pymc_wf.scanning.learning.account import Account, learn_account
-from pymc_wf.scanning.learning.survey import Survey, classify
+from pymc_wf.scanning.learning.survey import TYPICAL_LOCI, Survey, classify
 from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P
 from pymc_wf.scanning.structure.cohorts import Cohorts
 from pymc_wf.scanning.tasks import Workers
@@ -42,7 +42,6 @@ log = logging.getLogger("pymc_wf")
 
 FEW_LOCI = 20  # a scan of no more is all done at full accuracy
 SIMULATED_LOCI = 6_000, 30_000  # as many as were sampled, within these
-TYPICAL_LOCI = 2000  # whose sample sizes the simulated ones take
 ENDS = "", "_low", "_high"  # of the names of an estimate's three columns
 
 Saved = TypeVar("Saved")
@@ -86,7 +85,7 @@ class ScanPlan:
     options: Options
     settings: ScanSettings
     s_per_sigma: float
-    suspects: list[str]  # batches
+    suspects: dict[str, float]  # batches, and the share of loci that are faulty in each
     cohorts: Cohorts | None = None  # into which the tests pool the panel's people, if it has axes
 
     def rows(self, block: Block) -> pd.DataFrame:
@@ -141,16 +140,21 @@ def make_plan(
     if settings.calibrate and (account.changes or account.axes):
         excess = memory("bands", lambda: excess_by_band(tests[taught], teachers.counts, workers))
         tests = {kind: replace(test, variances=test.variances * excess) for kind, test in tests.items()}
-    suspects = []
+    suspects: dict[str, float] = {}
     if settings.check_batches and account.record.get("genome"):
         suspects = memory("batches", lambda: suspect_batches(tests[taught], teachers.counts))
-    for name in suspects:
+    for name, share in suspects.items():
         log.warning(
-            "Warning: many signals rest on %s alone, as if some loci were miscalled there. A signal now "
-            "stands only if the other samples show some of it too.",
+            "Warning: many signals rest on %s alone, as if one locus in %.0f were miscalled there. A signal "
+            "is now strong only if the other samples show some of it too.",
             name,
+            1 / share,
         )
-    record = _record(survey, settings, account, tests[False]) | {"suspect_batches": suspects}
+    record = _record(survey, settings, account, tests[False]) | {"suspect_batches": list(suspects)}
+    if settings.check_batches and account.changes:
+        suspects = suspects | distant_batches(
+            survey.panel, account.applied(teachers.model()), teachers.counts
+        )
     _log_assumptions(survey.panel, account.applied(survey.model(False)), record)
     if settings.redo_below and _few(survey):
         settings = replace(settings, redo_below=1.0)
@@ -278,5 +282,5 @@ def _axes_by_sample(survey: Survey) -> dict[str, list | None] | None:
     samples = survey.parts.samples[used]
     return {
         "samples": samples["sample"].astype(str).tolist() if "sample" in samples else None,
-        "loadings": panel.axes[panel.cells[used]].tolist(),
+        "loadings": panel.random_loadings[panel.cells[used]].tolist(),
     }

@@ -21,7 +21,7 @@ from pymc_wf.scanning.learning.survey import Survey, scan_options
 from pymc_wf.scanning.plan import ScanPlan, ScanSettings, make_plan
 from pymc_wf.scanning.results import Tally
 from pymc_wf.scanning.running.journal import CsvText, Journal
-from pymc_wf.scanning.running.rows import scan_parts, with_progress
+from pymc_wf.scanning.running.rows import Notes, scan_parts, with_progress
 from pymc_wf.scanning.tasks import MAX_PENDING, Workers
 from pymc_wf.study.options import take
 
@@ -122,12 +122,15 @@ def scan_chunks(data: Data, population: Population | None = None, **options: Any
 
     def pieces() -> Iterator[pd.DataFrame]:
         scanned = scan_parts(plan, survey.parts, running.workers, pd.DataFrame)
+        notes = Notes(survey.notes)
         for part in with_progress(scanned, survey.parts.total, running.progressbar):
+            notes.add(part.notes, part.kinds)
             if part.rows is not None and part.loci:
                 part.rows.attrs["settings"] = settings
                 yield part.rows
             if part.fault:
                 raise part.fault
+        notes.close()
 
     return pieces()
 

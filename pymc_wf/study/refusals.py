@@ -167,12 +167,6 @@ SCAN = Engine(
         *_refuse("it tests one coefficient at each locus; use a fit", "`epochs`", "`smooth`"),
         *_refuse("it tests one slope, in one course of the variable; use a fit", SEVERAL_ENVIRONMENTS),
         *_refuse("it tests either a slope or a difference; leave one out", "`by`", beside="`environment`"),
-        *_refuse(
-            "its likelihood for structured samples has one coefficient; leave one out, or use a fit",
-            ANCESTRY,
-            "`covariates`",
-            beside="`environment`",
-        ),
         *(
             refusal
             for structure in (ANCESTRY, "`covariates`")

@@ -6,7 +6,7 @@ Nothing of what makes them so is in the table of samples, unless a function says
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 import pymc_wf as wf
 from tests import discrete
@@ -110,18 +110,25 @@ def europeans(seed, loci, s=0.0, *, people=15_000, related=0.1, least=0.02, stat
     return replace(block, n=block.n.astype(np.int8), count=block.count.astype(np.int8))
 
 
-def two_regions(seed, loci, s=0.0, *, fst=0.02, least=0.0, people=400):
-    """Two populations that drift apart. The old samples are mostly of one, and the young of the other."""
+def two_regions(seed, loci, s=0.0, *, fst=0.02, least=0.0, people=400, seasonal=None):
+    """Two populations that drift apart. The old samples are mostly of one, and the young of the other.
+
+    If `seasonal` is a number of generations, sampling moves from one to the other in so many, and back.
+    """
     rng = np.random.default_rng(seed)
     fixed = np.random.default_rng(0)
     generations = fixed.integers(0, 301, people)
-    region = (fixed.random(people) < 0.1 + 0.8 * generations / 300).astype(int)
+    moved = generations / 300 if seasonal is None else abs(generations / seasonal % 2 - 1)
+    region = (fixed.random(people) < 0.1 + 0.8 * moved).astype(int)
     start = starts(rng, loci, 10_000, least)
+    strength = s if callable(s) else np.reshape(s, (-1, 1))
     apart = discrete.evolve(rng, np.tile(start[:, None], 2), [20], 10 / fst)[..., 0]
-    x = discrete.evolve(rng, apart, generations, 10_000, np.reshape(s, (-1, 1)))[:, region, range(people)]
+    x = discrete.evolve(rng, apart, generations, 10_000, strength)[:, region, range(people)]
     n = rng.random(x.shape) < 0.6
     samples = {"time": generations, "sample": [f"I{i}" for i in range(people)], "region": region}
-    return as_block(samples, n, n & (rng.random(x.shape) < x), start=start, true_s=s)
+    return as_block(
+        samples, n, n & (rng.random(x.shape) < x), start=start, true_s=np.nan if callable(s) else s
+    )
 
 
 def families(seed, loci, s=0.0, *, siblings=5, count=80, least=0.0):
@@ -134,6 +141,16 @@ def families(seed, loci, s=0.0, *, siblings=5, count=80, least=0.0):
     n = rng.random(x.shape) < 0.6
     samples = {"time": np.repeat(generations, siblings)}
     return as_block(samples, n, n & (rng.random(x.shape) < x), start=start, true_s=s)
+
+
+def clonal(seed, loci, *, dates=range(0, 60_001, 500), depth=60):
+    """Mutations of a vast asexual population, each carried by its clone until a fitter one overtakes it."""
+    rng = np.random.default_rng(seed)
+    common, overtaken = np.sort(rng.uniform(0, 1.2 * dates[-1], (2, loci, 1)), axis=0)
+    rise, fall = rng.uniform(5e-4, 2e-3, (2, loci, 1))
+    x = special.expit(rise * (np.array(dates) - common)) * special.expit(fall * (overtaken - np.array(dates)))
+    n = rng.poisson(depth, x.shape)
+    return as_block({"time": dates}, n, rng.binomial(n, x))
 
 
 def mosaics(seed, loci, chromosomes=4, founders=200, ancestors=12):

@@ -39,14 +39,25 @@ QUICK = pytest.param(1, marks=pytest.mark.quick_calibration)
 def test_false_positives_in_every_band(name, scale):
     make, design, batches, account = DESIGNS[name]
     found = scan([make(seed, BATCH, **design) for seed in range(500, 500 + scale * batches)])
+    assert_calibrated(name, found, account)
+
+
+@pytest.mark.parametrize("scale", [QUICK, 15])
+def test_false_positives_with_thousands_of_people(scale):
+    found = scan(backgrounds.europeans(seed, 1000) for seed in range(500, 500 + 8 * scale))
+    assert_calibrated("15,000 Europeans, ancestries not stated", found, "axes")
+
+
+def assert_calibrated(name, found, account):
     settings = found.attrs["settings"]
     found = found.dropna(subset="p_value")
     p = found["p_value"]
     bands = [own for _, own in p.groupby(band_of(found["mean_frequency"].to_numpy()))]
     past = (p < 0.05 / len(p)).sum()
     rates = ", ".join(f"{(p < level).mean() / level:.2f}" for level in LEVELS)
-    worst = max((own < 0.01).mean() / 0.01 for own in bands)
-    print(f"\n| {name} | {settings['background']} | {len(p):,} | {rates} | {worst:.2f} | {past} |", end="")
+    worst = [max(bands, key=lambda own: (own < level).mean()) < level for level in LEVELS]
+    most = ", ".join(f"{own.mean() / level:.2f}" for own, level in zip(worst, LEVELS, strict=True))
+    print(f"\n| {name} | {account} | {len(p):,} | {rates} | {most} ({worst[-1].sum()}) | {past} |", end="")
     assert settings["background"] == account and past <= 1
     for own in (p, *bands):
         for level in LEVELS:

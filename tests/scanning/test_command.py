@@ -35,6 +35,10 @@ FLIES = "scan flies.sync --samples flies.csv --ne 250 --time-unit generation --n
 RESULTS = ["out.csv", "out.manhattan.png", "out.peaks.csv", "out.qq.png", "out.settings.json"]
 
 
+def no_plots(*_):
+    """They take a second. A worker can be sent this, unlike a lambda."""
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,7 +52,7 @@ def flies(monkeypatch):
     """A file of 12 parts, and the table of a scan of it that was never stopped."""
     monkeypatch.setattr(parts, "PART_CELLS", 30)
     monkeypatch.setattr(plan, "SIMULATED_LOCI", (200, 200))
-    monkeypatch.setattr(scan_results, "_draw", lambda *_: None)
+    monkeypatch.setattr(scan_results, "_draw", no_plots)
     write_sync(pooled(1, 120, replicates=1, dates=[0, 20, 40], least=0.1), Path("flies.sync"))
     assert run(FLIES.replace("out.csv", "whole.csv")) == 0
     return Path("whole.csv").read_bytes()
@@ -73,13 +77,13 @@ def test_every_locus_gets_a_row_of_text_and_the_results_lie_beside_them(folder, 
 
 
 def test_resume_with_nothing_to_resume_starts_and_learning_can_be_turned_off(monkeypatch):
-    monkeypatch.setattr(scan_results, "_draw", lambda *_: None)
+    monkeypatch.setattr(scan_results, "_draw", no_plots)
     assert run(f"{SCAN} --resume --no-learn") == 0
     assert json.loads(Path("out.settings.json").read_text())["learn"] is False
 
 
 def test_a_vcf_and_a_sync_file_with_a_window(monkeypatch):
-    monkeypatch.setattr(scan_results, "_draw", lambda *_: None)
+    monkeypatch.setattr(scan_results, "_draw", no_plots)
     Path("calls.vcf").write_text(vcf("rs1 G 0/0 0/1 1/1", "rs2 T 1/1 0/1 0/0"))
     Path("people.tsv").write_text("id\ttime\na\t0\nb\t20\nc\t40\n")
     assert run(f"scan calls.vcf --samples people.tsv {MODEL} --out a.csv") == 0
@@ -90,6 +94,14 @@ def test_a_vcf_and_a_sync_file_with_a_window(monkeypatch):
     Path("pools.csv").write_text("time\n0\n5\n10\n")
     assert run(f"scan pools.sync --samples pools.csv --pool-size 50 --window 0 5 {MODEL} --out b.csv") == 0
     assert pd.read_csv("b.csv")["status"].tolist() == ["one date", "one date"]
+
+
+def test_sex_linked_loci_are_counted_beyond_the_sample(flies, capsys):
+    lines = Path("flies.sync").read_text().splitlines(keepends=True)
+    Path("flies.sync").write_text("".join(lines[:-7] + [line.replace("2L", "X") for line in lines[-7:]]))
+    assert run(FLIES) == 0  # the last of the file's parts is never sampled
+    assert "not autosomal: 7 on X" in capsys.readouterr().out
+    assert "7 on X" in json.loads(Path("out.settings.json").read_text())["notes"][-1]
 
 
 def test_two_cores_give_the_same_table(flies):

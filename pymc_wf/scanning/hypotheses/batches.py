@@ -7,12 +7,17 @@ only by chance, with the difference of their variances (Hausman 1978). If they d
 disagrees with the path that the others follow; and if the signal then fades, the p-value without it stands.
 
 An error can also mimic a late sweep of a rare allele, with which the other samples cannot disagree. So the
-genome is asked first. If many of its signals rest on one batch, that batch is *suspect*, and no signal stands
-on it unless the other samples show some of it too.
+genome is asked first. If more of its signals rest on one batch than chance allows, that batch is *suspect*.
+A false signal then needs either chance in all the samples, or a fault in the batch and chance in the others.
+So its p-value gains the share of faulty loci, times the p-value that the others give.
+
+The oldest or the youngest samples may also be of another population. That is learned as a period of much
+drift, but an allele that they lack can be common in the others, which drift cannot mimic. As such a batch
+says little of s anyway, it counts as faulty at every locus.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
@@ -21,7 +26,8 @@ from pymc_wf.model.process import Floats, to_angles
 from pymc_wf.scanning.hypotheses.calibration import CalibratedTest
 from pymc_wf.scanning.hypotheses.findings import Estimated, Findings
 from pymc_wf.scanning.inputs.counts import CellCounts
-from pymc_wf.scanning.inputs.panel import OK
+from pymc_wf.scanning.inputs.locus_model import LocusModel
+from pymc_wf.scanning.inputs.panel import OK, Panel
 
 CHECKED_BELOW = 0.01  # a larger p-value is no signal
 FALSE_ALARMS = 0.02  # the share of true signals from which some batch differs by chance; the most power lost
@@ -29,17 +35,21 @@ LEAST_SHARE = 0.02  # of the calls, for a batch to be checked; so there are at m
 LEAST_SPREAD = 0.1  # of the difference, as a share of the others' variance, which is known only roughly
 SURE = 5e-8  # a signal that the other samples give at this level does not need the batch
 FADING = 10.0  # nor does one whose p-value grows by less than this
-SUPPORT = 1e-3  # the p-value that the other samples must give, for a signal to stand on a suspect batch
-MOST_UNLIKE = 200  # loci, at which a batch is most unlike the others, that are tested to see if it is suspect
+# To see if a batch is suspect, the loci at which it is most unlike the others are tested.
+MOST_UNLIKE = 600  # of them, which reach a fault in one locus of 50
+SAMPLED_LOCI = 30_000  # from among so many
+LEAST_UNLIKE = 12.0  # as a χ²; a strong signal that needs the batch has more
 STRONG = 1e-4  # the p-value below which those count as signals
 MIN_FAULTS = 4  # of which a suspect batch has at least so many resting on it
-FAULTY_SHARE = 0.2  # and this share, which is ten times what true signals give
+BY_CHANCE = 0.01  # and more than true signals would give, but with this chance
+UNSEEN = 3.0  # faults for each that is seen, as most are too small to give a strong signal
 
 
-def suspect_batches(test: CalibratedTest, counts: CellCounts) -> list[str]:
-    """From a sample of a genome's loci, all of which the test can take."""
+def suspect_batches(test: CalibratedTest, counts: CellCounts) -> dict[str, float]:
+    """The share of loci that are faulty in each, from a sample of a genome's that the test can take."""
+    counts = counts.spread(SAMPLED_LOCI)
     panel = test.hypothesis.panel
-    suspects = []
+    suspects = {}
     for batch, name in enumerate(panel.batch_names):
         inside, outside = (
             np.array([values[:, cells].sum(axis=1) for values in (counts.found, counts.n)], float)
@@ -49,19 +59,41 @@ def suspect_batches(test: CalibratedTest, counts: CellCounts) -> list[str]:
             continue
         angles = [to_angles((found + 0.5) / (n + 1)) for found, n in (inside, outside)]
         unlike = (angles[0] - angles[1]) ** 2 * inside[1] * outside[1] / (inside[1] + outside[1])
-        chosen = counts[np.argsort(unlike)[-MOST_UNLIKE:]].unpacked()
+        most = np.argsort(unlike)[-MOST_UNLIKE:]
+        chosen = counts[most[unlike[most] > LEAST_UNLIKE]].unpacked()
         chosen = chosen[test.hypothesis.screen(chosen) == OK]
-        if not len(chosen):
+        if len(chosen) < MIN_FAULTS:
             continue
         found = test.hypothesis.run(chosen, 0.0)
-        statuses = check_batches(test, chosen, found)[1][test.p_values(found) < STRONG]
-        if (statuses == _status(name)).sum() >= max(MIN_FAULTS, FAULTY_SHARE * len(statuses)):
-            suspects.append(name)
+        strong = test.p_values(found) < STRONG
+        if strong.sum() < MIN_FAULTS:
+            continue
+        faults = (check_batches(test, chosen, found, {})[1][strong] == _status(name)).sum()
+        expected = FALSE_ALARMS / len(panel.batch_names) * strong.sum()
+        if faults >= MIN_FAULTS and special.pdtrc(faults - 1, expected) < BY_CHANCE:
+            suspects[name] = min(float(UNSEEN * faults / len(counts)), 1.0)
     return suspects
 
 
+def distant_batches(panel: Panel, model: LocusModel, counts: CellCounts) -> dict[str, float]:
+    """Those parted from the others by more drift than the others span, and than their own calls' noise."""
+    distant = {}
+    calls = counts.n.mean(axis=0)
+    for batch, name in enumerate(panel.batch_names):
+        inside, outside = (
+            panel.times[(cells & (calls > 0)).any(axis=0)]
+            for cells in (panel.batches == batch, panel.batches != batch)
+        )
+        if len(inside) and len(outside):
+            gap = max(model.drift(inside[-1], outside[0]), model.drift(outside[-1], inside[0]))
+            noise = 1 / calls[panel.batches == batch].sum()
+            if gap > max(model.drift(outside[0], outside[-1]), noise) and outside[0] < outside[-1]:
+                distant[name] = 1.0
+    return distant
+
+
 def check_batches(
-    test: CalibratedTest, counts: CellCounts, found: Findings, suspects: Collection[str] = ()
+    test: CalibratedTest, counts: CellCounts, found: Findings, suspects: Mapping[str, float]
 ) -> tuple[Floats, np.ndarray]:
     """The loci's p-values and statuses, once checked."""
     hypothesis = test.hypothesis
@@ -92,11 +124,12 @@ def check_batches(
                 _gap(found.estimates[key], loci[testable], again.estimates[key]) for key in hypothesis.tested
             ]
             disagrees = np.max(gaps, axis=0) > bounds[own[testable]]
-            unsupported = (again_p > SUPPORT) & (name in suspects)
-            without[testable] = np.where(disagrees | unsupported, again_p, np.nan)
-        rests = (without > np.maximum(FADING * first[loci], SURE)) & (without > p[loci])
-        p[loci[rests]] = without[rests]
-        status[loci[rests]] = _status(name)
+            doubted = first[loci[testable]] + suspects.get(name, 0.0) * again_p
+            without[testable] = np.where(disagrees, again_p, np.minimum(doubted, again_p))
+        rests = without > np.maximum(FADING * first[loci], SURE)
+        raised = (without > np.maximum(p[loci], SURE)) & (rests | (name in suspects))
+        p[loci[raised]] = without[raised]
+        status[loci[raised & rests]] = _status(name)
     return p, status
 
 

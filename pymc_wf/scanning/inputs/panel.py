@@ -35,6 +35,7 @@ class Panel:
     ancestry: Floats | None = None  # (slots, ancestries), if that varies; a slot then has one mixture
     covariates: Floats | None = None  # (slots, covariates), standardised
     axes: Floats | None = None  # (slots, axes): the loadings that were learned, in the angle
+    kinship: Floats | None = None  # (slots, ·): more of them, which stand for the noise that relatives add
     has_reads: bool = False  # whether the loci come with genotype likelihoods
 
     @staticmethod
@@ -68,6 +69,12 @@ class Panel:
     def structured(self) -> bool:
         """Whether samples of one date differ in their frequency, which only the Laplace fit allows for."""
         return any(table is not None for table in (self.ancestry, self.covariates, self.axes))
+
+    @property
+    def random_loadings(self) -> Floats:
+        """Those (slots, ·) whose effects are standard normal at each locus."""
+        learned = [table for table in (self.axes, self.kinship) if table is not None]
+        return np.hstack([np.empty((len(self.times), 0)), *learned])
 
     @property
     def first_date(self) -> np.ndarray:

@@ -20,7 +20,7 @@ import numpy as np
 from pymc_wf.model.process import Floats
 from pymc_wf.scanning.inputs.counts import COMMON
 from pymc_wf.scanning.inputs.locus_model import NEUTRAL, LocusModel, Spectrum
-from pymc_wf.scanning.learning.axes import MAX_AXES, learn_axes
+from pymc_wf.scanning.learning.axes import MAX_AXES, learn_structure
 from pymc_wf.scanning.learning.drift import MIN_LOCI, Drift
 from pymc_wf.scanning.learning.population_size import (
     SizeEstimate,
@@ -61,6 +61,7 @@ class Account:
     calibration_drift: float = 1.0
     score_variance: float = 1.0
     axes: list[list[list[float]]] | None = None  # (halves, slots, axes), for the survey's `people`
+    relatives: float = 0.0  # the variance that they add, over that of the calls' own noise
     record: dict[str, object] = field(default_factory=dict)
 
     def applied(self, stated: LocusModel) -> LocusModel:
@@ -72,7 +73,7 @@ class Account:
         """The survey with its samples as this account needs them."""
         if self.fitted.get("first_date_overdispersion"):
             return survey.with_one_base()
-        return survey.with_axes(self.axes)
+        return survey.with_axes(self.axes, self.relatives)
 
     @property
     def spectrum(self) -> Spectrum:
@@ -124,20 +125,32 @@ def _with_axes(account: Account, survey: Survey) -> Account:
     if survey.people is None:
         return account
     people = survey.people.of_one_kind()
-    axes = learn_axes(people.panel, people.model(), people.counts, people.halves.of(people.loci))
-    if axes is None:
+    found = learn_structure(people.panel, people.model(), people.counts, people.halves.of(people.loci))
+    if found is None:
         return account
-    count = axes.shape[2]
-    log.info(
-        "Samples of one date differ along %s, as ancestry, region, family or batch would make them; each "
-        "locus is tested with that allowed for.",
-        f"{count} axes" if count > 1 else "one axis",
-    )
+    if count := found.loadings.shape[2]:
+        log.info(
+            "Samples of one date differ along %s, as ancestry, region, family or batch would make them; each "
+            "locus is tested with that allowed for.",
+            f"{count} axes" if count > 1 else "one axis",
+        )
+    if found.relatives:
+        log.info(
+            "Samples of about one date are alike, as relatives are. The test allows for %.0f%% more variance "
+            "than their calls would have.",
+            100 * found.relatives,
+        )
     if count == MAX_AXES:
         log.warning(
             "Warning: no more axes than these are learned; if there are close relatives, keep one of each."
         )
-    return replace(account, kind=AXES, axes=axes.round(5).tolist())
+    return replace(
+        account,
+        kind=AXES,
+        axes=found.loadings.round(5).tolist(),
+        relatives=found.relatives,
+        record=account.record | {"relatives_variance": found.relatives},
+    )
 
 
 def _with_shared_history(account: Account, teachers: Survey) -> Account:

@@ -16,7 +16,10 @@ Those loadings serve only that other half, and the halves then change places. An
 the loci that it came from, so their scores on it are too large, and so would be the course that they predict.
 With thousands of people that error is as large as drift.
 
-What the axes leave of the change through time is drift, whose size is learned afterwards with them in place.
+Families are too many to be axes, and are measured together (`relatives`). Where there are some, an axis with
+hardly any course through time is taken to be one of them, and is dropped.
+
+What all this leaves of the change through time is drift, whose size is learned afterwards.
 """
 
 from typing import NamedTuple
@@ -30,8 +33,9 @@ from pymc_wf.scanning.first_pass.simulation import SEED
 from pymc_wf.scanning.inputs.counts import COMMON, CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
+from pymc_wf.scanning.learning.relatives import clear_excess, excess_of_relatives
 from pymc_wf.scanning.learning.stretches import error_of_sum
-from pymc_wf.scanning.structure.knots import in_turn, spread_times
+from pymc_wf.scanning.structure.knots import courses_through_time, in_turn
 
 MIN_SAMPLES = 20  # beyond those that the courses through time use up
 MAX_AXES = 12  # a locus costs about their square
@@ -44,6 +48,13 @@ LIKELY = 3.0  # the same for further axes, as one too many costs nothing, and on
 LEAST_VARIANCE = 0.05  # and the least excess, relative to noise, that is worth the approximate likelihood
 # A sample with this share of the usual calls has its loadings halved, as they are mostly noise.
 SHRINKAGE = 0.02
+FAMILY_VARIANCE = 2.0  # the most that an axis of one family has, relative to noise: 14 siblings with a call
+FAMILY_TREND = 0.05  # and the most that it adds to the variance of a locus's trend
+
+
+class Structure(NamedTuple):
+    loadings: Floats  # (halves, slots, axes), in the angle; a half with fewer axes has zeros for the rest
+    relatives: float  # the variance that they add, over that of the calls' own noise
 
 
 class _Loadings(NamedTuple):
@@ -51,11 +62,8 @@ class _Loadings(NamedTuple):
     clear: bool  # whether any axis is beyond doubt
 
 
-def learn_axes(panel: Panel, model: LocusModel, counts: CellCounts, half: Ints) -> Floats | None:
-    """The loadings (halves, slots, axes), in the angle, of a panel with a slot for each sample; None if none.
-
-    `half` has each locus's. A half with fewer axes than the other has zeros for the rest.
-    """
+def learn_structure(panel: Panel, model: LocusModel, counts: CellCounts, half: Ints) -> Structure | None:
+    """That of a panel with a slot for each sample, or None if it has none. `half` has each locus's."""
     common = np.flatnonzero(counts.minor_frequency() >= COMMON)
     common = common[:: -(-len(common) // MAX_LOCI)]
     calls, gains = _standardised(panel, counts[common[np.argsort(half[common], kind="stable")]])
@@ -68,11 +76,25 @@ def learn_axes(panel: Panel, model: LocusModel, counts: CellCounts, half: Ints) 
         _loadings(own, _leading(other, explained, min(2 * MAX_AXES, free))[:, :MAX_AXES], explained)
         for own, other in (halves, halves[::-1])
     ]
-    if not any(own.clear for own in found):
+    clear = any(own.clear for own in found)
+    axes = [own.values if clear else own.values[:, :0] for own in found]
+    beyond_families = [own[:, ~_could_be_family(panel, gains, own)] for own in axes]
+    estimates = [excess_of_relatives(panel, halves[k], gains, own) for k, own in enumerate(beyond_families)]
+    relatives = clear_excess(np.concatenate(estimates))
+    if relatives:
+        axes = beyond_families
+    elif not clear:
         return None
-    count = max(own.values.shape[1] for own in found)
-    loadings = np.array([np.pad(own.values, ((0, 0), (0, count - own.values.shape[1]))) for own in found])
-    return loadings * (gains / (gains**2 + SHRINKAGE * np.median(gains[gains > 0]) ** 2))[:, None]
+    count = max(own.shape[1] for own in axes)
+    loadings = np.array([np.pad(own, ((0, 0), (0, count - own.shape[1]))) for own in axes])
+    to_angle = gains / (gains**2 + SHRINKAGE * np.median(gains[gains > 0]) ** 2)
+    return Structure(loadings * to_angle[:, None], relatives)
+
+
+def _could_be_family(panel: Panel, gains: Floats, loadings: Floats) -> np.ndarray:
+    trend = gains * (panel.times - np.average(panel.times, weights=gains**2))
+    added = (trend @ loadings) ** 2 / (trend @ trend)
+    return ((loadings**2).sum(axis=0) < FAMILY_VARIANCE) & (added < FAMILY_TREND)
 
 
 def _loadings(calls: np.ndarray, vectors: np.ndarray, explained: np.ndarray) -> _Loadings:
@@ -125,13 +147,7 @@ def _stated_basis(panel: Panel, model: LocusModel) -> Floats:
     """Columns (samples, ·) that span each ancestry's course through time, a slope's, and the covariates."""
     shares = panel.shares
     count = int(np.clip(len(panel.times) // (SAMPLES_A_KNOT * shares.shape[1]), *KNOTS))
-    knots = np.unique(panel.times)
-    if len(knots) > count:
-        knots = np.unique(spread_times(panel.times, count))
-    hats = np.column_stack([np.interp(panel.times, knots, row) for row in np.eye(len(knots))])
-    if model.variable is not None:
-        path = model.slope_path(panel.times)
-        hats = np.column_stack([hats, path / (np.abs(path).max() + 1e-300)])
+    hats = courses_through_time(panel.times, model, count)
     courses = (hats[:, :, None] * shares[:, None]).reshape(len(hats), -1)
     return courses if panel.covariates is None else np.hstack([courses, panel.covariates])
 

@@ -18,6 +18,7 @@ from pymc_wf.scanning.inputs.panel import OK, Panel, lay_out
 from pymc_wf.scanning.inputs.parts import PART_CELLS, Data, Parts, digest
 from pymc_wf.scanning.structure.cohorts import Cohorts
 from pymc_wf.scanning.structure.halves import Halves
+from pymc_wf.scanning.structure.knots import kinship_loadings
 from pymc_wf.study import refusals
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
 from pymc_wf.study.model import Model
@@ -31,6 +32,7 @@ SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
 READ_CELLS = 120_000_000  # loci × samples
 SAMPLE_LOCI = 3_000, 60_000  # but within these
 ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between ancestries hide most of the drift
+TYPICAL_LOCI = 2000  # whose sample sizes stand for all
 MIN_PEOPLE = 30  # fewer samples show no axes
 SLIGHT_MUTATION = 1e-3  # its change in a frequency over the series, which the Laplace fit may ignore
 LOCI_FOR_REPEATS = 1000  # two samples that agree at so many are one
@@ -189,22 +191,19 @@ class Survey:
         common = self.counts.minor_frequency() >= COMMON
         return Halves.for_sample(self.loci[common])
 
-    def with_axes(self, axes: list[list[list[float]]] | None) -> "Survey":
+    def with_axes(self, axes: list[list[list[float]]] | None, relatives: float) -> "Survey":
         """Its `people` then have the loadings that are saved: those of the half with more axes."""
         if axes is None:
             return self
         assert self.people is not None
         loadings = np.array(axes)
-        people = replace(
-            self.people, panel=replace(self.people.panel, axes=max(loadings, key=np.count_nonzero))
-        )
-        cohorts = Cohorts.of(
-            people.panel,
-            loadings,
-            people.of_one_kind().halves,
-            calls=people.counts.n.mean(axis=(0, 1)),
-            keep_dates=self.options.environment is not None,
-        )
+        panel = replace(self.people.panel, axes=max(loadings, key=np.count_nonzero))
+        calls = self.people.counts.spread(TYPICAL_LOCI).worth().mean(axis=(0, 1))
+        if relatives:
+            panel = replace(panel, kinship=kinship_loadings(panel.times, self.model(), calls, relatives))
+        people = replace(self.people, panel=panel)
+        keep_dates = self.options.environment is not None
+        cohorts = Cohorts.of(panel, loadings, people.of_one_kind().halves, calls, keep_dates)
         if people.panel.has_reads:  # they are not pooled, so each locus now takes twice the memory
             people = people.only(np.arange(len(people.counts)) % 2 == 0)
         counts = cohorts.gather(people.counts, people.loci).packed()

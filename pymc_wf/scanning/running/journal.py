@@ -18,10 +18,12 @@ import pandas as pd
 from pymc_wf.scanning.inputs.parts import Part, digest, read_part
 from pymc_wf.scanning.learning.survey import Survey
 from pymc_wf.scanning.plan import Saved, ScanSettings, make_plan
-from pymc_wf.scanning.running.rows import Scanned, scan_parts, with_progress
+from pymc_wf.scanning.running.rows import Notes, Scanned, scan_parts, with_progress
 from pymc_wf.scanning.tasks import Workers
 
 log = logging.getLogger("pymc_wf")
+
+FORMAT = 2  # of what is learned; the first had no number, and one set of axes for the whole genome
 
 
 class CsvText(NamedTuple):
@@ -30,6 +32,7 @@ class CsvText(NamedTuple):
 
 
 class JournalHeader(TypedDict):
+    format: int
     options: Mapping[str, object]
     inputs: list[str] | None  # the files' checksums; None for data that came from Python
     survey: str  # the digest of the loci that were learned from
@@ -40,6 +43,8 @@ class FinishedPart(TypedDict):
     digest: str
     loci: int
     bytes: int  # of all the rows so far
+    notes: list[str]
+    kinds: dict[str, int]
 
 
 class Journal:
@@ -48,7 +53,7 @@ class Journal:
         self.rows = out.with_name(f"{out.name}.partial")
         self.path = out.with_name(f"{out.name}.journal")
         self.afresh = afresh
-        self.header = JournalHeader(options={}, inputs=None, survey="", learned={})
+        self.header = JournalHeader(format=FORMAT, options={}, inputs=None, survey="", learned={})
         self.parts: list[FinishedPart] = []
         self.begun = False
         self.faulty = False  # whether it stopped at a line that could not be read, which may have been mended
@@ -76,6 +81,8 @@ class Journal:
                         f"{options.get(name)}; "
                         f"restore it, or {self.afresh}."
                     )
+            if self.header.get("format") != FORMAT:
+                raise ValueError(f"An earlier pymc-wf began this scan; go on with that, or {self.afresh}.")
             if inputs != self.header["inputs"] and not self.faulty:
                 raise self._changed()
             self.same_files = inputs is not None and inputs == self.header["inputs"]
@@ -97,6 +104,10 @@ class Journal:
         scanned = scan_parts(plan, parts, workers, finish)
         for part in with_progress(scanned, survey.parts.total, progressbar, self.loci):
             self._add(part)
+        notes = Notes(survey.notes)
+        for finished in self.parts:
+            notes.add(finished["notes"], finished["kinds"])
+        notes.close()
         return record
 
     def _unfinished(self, survey: Survey) -> Iterator[Part]:
@@ -152,7 +163,13 @@ class Journal:
             self.spare_loci = part.loci
             _append(self.path, b'{"fault": true}\n')
             raise part.fault
-        entry = FinishedPart(digest=part.digest, loci=part.loci, bytes=written + len(text))
+        entry = FinishedPart(
+            digest=part.digest,
+            loci=part.loci,
+            bytes=written + len(text),
+            notes=list(part.notes),
+            kinds=dict(part.kinds),
+        )
         _append(self.path, json.dumps(entry).encode() + b"\n")
         self.parts.append(entry)
 

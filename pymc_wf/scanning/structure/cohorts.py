@@ -62,6 +62,7 @@ class Cohorts:
             ancestry=None if people.ancestry is None else mean @ people.ancestry[person],
             covariates=None if people.covariates is None else mean @ people.covariates[person],
             axes=mean @ np.vstack(list(loadings)),
+            kinship=None if people.kinship is None else mean @ people.kinship[person],
         )
         return Cohorts(panel, slots, halves)
 

@@ -14,6 +14,7 @@ from pymc_wf.scanning.structure.laplace import KnotLayout
 KNOTS = 11  # drift within a tenth of the series is slight beside the noise of its calls
 # Of a covariate's effect on the angle, for each of its own: so wide that it is all but free.
 COVARIATE_SD = 1.0
+LEAST_CALLS = 0.1  # behind a course through time, for it to count
 CELLS_AT_ONCE = 200_000  # between returns to Python, which heeds Ctrl-C
 
 
@@ -21,6 +22,30 @@ def spread_times(times: Floats, count: int) -> Floats:
     """So many times from the first of these to the last, closer together where these are."""
     places = np.linspace(0, 1, len(times)) + (times - times[0]) / (times[-1] - times[0])
     return np.interp(np.linspace(0, 2, count), places, times)
+
+
+def courses_through_time(times: Floats, model: LocusModel, count: int) -> Floats:
+    """Columns (slots, ·) that span any line bent at so many knots, and the path of any slope."""
+    knots = np.unique(times)
+    if len(knots) > count:
+        knots = np.unique(spread_times(times, count))
+    columns = [np.interp(times, knots, row) for row in np.eye(len(knots))]
+    if model.variable is not None:
+        path = model.slope_path(times)
+        columns.append(path / (np.abs(path).max() + 1e-300))
+    return np.column_stack(columns)
+
+
+def kinship_loadings(times: Floats, model: LocusModel, calls: Floats, excess: float) -> Floats:
+    """Loadings (slots, ·) that add this share of the usual `calls`' noise to each course through time.
+
+    The test depends on those courses alone, so it does not matter who is whose relative.
+    """
+    courses = courses_through_time(times, model, KNOTS)
+    courses -= np.average(courses, axis=0, weights=calls)
+    variances, turn = np.linalg.eigh(courses.T * calls @ courses)
+    real = variances > LEAST_CALLS
+    return courses @ turn[:, real] * np.sqrt(excess / variances[real])
 
 
 def knot_times(panel: Panel, model: LocusModel) -> Floats:
@@ -34,9 +59,7 @@ def layout_of(panel: Panel, model: LocusModel, limit: float) -> KnotLayout:
     knots = knot_times(panel, model)
     places = np.interp(panel.times, knots, range(len(knots)))
     before = np.minimum(places.astype(np.int64), len(knots) - 2)
-    loadings = [np.empty((len(places), 0))]
-    if panel.axes is not None:
-        loadings.append(panel.axes)
+    loadings = [panel.random_loadings]
     if panel.covariates is not None:
         loadings.append(COVARIATE_SD * panel.covariates)
     people = People(

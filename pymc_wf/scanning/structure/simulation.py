@@ -28,8 +28,8 @@ def simulate_structured(
         x = advance(rng, model, x, 0.0, model.spans(times[max(step - 1, 0)], time))
         mixed[:, 0, nearest == step] = x @ panel.shares[nearest == step].T
     mixed = mixed.clip(0, 1)
-    if panel.axes is not None:
-        effects = rng.standard_normal((len(real), 1, panel.axes.shape[1]))
-        angles = np.clip(to_angles(mixed) + effects @ panel.axes.T, 0, np.pi)
+    if (loadings := panel.random_loadings).size:
+        effects = rng.standard_normal((len(real), 1, loadings.shape[1]))
+        angles = np.clip(to_angles(mixed) + effects @ loadings.T, 0, np.pi)
         mixed = np.sin(angles / 2) ** 2
     return as_observed(rng, real, draw_calls(rng, panel, model, mixed, real.n))

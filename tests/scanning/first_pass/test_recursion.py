@@ -6,17 +6,20 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 import pymc_wf as wf
+from pymc_wf.scanning.first_pass.banded import exponential
 from pymc_wf.scanning.first_pass.grid import FrequencyGrid
 from pymc_wf.scanning.hypotheses.full import full_log_likelihood
 from pymc_wf.scanning.hypotheses.profile import Search
 from pymc_wf.scanning.inputs.locus_model import Spectrum
 from pymc_wf.scanning.scan import prepare
+from tests.scanning.backgrounds import clonal
 from tests.scanning.studies import ancient, as_block, damaged, pooled, scan, sequenced, six_dates
 
 HISTORY = pd.DataFrame({"generation": [0, 120, 200], "size": [10_000, 1500, 50_000]})
+CLONAL = {"Ne": 1e7, "ploidy": 1, "learn": False, "calibrate": False, "check_batches": False}
 DESIGNS = {
     "ancient": (lambda: ancient(1, 2000), {"Ne": 10_000}),
     "pools": (lambda: pooled(1, 1200, replicates=4, apart=10), {"Ne": 250}),
@@ -160,3 +163,27 @@ def test_start_weights_give_the_beta_binomial_law(shape, crowding):
     grid, k = FrequencyGrid(64, crowding), np.arange(41)
     found = stats.binom.pmf(k[:, None], 40, grid.x) @ Spectrum(shape).weights(grid.log_odds, grid.spacing)
     assert found == pytest.approx(stats.betabinom.pmf(k, 40, shape, shape), rel=1e-3)
+
+
+@pytest.mark.parametrize("duration", [1e-6, 1e-3])
+def test_a_banded_exponential_equals_a_dense_one(duration):
+    generator = duration * FrequencyGrid(320, 2).generator(1.0, np.full(2, 50.0), np.array([3000.0])).T
+    x = FrequencyGrid(320, 2).x
+    smooth = np.exp(-(((x - 0.3) / 0.03) ** 2))
+    assert smooth @ exponential(generator) == pytest.approx(smooth @ linalg.expm(generator), abs=1e-7)
+
+
+def test_series_that_defy_the_model_are_approximated_and_say_so(caplog):
+    found = scan(clonal(1, 40), **CLONAL)
+    assert "follow no path" in caplog.text and set(found.status) <= {"approximate", "monomorphic"}
+
+
+@pytest.mark.slow
+def test_that_approximation_is_within_the_stated_bound():
+    block = clonal(1, 40)
+    found = scan(block, **CLONAL)
+    exact = scan(block.take(slice(12)), **CLONAL).query("status == 'ok'")
+    found = found.loc[exact.index]
+    assert len(exact) >= 6
+    assert (abs(found.s - exact.s) < np.maximum((exact.s_high - exact.s_low) / 2, 0.15 * abs(exact.s))).all()
+    assert found.log_likelihood_ratio.to_numpy() == pytest.approx(exact.log_likelihood_ratio, rel=0.25, abs=1)

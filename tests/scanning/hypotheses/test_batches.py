@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.scanning.backgrounds import miscalled_dates
+from tests.scanning.backgrounds import miscalled_dates, sister
 from tests.scanning.studies import as_block, assert_rate, scan, six_dates
 
 OPTIONS = {"Ne": 10_000, "calibrate": False, "redo_below": 0}
@@ -39,3 +39,24 @@ def test_a_batch_that_is_often_wrong_cannot_carry_a_signal(caplog):
         found.attrs["settings"]["suspect_batches"] == ["the youngest samples"] and "miscalled" in caplog.text
     )
     assert found.p_value[block.loci["faulty"]].min() > 1e-4
+
+
+def test_a_faulty_batch_is_noticed_among_many_sweeps_and_they_still_show():
+    s = 0.03 * (np.arange(6000) % 15 == 0)
+    block = miscalled_dates(2, len(s), s, share=0.02, least=0.1)
+    found = scan(block, **OPTIONS | {"Ne": 2000})
+    unchecked = scan(block, check_batches=False, **OPTIONS | {"Ne": 2000})
+    assert found.attrs["settings"]["suspect_batches"] == ["the youngest samples"]
+    assert found.p_value[s == 0].min() > 0.05 / len(s) > unchecked.p_value[s == 0].min()
+    sweeps = (s > 0) & ~block.loci["faulty"]
+    assert (found.p_value[sweeps] < 0.01).sum() > 0.9 * (unchecked.p_value[sweeps] < 0.01).sum()
+
+
+def test_no_signal_needs_a_first_sample_from_another_population():
+    block = sister(1, 2000, least=0.05)
+    found = scan(block, **OPTIONS | {"Ne": 2000})
+    later = as_block({"time": block.samples["time"][1:].to_numpy()}, block.n[:, 1:], block.count[:, 1:])
+    without = scan(later, check_batches=False, **OPTIONS | {"Ne": 2000})
+    signals = found.p_value < 0.01
+    assert found.attrs["settings"]["background"] == "sizes by period" and signals.any()
+    assert (without.p_value[signals] < 0.02).all()

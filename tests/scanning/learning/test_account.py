@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pymc_wf.scanning.learning.axes import learn_axes
+from pymc_wf.scanning.learning.axes import learn_structure
 from pymc_wf.scanning.learning.shared_change import shared_change
 from pymc_wf.scanning.scan import prepare, survey_of
+from pymc_wf.scanning.scores import to_score
+from pymc_wf.scanning.structure import cohorts
 from pymc_wf.study.background import read_background
-from tests.scanning.backgrounds import bottleneck, replicated, two_regions, unlabelled
+from tests.scanning.backgrounds import bottleneck, families, replicated, two_regions, unlabelled
 from tests.scanning.studies import admixed, ancient, assert_rate, scan, six_dates
 
 UNIT = {"time_unit": "generation"}
@@ -20,11 +22,9 @@ def learned(block, **options):
     return prepare([block], None, UNIT | {"calibrate": False, "check_batches": False} | options)[2]
 
 
-def axes_of(block):
-    """The loadings (halves, samples, axes), if there are any."""
+def structure(block):
     people = survey_of([block], None, UNIT)[0].people
-    axes = learn_axes(people.panel, people.model(), people.counts, people.halves.of(people.loci))
-    return None if axes is None else axes[:, people.panel.cells]
+    return learn_structure(people.panel, people.model(), people.counts, people.halves.of(people.loci))
 
 
 def shared(block):
@@ -63,7 +63,10 @@ def test_the_axes_span_the_ancestries_and_their_change_through_time():
     # An axis shows only if its variance exceeds √(people / loci) times the noise, which takes so many.
     block = admixed(1, 12_000, least=0.1)
     shares = block.samples.filter(like="ancestry_").to_numpy()
-    for loadings in axes_of(unlabelled(block)):
+    shares = shares[np.argsort(block.samples["time"], kind="stable")]
+    found = structure(unlabelled(block))
+    assert not found.relatives
+    for loadings in found.loadings:
         axes = np.column_stack([np.ones(500), loadings])
         left = shares - axes @ np.linalg.lstsq(axes, shares)[0]
         assert axes.shape[1] == 3 and (left.var(axis=0) < 0.15 * shares.var(axis=0)).all()
@@ -73,7 +76,24 @@ def test_the_axes_span_the_ancestries_and_their_change_through_time():
 
 def test_selection_and_drift_give_no_axis():
     s = np.tile([0.03, -0.03, 0.0], 700)
-    assert axes_of(ancient(1, 2100, s, size=1000, people=200, least=0.1)) is None
+    assert structure(ancient(1, 2100, s, size=1000, people=200, least=0.1)) is None
+
+
+@pytest.mark.parametrize("siblings", [2, 5])
+def test_relatives_are_noise_and_not_drift(siblings):
+    # Two siblings' calls have a correlation of 1/4, and 60% of the people have a call.
+    found = structure(families(1, 6000, siblings=siblings, count=400 // siblings, least=0.05))
+    assert found.relatives == pytest.approx(0.6 * (siblings - 1) / 4, rel=0.25)
+
+
+def test_cohorts_give_the_p_values_of_their_people(monkeypatch):
+    block = two_regions(1, 700, fst=0.1, people=1500, least=0.1)
+    options = {"history": pd.DataFrame({"generation": [0], "size": [10_000]}), "calibrate": False}
+    pooled = scan(block, **options)
+    monkeypatch.setattr(cohorts, "COHORTS", 1500)
+    scores = [to_score(own.p_value) for own in (pooled, scan(block, **options))]
+    assert pooled.attrs["settings"]["background"] == "axes"
+    assert 0 < np.nanvar(scores[0] - scores[1]) < 0.01  # the share of the information that pooling loses
 
 
 def test_a_table_finds_its_people_by_their_ids_and_a_fit_gets_their_loadings():
