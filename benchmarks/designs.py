@@ -91,6 +91,8 @@ def draw_design(rng: np.random.Generator) -> tuple[str, pd.DataFrame, dict]:
     size = between(rng, *kind.size)
     known = settings(span, size)
     pair = rng.choice(list(known), 2, replace=False).tolist()
+    if kind.calls[1] <= 2:  # one person is no pool
+        known["pools"] = {}
     sites = between(rng, 2, 8) if {"by", "pooling"} & set(pair) else 1
     series = sites if sites > 1 else between(rng, *kind.replicates)
     calls = between(rng, *kind.calls)

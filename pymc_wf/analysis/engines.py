@@ -23,9 +23,10 @@ from pymc_wf.study.terms.term import Record
 log = logging.getLogger("pymc_wf")
 
 ROUGH_DRAWS = 400  # of a second answer that is only shown beside the first, or only steers a choice
-# With more free numbers than `stand_ins` can group, every distinct draw needs its own paths and LOO. So each
-# is used this many times, which leaves a default fit about 650 effective draws.
+# With more free numbers than `stand_ins` can group, every distinct draw needs its own paths and LOO. So a
+# default fit uses each this many times, which leaves about 650 effective draws.
 _REPEATS = 2
+_MANY_DATES = 100  # past which the same goes for a birth, as each needs its own path through them all
 LEVELS = (0.025, 0.5, 0.975)
 
 
@@ -42,7 +43,7 @@ class Settled:
     """A model with nothing left open."""
 
     model: Model
-    likelihood: Likelihood | None  # None if the paths cannot be integrated out
+    likelihood: Likelihood | None  # None if a mixture's paths are sampled
     posterior: Integrated | IntegrationError | None = None  # if settling it happened to seek that
     priors: dict[str, str] = field(default_factory=dict)  # that were added, as the binomial was rejected
     binomial: Record = field(default_factory=dict)  # and the answer that it gave
@@ -62,13 +63,15 @@ def integrate_model(
 
 
 def _attempt(
-    likelihood: Likelihood, draws: int, rng: np.random.Generator, tracker: Tracker
+    likelihood: Likelihood, draws: int, rng: np.random.Generator, tracker: Tracker, repeats: int
 ) -> Integrated | IntegrationError:
+    """Each draw is used `repeats` times if it would need paths of its own."""
     model = likelihood.model
     numbers = (
         len(COMMON) if can_tabulate(model) else sum(math.prod(model.shape(name)) for name in model.priors)
     )
-    distinct = draws if numbers <= max(BANDS) else math.ceil(draws / _REPEATS)
+    dear_births = model.options.born and len(model.samples.dates) > _MANY_DATES
+    distinct = math.ceil(draws / repeats) if numbers > max(BANDS) or dear_births else draws
     try:
         found = integrate_model(likelihood, distinct, rng, tracker)
     except IntegrationError as error:
@@ -78,7 +81,7 @@ def _attempt(
     return Integrated(integral, {name: values[each] for name, values in found.draws.items()})
 
 
-def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker) -> Settled:
+def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker, repeats: int = 1) -> Settled:
     """Decide `overdispersion` if it is auto, from the binomial model's posterior with so many draws."""
     if not model.can_integrate_paths:
         return Settled(model, None)
@@ -92,7 +95,7 @@ def settle(model: Model, draws: int, rng: np.random.Generator, tracker: Tracker)
             return Settled(model, likelihood)
         wider = misfit.allowing(model, free.priors)
         return Settled(wider, Likelihood(wider), priors=free.priors)
-    plain = _attempt(likelihood, draws, rng, tracker)
+    plain = _attempt(likelihood, draws, rng, tracker, repeats)
     found = plain.draws if isinstance(plain, Integrated) else {}
     priors = misfit.allowance(
         likelihood, found or {name: value[None] for name, value in model.typical.items()}
@@ -120,15 +123,16 @@ def draw_posterior(
     method = model.options.method
     model.check_method()
     if not model.can_integrate_paths:
-        return _draw_mixture(model, sampling, rng, progressbar)
+        return _draw_ancestries(model, sampling, rng, progressbar)
     shape = sampling.chains, sampling.first_draws
+    repeats = 1 if sampling.draws else _REPEATS
     with tracking(progressbar) as tracker:
-        settled = settle(model, shape[0] * shape[1] if method == AUTO else ROUGH_DRAWS, rng, tracker)
+        settled = settle(model, shape[0] * shape[1] if method == AUTO else ROUGH_DRAWS, rng, tracker, repeats)
         # With nothing unknown, NUTS has nothing to sample, and the paths are drawn all the same.
         if method == "path" or (method == "counts" and settled.model.priors):
             settled.posterior = None
         elif settled.likelihood and not settled.posterior:
-            settled.posterior = _attempt(settled.likelihood, shape[0] * shape[1], rng, tracker)
+            settled.posterior = _attempt(settled.likelihood, shape[0] * shape[1], rng, tracker, repeats)
     if isinstance(settled.posterior, Integrated):
         return settled, _as_groups(settled.model, settled.posterior, shape)
     if settled.posterior:
@@ -137,10 +141,12 @@ def draw_posterior(
         )
     from pymc_wf.analysis.markov import run_chains  # PyMC takes seconds to import
 
+    if settled.model.is_mixture:
+        settled.likelihood = None
     return settled, run_chains(settled.model, sampling, rng, progressbar)
 
 
-def _draw_mixture(
+def _draw_ancestries(
     model: Model, sampling: Sampling, rng: np.random.Generator, progressbar: bool
 ) -> tuple[Settled, Groups]:
     """Where there is no likelihood to ask, `overdispersion` is decided as in `settle`, but by chains."""

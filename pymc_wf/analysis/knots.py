@@ -43,7 +43,7 @@ def choose_knots(model: Model) -> "Knots | None":
     """None unless the model is a mixture of individuals' calls, at many more dates than knots."""
     samples = model.samples
     individuals = model.counts.n.max() <= 2 and not samples.pool_size.any()
-    if model.can_integrate_paths or model.options.method != AUTO or not individuals:
+    if not model.is_mixture or model.options.method != AUTO or not individuals:
         return None
     mixing = Mixing(model)
     calls = np.bincount(mixing.date_of, model.counts.n[mixing.cells])

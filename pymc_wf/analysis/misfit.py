@@ -69,7 +69,7 @@ def allowance(likelihood: Likelihood, draws: Draws) -> dict[str, str]:
 
 
 def allowance_given_paths(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, str]:
-    """The same for a mixture, which has no likelihood but that given its paths."""
+    """The same for a mixture of ancestries, which has no likelihood but that given its paths."""
     if check_mixture(Mixing(model), draws, rng)["predictive_p"] >= _REJECTED_P:
         return {}
     return _overdispersion_prior(model)[1]

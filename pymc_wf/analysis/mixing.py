@@ -2,8 +2,10 @@
 
 Each ancestry has a frequency path of its own, and a person's call is a draw from Σₖ qₖ·Xₖ(t), where q are
 that person's proportions. Such paths cannot be integrated out one at a time, so BridgeGibbs samples them.
+It serves covariates too, where direct integration does not.
 """
 
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
@@ -40,10 +42,13 @@ class Mixing:
         """The frequency in the samples of these cells, given that of each ancestry at their dates."""
         shares = np.moveaxis(self.model.samples.weights[cells], -1, 0)
         total = sum(own * share for own, share in zip(ancestries, shares, strict=True))
-        return self.model.calls.shifted(xp.clip(total, 0, 1), values, cells, xp)
+        return self._rows(values, cells).seen_frequency(xp.clip(total, 0, 1), xp)
 
     def observation(self, values: Values, cells: tuple[Ints, Ints] | None = None) -> Observation:
-        """That of these cells, or of all that are observed."""
+        """That of these cells, or of all that are observed, given their mixed and shifted frequency."""
+        return replace(self._rows(values, cells or self.cells), shift=None)
+
+    def _rows(self, values: Values, cells: tuple[Ints, Ints]) -> Observation:
         return self.model.observation(values).map(
-            lambda grid: grid[cells or self.cells] if getattr(grid, "ndim", 0) else grid
+            lambda grid: grid[cells] if getattr(grid, "ndim", 0) else grid
         )

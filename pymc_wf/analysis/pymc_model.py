@@ -24,7 +24,7 @@ def integrates_path(model: Model) -> bool:
     options = model.options
     if options.method == AUTO:
         slow = any(model.parameters[name].slow_on_path for name in model.priors)
-        return slow and model.can_integrate_paths
+        return slow and not model.is_mixture
     return options.method == "counts"
 
 
@@ -45,7 +45,7 @@ def in_pymc(model: Model, knots: Knots | None = None) -> pm.Model:
         if knots:
             paths = _unobserved_paths(built, model, knots.dates, values, arguments)
             pm.Potential(names.COUNTS, knots.log_likelihood(paths, values, pt))
-        elif not model.can_integrate_paths:
+        elif model.is_mixture:
             _add_mixture(built, Mixing(model), values, arguments)
         else:
             wf.WrightFisherPath(names.FREQUENCY, counts=count, dims=model.count_dims, **arguments)

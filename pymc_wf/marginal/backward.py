@@ -11,13 +11,13 @@ import numpy as np
 
 from pymc_wf._numba import jit, jit_inner
 from pymc_wf.marginal.emission import LOG, emission, is_individual
-from pymc_wf.marginal.emission.calls import AWAY, OVERDISPERSION, TOWARDS, genotype_weights, individual
+from pymc_wf.marginal.emission.calls import AWAY, OVERDISPERSION, SHIFT, TOWARDS, genotype_weights, individual
 from pymc_wf.marginal.evolve import Generator, evolve, make_generator
 from pymc_wf.marginal.grid import Points, interpolate, zero_points
 from pymc_wf.marginal.resolution import Resolution
 from pymc_wf.marginal.series import Series, epoch_after
 from pymc_wf.marginal.start import StartMasses
-from pymc_wf.model.observation import called_frequency
+from pymc_wf.model.observation import called_frequency, shifted_frequency
 from pymc_wf.model.process import Floats
 from pymc_wf.model.selection import evaluate
 
@@ -69,8 +69,12 @@ def observe(h: Floats, logs: Floats, complement: bool, underflow: float) -> floa
 def observe_individual(h: Floats, points: Points, n: int, count: int, row: Floats, underflow: float) -> float:
     """`observe` for one or two chromosomes, which needs no logs."""
     weights, towards, away = genotype_weights(n, count, row), row[TOWARDS], row[AWAY]
+    factor = math.exp(row[SHIFT])
     for j in range(len(h)):
-        p, q = called_frequency(points.x[j], towards, away), called_frequency(points.y[j], away, towards)
+        x, y = points.x[j], points.y[j]
+        if factor != 1.0:
+            x, y = shifted_frequency(x, y, factor)
+        p, q = called_frequency(x, towards, away), called_frequency(y, away, towards)
         h[j] *= individual(n, weights, p, q, row[OVERDISPERSION])[0]
     return normalise(h, underflow)
 

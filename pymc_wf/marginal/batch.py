@@ -54,8 +54,12 @@ class Batch:
                 "Data cannot be drawn from an emission, which gives only their probability; draw the "
                 "frequencies with wf.sample_frequencies, and your data from those."
             )
-        towards, away, overdispersion = np.moveaxis(self.parameters().observation[..., :SETTINGS], -1, 0)
-        return Observation(self.n, 0.0, self.pool_size, towards, away, overdispersion)
+        towards, away, overdispersion, shift = np.moveaxis(
+            self.parameters().observation[..., :SETTINGS], -1, 0
+        )
+        return Observation(
+            self.n, 0.0, self.pool_size, towards, away, overdispersion, shift=shift if shift.any() else None
+        )
 
     def scaled(self, factor: Any) -> "Batch":
         """The same series with their selection multiplied by a number, or by one for each."""
@@ -93,7 +97,7 @@ def integers(value: Any, shape: tuple[int, ...]) -> Ints:
 
 def _settings(seen: Observation, shape: tuple[Any, ...], xp: Any) -> tuple[Any, int]:
     """How each row is observed, as `emission` reads it, and the length of that last axis."""
-    scalars = (*seen.errors, seen.overdispersion)
+    scalars = (*seen.errors, seen.overdispersion, 0.0 if seen.shift is None else seen.shift)
     settings = xp.stack([xp.broadcast_to(value, shape) for value in scalars], axis=-1)
     if seen.emission is not None:
         more, width = seen.emission, ENTRIES

@@ -148,7 +148,7 @@ def _is_valid(series: Series) -> bool:
     for i in range(len(given.events)):
         valid &= math.isfinite(given.events[i])
         if i < rows:
-            for k in range(SETTINGS):
+            for k in (TOWARDS, AWAY, OVERDISPERSION):
                 valid &= 0.0 <= given.observation[i, k] <= 1.0
             valid &= given.observation[i, OVERDISPERSION] < 1.0
         elif i < len(given.events) - 2:

@@ -4,6 +4,9 @@ Each of `n` calls is the allele with the population's frequency, or with its fre
 the population, and may then be wrong. With `overdispersion` a row's calls are correlated, and so
 beta-binomial. With genotype `likelihoods` the calls are not seen, and are summed over. `marginal.emission`
 gives this probability on a grid of frequencies, and `dists.emission` gives it as a PyMC term.
+
+Before all that, a fit's covariates may multiply the odds that a row sees by exp(`shift`). The distributions
+take no shift, as a PyMC model can move a path's frequency itself.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -15,6 +18,13 @@ from pymc_wf._numba import jitable
 from pymc_wf.model.process import Floats, Ints
 
 LEAST_OVERDISPERSION = 1e-9  # less is taken as none
+
+
+@jitable
+def shifted_frequency(x: Any, y: Any, factor: Any) -> tuple[Any, Any]:
+    """x and y = 1 − x, once their odds are multiplied by a factor."""
+    inverse = 1.0 / (y + x * factor)
+    return x * factor * inverse, y * inverse
 
 
 @jitable
@@ -42,6 +52,7 @@ class Observation:
     overdispersion: Any = 0.0  # the correlation between two calls of a row
     likelihoods: Any = None  # (..., T, 3), by copies of the allele; NaN where a row has only its count
     emission: Any = None  # (..., T, K): a user's own log probability, in place of all the above
+    shift: Any = None  # of the log odds
 
     @property
     def errors(self) -> tuple[Any, Any]:
@@ -62,8 +73,15 @@ class Observation:
             other = np.where(np.isnan(none), other, np.where(np.asarray(self.n) == 2, two, one) == 0)
         return carrier & (self.errors[0] == 0), other & (self.errors[1] == 0)
 
+    def seen_frequency(self, frequency: Any, xp: Any = np) -> Any:
+        """That in each row's population, after any shift."""
+        if self.shift is None:
+            return frequency
+        return shifted_frequency(frequency, 1 - frequency, xp.exp(self.shift))[0]
+
     def draw(self, rng: np.random.Generator, frequency: Floats) -> Ints:
         """Calls; where there are `likelihoods`, those that they are the likelihoods of."""
+        frequency = self.seen_frequency(frequency)
         if np.any(self.pool_size):
             in_pool = rng.binomial(self.pool_size, frequency) / np.maximum(self.pool_size, 1)
             frequency = np.where(np.asarray(self.pool_size) > 0, in_pool, frequency)
@@ -79,7 +97,7 @@ class Observation:
         """The counts, with a genotype drawn from its posterior wherever there are `likelihoods`."""
         if self.likelihoods is None:
             return counts
-        p = called_frequency(frequency, *self.errors)
+        p = called_frequency(self.seen_frequency(frequency), *self.errors)
         of_two = np.stack(genotype_chances(p, 1 - p, self.overdispersion), axis=-1)
         of_one = np.stack([1 - p, p, 0 * p], axis=-1)
         chances = np.where(np.asarray(self.n)[..., None] == 2, of_two, of_one)

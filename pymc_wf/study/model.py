@@ -123,10 +123,15 @@ class Model:
         """Whether it has a likelihood with the paths integrated out."""
         return refusals.INTEGRATED.objection(self.options, self.traits) is None
 
+    @property
+    def is_mixture(self) -> bool:
+        """Whether its samples see more than one path's own frequency, which the distributions cannot say."""
+        return refusals.COUNTS.objection(self.options, self.traits) is not None
+
     def check_method(self) -> None:
         """Refuse a `method` that was asked for, and cannot take the model."""
         if self.options.method != AUTO:
-            engine = refusals.PATH if self.options.method == "path" else refusals.INTEGRATED
+            engine = refusals.PATH if self.options.method == "path" else refusals.COUNTS
             engine.check(self.options, self.traits)
 
     # Axes.
@@ -211,7 +216,8 @@ class Model:
 
     def observation(self, values: Values) -> Observation:
         """How the locus's counts (R, T) were observed."""
-        return self.calls.observation({**self.fixed, **values}, self.counts.n, self.counts.likelihoods)
+        seen = self.calls.observation({**self.fixed, **values}, self.counts.n, self.counts.likelihoods)
+        return replace(seen, shift=self.calls.shift(values))
 
     def sampling(self, values: Values, forces: Forces, xp: ModuleType = np) -> dict[str, Any]:
         """The distributions' arguments that say how the series start and are sampled."""

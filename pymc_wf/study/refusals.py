@@ -114,7 +114,7 @@ MODEL = Engine(
             "the proportions already describe migration; leave it out", "`migration_rate`", beside=ANCESTRY
         ),
         *_refuse(
-            "these need the exact path, and that needs exact dates; leave out `date_ranges`",
+            "these may need the exact path, and that needs exact dates; leave out `date_ranges`",
             ANCESTRY,
             SHIFTS,
             beside="`date_ranges`",
@@ -125,15 +125,15 @@ MODEL = Engine(
 )
 INTEGRATED = Engine(
     "the likelihood with the path integrated out",
-    "`method` counts, direct integration and `compare`",
-    (
-        *_refuse(
-            "it integrates out one path at a time; fit with `method` auto, and compare fits by LOO", ANCESTRY
-        ),
-        *_refuse(
-            "it observes the path's own frequency; fit with `method` auto, and compare fits by LOO", SHIFTS
-        ),
+    "direct integration and `compare`",
+    _refuse(
+        "it integrates out one path at a time; fit with `method` auto, and compare fits by LOO", ANCESTRY
     ),
+)
+COUNTS = Engine(
+    "WrightFisherCounts",
+    "`method` counts",
+    _refuse("it observes one path's own frequency; use `method` auto or path", ANCESTRY, SHIFTS),
 )
 PATH = Engine(
     "the exact path",
@@ -218,7 +218,7 @@ POWER = Engine(
     "`power`",
     (*_refuse("it is for one s; give the design of one group", "`by`"),),
 )
-ENGINES = (MODEL, INTEGRATED, PATH, COMPARISON, SCAN, SIMULATION, POWER)
+ENGINES = (MODEL, INTEGRATED, COUNTS, PATH, COMPARISON, SCAN, SIMULATION, POWER)
 
 
 def manual_page() -> str:

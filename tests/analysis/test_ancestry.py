@@ -116,17 +116,68 @@ def test_a_covariate_that_drifts_with_age_is_not_taken_for_selection():
 
 @pytest.mark.calibration
 @pytest.mark.quick_calibration
-def test_clustered_samples_with_a_covariate_are_allowed_for():
+@pytest.mark.parametrize("column", ["damage", "ancestry_new"])
+def test_clustered_samples_are_allowed_for_beside(column):
     rng, dates = np.random.default_rng(12), np.arange(0, SPAN + 1, 4)
     x = discrete.evolve(rng, 0.3, dates, 1e5, 0.03)
-    design = pd.DataFrame({"time": dates, "n": 2000, "damage": rng.random(len(dates))})
-    options = OPTIONS | RUN | {"Ne": 1e5, "covariates": ["damage"]}
+    design = pd.DataFrame({"time": dates, "n": 2000, column: rng.random(len(dates))})
+    options = OPTIONS | RUN | {"Ne": 1e5}
+    if column == "damage":
+        options["covariates"] = [column]
+    else:
+        design["ancestry_old"] = 1 - design[column]
     clean = wf.fit(design.assign(count=discrete.sample(rng, x, 2000)), **options)
     assert "overdispersion" not in clean["posterior"]
-    idata = wf.fit(design.assign(count=discrete.sample(rng, x, 2000, overdispersion=0.02)), **options)
-    assert holds(idata, "s", 0.03) and holds(idata, "overdispersion", 0.02)
-    assert idata["posterior"]["s"].std() > 3 * clean["posterior"]["s"].std()
+    counts = discrete.sample(rng, x, 2000, overdispersion=0.02)
+    idata = wf.fit(design.assign(count=counts), **options)
     assert "binomial_s" in idata["posterior"].attrs and "overdispersion" in wf.report(idata)
+
+    # The same posterior by weighted discrete populations, from a box that holds it.
+    size, given = 400_000, design[column].to_numpy()
+    s, log_spread, effect = rng.uniform([[-0.015], [np.log(1e-3)], [-0.2]], [[0.045], [-3], [0.2]], (3, size))
+    new, old = discrete.evolve(rng, rng.uniform(0.25, 0.5, (2, size)), dates, 1e5, s)
+    seen = given * new + (1 - given) * old
+    if column == "damage":
+        seen = special.expit(special.logit(new) + effect[:, None] * stats.zscore(given))
+    total = np.expm1(-log_spread)[:, None]
+    logs = stats.betabinom.logpmf(counts, 2000, total * seen, total * (1 - seen)).sum(axis=1)
+    slack = 4 * np.sqrt(2 * (special.softmax(logs) ** 2).sum())
+    assert_moments(idata["posterior"]["s"], *grid_moments(s, logs), slack=slack)
+
+
+@pytest.mark.parametrize(
+    ("n", "pool_size", "method"),
+    [
+        (1, None, "auto"),
+        (12, None, "auto"),
+        (12, 8, "auto"),
+        pytest.param(12, 8, "path", marks=pytest.mark.slow),
+    ],
+)
+def test_a_covariate_against_weighted_discrete_populations(n, pool_size, method):
+    rng, size, dates = np.random.default_rng(13), 200_000, np.arange(0, 41, 2 if n == 1 else 8)
+    damage = stats.zscore(rng.random(len(dates)) + dates / 40)
+    truth = special.expit(special.logit(discrete.evolve(rng, 0.3, dates, 300, 0.04)) + 0.8 * damage)
+    data = pd.DataFrame({"time": dates, "n": n, "count": rng.binomial(n, truth), "damage": damage})
+    options = {
+        "Ne": 300,
+        "s_prior": "Normal(0, 0.06)",
+        "error_rate": 0.02,
+        "overdispersion": 0,
+        "draws": 2000,
+    }
+    idata = wf.fit(data, covariates=["damage"], pool_size=pool_size, method=method, **OPTIONS | RUN | options)
+    s, effect = rng.normal(0, [[0.06], [1]], (2, size))
+    x = discrete.evolve(rng, rng.random(size), dates, 300, s)
+    seen = special.expit(special.logit(x) + effect[:, None] * damage)
+    if pool_size:
+        seen = rng.binomial(pool_size, seen) / pool_size
+    logs = stats.binom.logpmf(data["count"], n, 0.02 + 0.96 * seen).sum(axis=1)
+    slack = 4 * np.sqrt(2 * np.exp(2 * logs).sum()) / np.exp(logs).sum()
+    posterior = idata["posterior"]
+    last = posterior["frequency"][..., -1]
+    for draws, prior in ((posterior["s"], s), (posterior["effect"][..., 0], effect), (last, x[:, -1])):
+        assert_moments(draws, *grid_moments(prior, logs), slack=slack)
 
 
 def late_arrival(rng, s):

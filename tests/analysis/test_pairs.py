@@ -64,7 +64,7 @@ PAIRS = [
 ]
 SHARED = {"Ne": 300, "time_unit": "generation"}
 QUIET = {"progressbar": False, "random_seed": 1}
-NEEDS_CHAINS = {"path", "counts", "ancestry", "covariates"}
+NEEDS_CHAINS = {"path", "counts", "ancestry"}
 
 
 def design(pair):

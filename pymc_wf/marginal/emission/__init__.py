@@ -9,6 +9,7 @@ from pymc_wf.marginal.emission.calls import (
     AWAY,
     OVERDISPERSION,
     SETTINGS,
+    SHIFT,
     TOWARDS,
     WITH_LIKELIHOODS,
     beta_binomial,
@@ -21,7 +22,7 @@ from pymc_wf.marginal.emission.calls import (
 from pymc_wf.marginal.emission.pool import pooled
 from pymc_wf.marginal.emission.tabulated import read
 from pymc_wf.marginal.grid import Points
-from pymc_wf.model.observation import called_frequency
+from pymc_wf.model.observation import called_frequency, shifted_frequency
 from pymc_wf.model.process import Floats
 
 # The layers of an emission: its log, then that log's derivatives in each of a row's settings, and in x.
@@ -51,8 +52,16 @@ def emission(
     a, b, towards, away = float(count), float(n - count), row[TOWARDS], row[AWAY]
     ways = math.lgamma(a + b + 1.0) - math.lgamma(a + 1.0) - math.lgamma(b + 1.0) if a * b > 0.0 else 0.0
     weights, mode = genotype_weights(n, count, row), 0
+    factor = math.exp(row[SHIFT])
     for j in range(len(points.x)):
         x, y, log_x, log_y = points.x[j], points.y[j], points.log_x[j], points.log_y[j]
+        stretch = 1.0  # the derivative of the shifted x
+        if factor != 1.0:
+            total = y + x * factor
+            x, y = shifted_frequency(x, y, factor)
+            log_x += row[SHIFT] - math.log(total)
+            log_y -= math.log(total)
+            stretch = factor / total**2
         p, q = called_frequency(x, towards, away), called_frequency(y, away, towards)
         value, by_towards, by_away, by_spread, by_x = 0.0, 0.0, 0.0, 0.0, 0.0
         if n == 0:
@@ -87,7 +96,9 @@ def emission(
         out[LOG, j] = value
         if len(out) > 1:
             out[BY_SETTING + TOWARDS, j], out[BY_SETTING + AWAY, j] = by_towards, by_away
-            out[BY_SETTING + OVERDISPERSION, j], out[BY_X, j] = by_spread, by_x
+            out[BY_SETTING + OVERDISPERSION, j] = by_spread
+            out[BY_SETTING + SHIFT, j] = by_x * x * y
+            out[BY_X, j] = by_x * stretch
 
 
 @jit_leaf

@@ -1,6 +1,6 @@
 """The probability of a row's calls, given the chance p = 1 − q that each shows the allele.
 
-A row's settings are one vector: the two error rates, the overdispersion, and then any genotype likelihoods.
+A row's settings are one vector: two error rates, the overdispersion, the shift, and any genotype likelihoods.
 """
 
 import math
@@ -9,7 +9,7 @@ from pymc_wf._numba import jit_inner
 from pymc_wf.model.observation import LEAST_OVERDISPERSION, genotype_chances
 from pymc_wf.model.process import Floats
 
-TOWARDS, AWAY, OVERDISPERSION, SETTINGS = range(4)
+TOWARDS, AWAY, OVERDISPERSION, SHIFT, SETTINGS = range(5)
 WITH_LIKELIHOODS = SETTINGS + 3  # the vector's length; they are all 0 for a row that has only its count
 _STIRLING = 16.0  # from here its series is good to 1e-12
 

@@ -1,7 +1,5 @@
 """How the samples are read: wrong calls, overdispersion, and shifts in their log odds."""
 
-from types import ModuleType
-
 import numpy as np
 
 from pymc_wf.model import checks
@@ -99,12 +97,10 @@ class Calls(Term):
             likelihoods=likelihoods,
         )
 
-    def shifted(self, frequency: Array, values: Values, cells: tuple[Ints, Ints], xp: ModuleType) -> Array:
-        """The frequency in the samples of these cells, once their covariates have moved its log odds."""
-        if not self._loadings:
-            return frequency
-        odds = xp.exp(sum(xp.dot(loadings[cells], values[name]) for name, loadings in self._loadings.items()))
-        return frequency * odds / (1 - frequency + frequency * odds)
+    def shift(self, values: Values) -> "Array | None":
+        """How far covariates and axes move each sample's log odds (R, T), if there are any."""
+        parts = [(values[name] * loadings).sum(axis=-1) for name, loadings in self._loadings.items()]
+        return sum(parts[1:], parts[0]) if parts else None
 
     def record(self) -> Record:
         samples = self.study.samples
