@@ -55,9 +55,9 @@ PIN_RECORD = _record(
     flags="kept",
 )
 # A site is a time at which a locus has a pin once it is born. Its start and its changes have one each too,
-# after the others. `spread` is the angle's standard deviation there. The nearest samples put the angle at
-# `reading`, with that `precision`. The rest are sums over warm-up.
-SITE_RECORD = _record(floats="time spread reading precision visits total squares steepness bend")
+# after the others. The angle there has the mean `typical`, or 0 if unknown, and the deviation `spread`.
+# The nearest samples put it at `reading`, with that `precision`. The rest are sums over warm-up.
+SITE_RECORD = _record(floats="time typical spread reading precision visits total squares steepness bend")
 ANCHOR_RECORD = _record(floats="time", ints="place")  # see `log_density` for places and a locus's `rank`
 # `reach` is the first place that shares a term with this one, and `owner` the block that is moving it.
 PLACE_RECORD = _record(ints="reach owner")

@@ -48,7 +48,7 @@ class Readings:
         return np.clip(np.interp(times, seen["time"], moments(seen)[0]), 2 * _STEP, np.pi - 2 * _STEP)
 
     def at_sites(self, locus: int, times: Floats) -> Floats:
-        """Rows of a reading and its precision, for sites at these `times` and then for the start."""
+        """Rows of the mean angle, a reading and its precision, at these `times` and then at the start."""
         about = self._chain.loci[locus]
         own = slice(about["first_anchor"], about["stop_anchor"])
         times = np.append(-np.inf if about["born"] else self._dates[locus][0], times)
@@ -59,4 +59,4 @@ class Readings:
         follows *= self._usable[own]
         precision = np.bincount(nearest, follows**2 * self.precisions[own], len(times))
         step = np.bincount(nearest, follows * self._slopes[own], len(times)) / (precision + 1e-100)
-        return np.roll(np.column_stack([np.clip(angles + step, 0, np.pi), precision]), -1, axis=0)
+        return np.roll(np.column_stack([angles, np.clip(angles + step, 0, np.pi), precision]), -1, axis=0)

@@ -116,7 +116,7 @@ def choose_sites(chain: Chain) -> None:
     knots_wanted = 0
     for locus, (first, stop, epochs) in enumerate(chain.loci[["first_site", "stop_site", "epochs"]].tolist()):
         chosen.append(_sites_of(chain, locus, readings.precisions))
-        read += [readings.at_sites(locus, chosen[-1]), np.zeros((epochs - 1, 2))]  # none at a moving change
+        read += [readings.at_sites(locus, chosen[-1]), np.zeros((epochs - 1, 3))]  # none at a moving change
         nearest += [
             first + np.searchsorted(old_sites["time"][first:stop], chosen[-1]),
             stop + np.arange(epochs),
@@ -127,7 +127,8 @@ def choose_sites(chain: Chain) -> None:
     knots = chain.export()
     chain.set_sites(chosen)
     chain.load(knots, knots[0, density.KEY], 0, len(chosen), False)
-    chain.arrays["sites"]["reading"], chain.arrays["sites"]["precision"] = np.concatenate(read).T
+    for name, values in zip(("typical", "reading", "precision"), np.concatenate(read).T, strict=True):
+        chain.arrays["sites"][name] = values
     _inherit(chain, old_sites[np.concatenate(nearest)], old_steps[np.concatenate(nearest)])
 
 

@@ -32,10 +32,13 @@ Prediction = tuple[float, float, float]  # an angle, its variance, and the push 
 
 
 @jit_inner
-def _flow(state: State, near: int, far: int, angle: float, variance: float) -> Prediction:
-    """Where selection takes an angle at pin `near` by pin `far`."""
-    pins, way = state.pins, 1.0 if near < far else -1.0
-    root, push = max(math.tan(0.5 * angle), 1e-150), 0.0  # the square root of the odds
+def _flow(state: State, near: int, far: int, angle: float) -> tuple[Prediction, float]:
+    """Where selection takes an angle at pin `near` by pin `far`, and the slope of that in the angle."""
+    pins = state.pins
+    way = 1.0 if near < far else -1.0
+    root = max(math.tan(0.5 * angle), 1e-150)  # the square root of the odds
+    variance = push = 0.0
+    slope = 1.0
     for k in range(abs(far - near)):
         cell = pins[near + 1 + k] if near < far else pins[near - k]
         selection, rates, span = state.selection[cell.epoch], state.epochs[cell.epoch], way * cell.span
@@ -47,7 +50,8 @@ def _flow(state: State, near: int, far: int, angle: float, variance: float) -> P
         variance = variance * gain * gain + cell.span * (1.0 + 4.0 * gain + gain * gain) / 6.0
         push += 0.5 * span * ((rates.theta1 - 0.5) / root - (rates.theta2 - 0.5) * root)
         root = min(root * growth, 1e17)
-    return 2.0 * math.atan(root) if 0.0 < angle < math.pi else angle, variance, push
+        slope *= gain
+    return (2.0 * math.atan(root) if 0.0 < angle < math.pi else angle, variance, push), slope
 
 
 @jit_inner
@@ -61,7 +65,11 @@ def _filter(state: State, first: int, pivot: int, last: int) -> None:
         far = j if j < pivot else last + pivot - j
         near = far + 1 if j < pivot else far - 1
         if pins[far].pull > 0.0:
-            mean, variance, _ = _flow(state, far, near, pins[far].aim, 1.0 / pins[far].pull)
+            # Linearised about the aim, a flow that the samples contradict would seem certain of its end.
+            centre = state.sites[pins[far].site].typical or pins[far].aim
+            (mean, variance, _), slope = _flow(state, far, near, centre)
+            mean = min(max(mean + slope * (pins[far].aim - centre), 0.0), math.pi)
+            variance += slope * slope / pins[far].pull
             pins[near].pull += 1.0 / variance
             pins[near].aim += (mean - pins[near].aim) / (variance * pins[near].pull)
             state.status[0].work += 1.0
@@ -85,7 +93,7 @@ def aim_pins(state: State, locus: int, pivot: int) -> None:
 def _predict(state: State, near: int, far: int) -> Prediction:
     """Pin `far`, given pin `near` and the samples from there on."""
     pin = state.pins[far]
-    mean, variance, push = _flow(state, near, far, state.pins[near].angle, 0.0)
+    (mean, variance, push), _ = _flow(state, near, far, state.pins[near].angle)
     share = 1.0 / (1.0 + variance * pin.pull)  # the flow's
     if 0.0 < mean < math.pi:  # no sample draws a lost allele back
         mean = pin.aim + share * (mean - pin.aim)
