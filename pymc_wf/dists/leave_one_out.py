@@ -5,8 +5,9 @@ its own date, so given that frequency the weights are too uneven to use. With th
 
     p(countᵢ | other counts, parameters) = p(all counts | parameters) / p(other counts | parameters),
 
-they estimate the same quantity and vary only with the parameters. :mod:`pymc_wf.marginal.smoothing` gives
-that ratio for all the rows of a series at once.
+they estimate the same quantity and vary only with the parameters. A path needs that ratio only at
+its large samples, and takes two likelihoods. WrightFisherCounts needs it at every row, so takes all of a
+series' at once from :mod:`pymc_wf.marginal.smoothing`, which is less precise.
 """
 
 from collections.abc import Iterator
@@ -27,10 +28,11 @@ from pymc_wf.dists.path_op import PathInputs, is_path, other_terms
 from pymc_wf.dists.posterior import at_draws, labelled, posterior_of
 from pymc_wf.dists.pymc_internals import group_dataset, set_group
 from pymc_wf.marginal.batch import Batch, make_batch
+from pymc_wf.marginal.likelihood import evaluate, resolved
 from pymc_wf.marginal.smoothing import leave_one_out
 from pymc_wf.model.description import Description
 from pymc_wf.model.observation import Observation
-from pymc_wf.model.process import Floats, Process
+from pymc_wf.model.process import Floats, Ints, Process
 from pymc_wf.model.start import BetaStart, Start
 
 # Where log p(count | frequency) has a smaller standard deviation than this, the weights are even already.
@@ -41,8 +43,8 @@ def compute_log_likelihood(idata: Any, path: str | TensorVariable, *, model: pm.
     """Add the log-likelihood of each row's count to `idata`, for ``az.loo`` and ``az.compare``.
 
     What LOO leaves out is one row's count at one locus. Earlier and later counts stay in, so it scores how
-    well a missing sample is filled in, not a forecast. A series costs about three likelihoods a draw: thin a
-    long posterior first.
+    well a missing sample is filled in, not a forecast. Each draw costs a few likelihoods for each series:
+    thin a long posterior first.
 
     Parameters
     ----------
@@ -70,11 +72,6 @@ def compute_log_likelihood(idata: Any, path: str | TensorVariable, *, model: pm.
     return idata
 
 
-def _given_the_others(batch: Batch) -> Floats:
-    """log p(count | the other counts of its series), by series and row."""
-    return np.concatenate([leave_one_out(batch[i : i + 1]) for i in range(len(batch.n))])
-
-
 def _of_counts(model: pm.Model, posterior: xr.Dataset, counts: TensorVariable) -> xr.DataArray:
     kind = counts.owner.op.kind
     if kind.segregating:
@@ -87,7 +84,7 @@ def _of_counts(model: pm.Model, posterior: xr.Dataset, counts: TensorVariable) -
     values = []
     for [vectors] in at_draws(model, posterior, [given.vectors]):
         batch = to_batch(kind.layout, vectors, *data)
-        values.append(_given_the_others(batch))
+        values.append(np.concatenate([leave_one_out(batch[i : i + 1]) for i in range(len(batch.n))]))
     found = labelled(model, posterior, counts, np.array(values)).rename(counts.name)
     if batch.n.all():
         return found
@@ -112,11 +109,21 @@ def _of_path(model: pm.Model, idata: Any, path: TensorVariable) -> xr.DataArray:
         compile_kwargs={"mode": INTERPRETED},
     )[counts.name]  # fmt: skip
     values = found.to_numpy().reshape(found.shape[0] * found.shape[1], -1, found.shape[-1])
-    uneven = np.flatnonzero((values.std(axis=0) > _EVEN).any(axis=-1))
-    if len(uneven):
+    series, rows = np.nonzero(values.std(axis=0) > _EVEN)
+    if len(series):
         for i, batch in enumerate(_path_batches(model, posterior_of(idata), path, counts)):
-            values[i, uneven] = _given_the_others(batch[uneven])
+            values[i, series, rows] = _ratios(batch, series, rows)
     return found.copy(data=values.reshape(found.shape))
+
+
+def _ratios(batch: Batch, series: Ints, rows: Ints) -> Floats:
+    """log p(count | the other counts) for these pairs of a series and a row, from whole likelihoods."""
+    distinct, whole = np.unique(series, return_inverse=True)
+    both = batch[np.append(series, distinct)]
+    left_out = np.arange(len(series)), rows
+    both.n[left_out] = both.counts[left_out] = 0
+    logs = resolved(both, evaluate(both)[0])
+    return logs[len(series) + whole] - logs[: len(series)]
 
 
 def _path_batches(

@@ -14,9 +14,9 @@ N = np.array([200, 150, 0, 80])
 COUNTS = np.array([[150, 41, 0, 39], [20, 60, 0, 22]])
 
 
-def result(sigma):
+def result(sigma, **others):
     coords = {"chain": [0], "draw": range(len(sigma))}
-    return make_result({"posterior": xr.Dataset({"sigma": (("chain", "draw"), [sigma])}, coords)})
+    return make_result({"posterior": xr.Dataset({"sigma": (("chain", "draw"), [sigma]), **others}, coords)})
 
 
 def counts_model(**options):
@@ -46,3 +46,20 @@ def test_each_row_is_left_out():
 def test_rows_that_were_chosen_together_are_refused():
     with pytest.raises(NotImplementedError, match="segregating"):
         wf.compute_log_likelihood(result([1.0]), "y", model=counts_model(segregating=True))
+
+
+def test_a_paths_large_samples_are_left_out_to_the_likelihoods_tolerance():
+    sigma = np.linspace(-5, 15, 8)
+    with pm.Model() as model:
+        wf.WrightFisherPath(
+            "x", sigma=pm.Normal("sigma", 0, 10), theta=(0, 0), x0=pm.Beta.dist(1, 1), times=TIMES, n=N,
+            counts=COUNTS,
+        )  # fmt: skip
+    x = np.random.default_rng(0).uniform(0.1, 0.9, (1, len(sigma), *COUNTS.shape))
+    idata = result(sigma, x=(("chain", "draw", "line", "row"), x))
+    [found] = wf.compute_log_likelihood(idata, "x", model=model)["log_likelihood"].values()
+    kept = 1 - np.eye(5, 4, dtype=int)[:, None]
+    fits = wf.Diffusion(sigma[3], theta=(0, 0)).log_likelihood(
+        TIMES, N * kept, COUNTS * kept, x0=wf.BetaStart(1, 1)
+    )
+    assert found.values[0, 3] == pytest.approx((fits[4] - fits[:4]).T, abs=4e-6)
