@@ -30,7 +30,7 @@ _FILLING = threading.Lock()
 
 
 class _Table(NamedTuple):
-    data: tuple[np.ndarray, ...]
+    contents: list[tuple[tuple[int, ...], bytes]]  # of the data that it was made for
     curves: SamplersCurves
 
 
@@ -52,9 +52,10 @@ def _table(kind: CountsKind, *data: np.ndarray) -> SamplersCurves:
     """The table of these data, which ``pm.set_data`` may have changed since the last call."""
     vectors, counts = data[0], data[-1]
     shelf = _shelf(kind, vectors[(0,) * (vectors.ndim - 1)].tobytes(), counts.tobytes())
-    if not (shelf and all(map(np.array_equal, shelf[0].data, data))):
+    contents = [(array.shape, array.tobytes()) for array in data]
+    if not (shelf and shelf[0].contents == contents):
         curves = SamplersCurves(_curves(kind, data, GRADIENT_PATIENCE))
-        shelf[:] = [_Table(tuple(array.copy() for array in data), curves)]
+        shelf[:] = [_Table(contents, curves)]
     return shelf[0].curves
 
 

@@ -5,10 +5,10 @@ PyMC's own guide to implementing a distribution, under names that say what they 
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pytensor.tensor as pt
@@ -19,7 +19,9 @@ from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
 from pymc.logprob.transform_value import TransformedValue, TransformedValueRV
 from pymc.model import Model
+from pymc.sampling.mcmc import init_nuts
 from pymc.step_methods.compound import BlockedStep
+from pymc.step_methods.hmc.base_hmc import BaseHMC
 from pytensor.graph.op import Op
 from pytensor.tensor import subtensor
 
@@ -27,6 +29,8 @@ register_logp = _logprob.register
 register_support_point = _support_point.register
 register_resize = _change_dist_size.register
 register_transform = _default_transform.register
+
+Phase = Literal["tuning", "drawing", "unseen"]
 
 PYTENSOR_3 = hasattr(Op, "pullback")
 
@@ -92,12 +96,27 @@ def refuse_optimisers(applies: Callable[[Any], bool], message: str) -> None:
         return theirs(op, values, *rvs, **kwargs)
 
 
+def _callers() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
 def is_checking_start() -> bool:
     """Whether ``pm.sample`` is asking only if the log density at a starting point is finite."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code is not Model.check_start_vals.__code__:
-        frame = frame.f_back
-    return frame is not None
+    return any(frame.f_code is Model.check_start_vals.__code__ for frame in _callers())
+
+
+def nuts_phase() -> Phase | None:
+    """What the NUTS that wants a density is doing, which nutpie does not show; None for any other caller."""
+    for frame in _callers():
+        if frame.f_code is BaseHMC.astep.__code__:
+            return "tuning" if frame.f_locals["self"].tune else "drawing"
+        if frame.f_code is init_nuts.__code__ or frame.f_code is Model.check_start_vals.__code__:
+            return "tuning"
+    # nutpie calls compiled code from threads of its own, whose outermost frame is then our Op's.
+    return "unseen" if frame.f_globals.get("__name__") == "pymc_wf.dists.python_op" else None
 
 
 def compiled_kernel(function: Any) -> Any:

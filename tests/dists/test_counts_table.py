@@ -6,20 +6,23 @@ import pytest
 from pytensor.compile.mode import Mode
 
 import pymc_wf as wf
-from pymc_wf.dists import counts_table
+from pymc_wf.dists import counts_table, far_points
 from pymc_wf.dists.arguments import INTERPRETED
 from pymc_wf.dists.far_points import SamplersCurves
 from pymc_wf.marginal.batch import make_batch
 from pymc_wf.marginal.curves import LikelihoodCurves
 from pymc_wf.model.description import ARRAYS
+from tests.cases import assert_moments, grid_moments
 
 TIMES = np.linspace(0, 0.03, 4)
 COUNTS = np.array([[20, 31, 45, 60], [50, 44, 47, 30]])
 
 
-def curves_of(counts, times=TIMES, n=100, x0=None, segregating=False, **process):
+def curves_of(counts, times=TIMES, n=100, x0=None, segregating=False, error_rate=0.0, **process):
     coefficients = ARRAYS.coefficients(**{"sigma": 1, "theta": (0, 0)} | process)
-    about = ARRAYS.describe(coefficients, times=times, n=n, counts=counts, x0=x0 or wf.BetaStart(1, 1))
+    about = ARRAYS.describe(
+        coefficients, times=times, n=n, counts=counts, x0=x0 or wf.BetaStart(1, 1), error_rate=error_rate
+    )
     return LikelihoodCurves(make_batch(about), segregating=segregating)
 
 
@@ -57,7 +60,8 @@ def test_a_value_does_not_depend_on_what_was_asked_before():
     assert np.array_equal(used(np.array([30.0, 5.0])), curves_of(COUNTS)(np.array([30.0, 5.0])))
 
 
-def test_a_far_point_leads_back_and_a_chain_that_stays_gets_the_likelihood():
+def test_a_far_point_leads_back_and_a_chain_that_stays_gets_the_likelihood(monkeypatch):
+    monkeypatch.setattr(far_points, "nuts_phase", lambda: "unseen")
     curves = curves_of([100, 100], times=[0, 1e-5], n=200)
     guarded = SamplersCurves(curves)
     values, slopes = guarded(np.array([1e9]))
@@ -66,12 +70,38 @@ def test_a_far_point_leads_back_and_a_chain_that_stays_gets_the_likelihood():
 
     far = 7.5 / curves.scale
     exact, _ = curves.compute(far, np.arange(1))
-    for _ in range(5):  # as at a chain's start
-        guarded(np.array([1e9]))
     assert guarded(far)[0] < exact - 1
-    for _ in range(500):  # the patience on arriving, and twice the usual
+    for _ in range(200):
         values, _ = guarded(far)
     assert values == pytest.approx(exact, abs=2e-6)
+
+
+@pytest.mark.parametrize("phase", ["drawing", "unseen", None])
+def test_after_warm_up_a_stand_in_is_a_divergence(monkeypatch, phase):
+    """With errors in the calls the likelihood levels off, far above its tangents."""
+    monkeypatch.setattr(far_points, "nuts_phase", lambda: phase)
+    curves = curves_of([20, 20], times=[0, 1e-3], n=40, x0=0.5, error_rate=0.1)
+    guarded = SamplersCurves(curves)
+    for _ in range(1000 if phase else 1):
+        [usual], _ = guarded(np.zeros(1))
+    if phase:
+        assert guarded(1e4 / curves.scale)[0] < usual - 1000
+        guarded(np.zeros(1))
+    exact, _ = curves.compute(15 / curves.scale, np.arange(1))
+    assert guarded(15 / curves.scale)[0] == pytest.approx(exact, abs=2e-6)
+
+
+@pytest.mark.parametrize("sampler", ["pymc", pytest.param("nutpie", marks=pytest.mark.slow)])
+def test_a_prior_that_contradicts_the_counts_gives_the_posterior(sampler):
+    data = {"times": [0, 0.01], "n": 100, "x0": 0.5}
+    with pm.Model():
+        sigma = 2000 + 50 * pm.Normal("z")
+        wf.WrightFisherCounts("y", sigma=sigma, theta=(0, 0), observed=[50, 50], **data)
+        counts_table.forget_tables()
+        found = pm.sample(400, tune=200, chains=2, cores=1, nuts_sampler=sampler, random_seed=1)
+    grid = np.linspace(-16, 0, 33)
+    fits = wf.Diffusion(2000 + 50 * grid, theta=(0, 0)).log_likelihood(counts=[50, 50], **data)
+    assert_moments(found["posterior"]["z"], *grid_moments(grid, fits - grid**2 / 2))
 
 
 def test_only_a_sampler_reads_the_table_and_it_follows_the_data():
