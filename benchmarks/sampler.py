@@ -2,7 +2,7 @@
 
 The time runs from each chain's first draw to its last, so it includes warm-up and PyMC's own work for
 each draw, and leaves out compilation. A rate is the least bulk ESS of any parameter over that time.
-An argument gives the number of seeds, which is otherwise 3.
+The worst chain's ESS is given over the median chain's. Arguments name the cases to run, and nothing else.
 """
 
 import logging
@@ -10,7 +10,7 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import arviz as az
 import numpy as np
@@ -20,34 +20,46 @@ import pymc_wf as wf
 from pymc_wf.dists import counts_table
 from tests.steps.models import hundred_loci, named_model
 
-# The target in effective samples a second, and the draws of each chain.
-TARGETS = {
-    "thesis": (5000, 5000),
-    "asip": (4000, 5000),
-    "mc1r": (2500, 5000),
-    "mc1r_single_origin": (2500, 5000),
-    "mc1r_large_population": (600, 5000),
-    "lactase": (800, 5000),
-    "lactase_three_epochs": (150, 1000),
-    "fixed_between": (50, 1000),
-    "lost_between": (50, 1000),
-    "rise_million": (50, 1000),
-    "rise_hundred_million": (4, 1000),
-    "hundred_loci": (20, 1000),
-    "gaussian_process": (10, 1000),
-    "regions": (10, 1000),
-    "thesis_rho": (100, 1000),
-    "thesis_theta": (100, 1000),
-    "thesis_onset": (100, 1000),
+SEEDS = 10
+# The cases, and the draws of each chain.
+DRAWS = {
+    "thesis": 5000,
+    "asip": 5000,
+    "mc1r": 5000,
+    "mc1r_large_population": 2000,
+    "lactase": 2000,
+    "hundred_loci": 1000,
+    "gaussian_process": 1000,
+    "regions": 1000,
+    "mc1r_single_origin": 5000,
+    "asip_selection_reverses": 2000,
+    "asip_stationary_start": 2000,
+    "lactase_three_epochs": 1000,
+    "deep_samples": 1000,
+    "fixed_between": 1000,
+    "lost_between": 1000,
+    "rise_million": 1000,
+    "rise_hundred_million": 1000,
+    "thesis_rho": 1000,
+    "thesis_theta": 1000,
+    "thesis_onset": 1000,
 }
+NUTS_CASES = ((100, "nutpie", SEEDS), (100, "pymc", SEEDS), (2000, "nutpie", 1))
 
 
 def header(*names: str) -> None:
     print("\n| " + " | ".join(names) + " |\n|---" + "|--:" * (len(names) - 1) + "|")
 
 
-def run(model: pm.Model, seed: int, draws: int = 1000) -> tuple[float, float, float, float]:
-    """CPU seconds, the least ESS, the largest r-hat, and the mean size of the skeleton."""
+class Run(NamedTuple):
+    seconds: float
+    least_ess: float
+    largest_rhat: float
+    skeleton: float  # its mean size
+    chains_ess: list[float]  # the least of each chain alone
+
+
+def run(model: pm.Model, seed: int, draws: int = 1000) -> Run:
     marks = []
 
     def mark(trace: Any, draw: Any) -> None:
@@ -58,42 +70,59 @@ def run(model: pm.Model, seed: int, draws: int = 1000) -> tuple[float, float, fl
     found = pm.sample(draws, tune=1000, model=model, random_seed=seed, callback=mark, **options)
     shared = (found.posterior[rv.name].values for rv in model.free_RVs if rv.name not in ("x", "effect"))
     watched = [column for values in shared for column in np.moveaxis(values.reshape(2, draws, -1), -1, 0)]
-    size = float(found.sample_stats["skeleton_size"].mean())
-    return np.diff(marks)[::2].sum(), min(map(az.ess, watched)), max(map(az.rhat, watched)), size
+    return Run(
+        seconds=np.diff(marks)[::2].sum(),
+        least_ess=min(map(az.ess, watched)),
+        largest_rhat=max(map(az.rhat, watched)),
+        skeleton=float(found.sample_stats["skeleton_size"].mean()),
+        chains_ess=[min(az.ess(column[[chain]]) for column in watched) for chain in range(2)],
+    )
 
 
-def reference_cases(seeds: int) -> None:
-    header("case", "target", "draws", "ESS/s", "range", "CPU s", "least ESS", "largest r-hat")
-    for name, (target, draws) in TARGETS.items():
+def reference_cases(names: list[str]) -> None:
+    header("case", "draws", "ESS/s", "range", "CPU s", "least ESS", "worst chain", "largest r-hat")
+    for name in names:
         model = named_model(name)
-        seconds, sizes, rhats, _ = np.array([run(model, seed, draws) for seed in range(1, seeds + 1)]).T
+        runs = [run(model, seed, DRAWS[name]) for seed in range(1, SEEDS + 1)]
+        seconds, sizes, rhats, _, chains = map(np.array, zip(*runs, strict=True))
         rates = sizes / seconds
         print(
-            f"| `{name}` | {target:,} | {draws:,} | {np.median(rates):,.0f} "
-            f"| {rates.min():,.0f}–{rates.max():,.0f} | {np.median(seconds):.1f} | {sizes.min():,.0f} "
+            f"| `{name}` | {DRAWS[name]:,} | {np.median(rates):,.0f} | {rates.min():,.0f}–{rates.max():,.0f} "
+            f"| {np.median(seconds):.1f} | {sizes.min():,.0f} | {chains.min() / np.median(chains):.2f} "
             f"| {rhats.max():.3f} |",
             flush=True,
         )
 
 
 def under_nuts() -> None:
-    """Many loci under WrightFisherCounts. The time is all of pm.sample's, after a first run to compile."""
-    header("loci", "sampler", "CPU s", "least ESS", "ESS/s", "largest r-hat")
-    for loci, sampler in ((100, "nutpie"), (100, "pymc"), (2000, "nutpie")):
-        options = {"chains": 2, "cores": 1, "progressbar": False, "compute_convergence_checks": False}
+    """Many loci under WrightFisherCounts. The table is filled anew for each seed, and that counts.
+
+    Building the graph does not: its time is that of a run of one draw.
+    """
+    header("loci", "sampler", "seeds", "ESS/s", "range", "CPU s", "graph s", "least ESS", "largest r-hat")
+    options = {"chains": 2, "cores": 1, "progressbar": False, "compute_convergence_checks": False}
+    for loci, sampler, seeds in NUTS_CASES:
+        runs = []
         with pm.Model():
             arguments = hundred_loci(loci)
             wf.WrightFisherCounts("counts", observed=arguments.pop("counts"), **arguments)
-            pm.sample(1, tune=1, random_seed=0, nuts_sampler=sampler, **options)
-            counts_table.forget_tables()
-            began = time.process_time()
-            found = pm.sample(random_seed=1, nuts_sampler=sampler, **options)
-        seconds = time.process_time() - began
-        watched = [found.posterior[name].values for name in ("intercept", "slope", "spread")]
-        size = min(map(az.ess, watched))
+            for _ in range(2):  # the first compiles
+                began = time.process_time()
+                pm.sample(1, tune=1, random_seed=0, nuts_sampler=sampler, **options)
+                graph = time.process_time() - began
+            for seed in range(1, seeds + 1):
+                counts_table.forget_tables()
+                began = time.process_time()
+                found = pm.sample(random_seed=seed, nuts_sampler=sampler, **options)
+                spent = time.process_time() - began - graph
+                watched = [found.posterior[name].values for name in ("intercept", "slope", "spread")]
+                runs.append((spent, min(map(az.ess, watched)), max(map(az.rhat, watched))))
+        seconds, sizes, rhats = np.transpose(runs)
+        rates = sizes / seconds
         print(
-            f"| {loci:,} | {sampler} | {seconds:.1f} | {size:,.0f} | {size / seconds:,.0f} "
-            f"| {max(map(az.rhat, watched)):.3f} |",
+            f"| {loci:,} | {sampler} | {seeds} | {np.median(rates):,.0f} "
+            f"| {rates.min():,.0f}–{rates.max():,.0f} | {np.median(seconds):.1f} | {graph:.1f} "
+            f"| {sizes.min():,.0f} | {rhats.max():.3f} |",
             flush=True,
         )
 
@@ -113,8 +142,8 @@ def sweep_model(sigma: float, dates: int = 6, loci: int = 1, span: float | None 
 def against_sigma() -> None:
     header("σ", "skeleton", "ESS/s")
     for sigma in (10, 30, 100, 300, 1000, 3000):
-        seconds, size, _, skeleton = run(sweep_model(sigma), 1)
-        print(f"| {sigma:,} | {skeleton:,.0f} | {size / seconds:,.0f} |", flush=True)
+        found = run(sweep_model(sigma), 1)
+        print(f"| {sigma:,} | {found.skeleton:,.0f} | {found.least_ess / found.seconds:,.0f} |", flush=True)
 
 
 def sweep_cost(build: Callable[[], pm.Model]) -> tuple[float, float, float]:
@@ -149,10 +178,11 @@ def scaling() -> None:
 
 def main() -> None:
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    reference_cases(int(sys.argv[1]) if sys.argv[1:] else 3)
-    under_nuts()
-    against_sigma()
-    scaling()
+    reference_cases(sys.argv[1:] or list(DRAWS))
+    if not sys.argv[1:]:
+        under_nuts()
+        against_sigma()
+        scaling()
 
 
 if __name__ == "__main__":

@@ -21,6 +21,12 @@ def lost_between():
     return large(LARGE["fixed_between"] | {"counts": [12, 0, 0]})
 
 
+def deep_samples():
+    """Samples of 10,000 chromosomes, which say far more than the diffusion at an Nₑ of 300."""
+    counts = [180, 95, 610, 1450, 1210, 3020, 4890, 4410]
+    return large({"Ne": 300, "generations": range(0, 80, 10), "n": 10_000, "counts": counts})
+
+
 def lactase_three_epochs():
     sigma = wf.Piecewise([-0.01, -0.005], pm.Normal("sigma", 0, 1000, shape=3))
     return arguments(POSTERIORS["lactase"], sigma) | {"counts": POSTERIORS["lactase"]["counts"]}
@@ -103,6 +109,7 @@ BUILDERS = {
     f.__name__: f
     for f in (
         lost_between,
+        deep_samples,
         lactase_three_epochs,
         hundred_loci,
         gaussian_process,
