@@ -98,9 +98,9 @@ class Scores:
         def log_likelihood(points: Floats) -> Floats:
             """A point far behind the best is dear and weightless, so it is only shown to be so."""
             nonlocal best, searching
-            priors = self.log_prior(points)
+            priors = self.log_prior(target.major_only(points))
             values = np.empty(len(points))
-            likeliest_first = np.argsort((((points - centre) / scale) ** 2).sum(axis=1))
+            likeliest_first = np.argsort(((target.major_only(points - centre) / scale) ** 2).sum(axis=1))
             in_order = each(self.parameters(points[likeliest_first]), len(points))
             for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
                 floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)

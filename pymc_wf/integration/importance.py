@@ -11,7 +11,7 @@ from scipy import optimize, special
 
 from pymc_wf.integration.interpolation import interpolate
 from pymc_wf.integration.mixture import Mixture, bearable_power, effective_points, fit_mixture
-from pymc_wf.integration.rehearsal import rehearse
+from pymc_wf.integration.rehearsal import lean, rehearse
 from pymc_wf.integration.target import FEW, Integral, IntegrationError, Target
 from pymc_wf.model.process import Floats, Ints
 
@@ -98,7 +98,8 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             if drawn > 20 * least:
                 raise IntegrationError("almost no draw from the priors can give the counts")
             if np.isfinite(pool.log_weights).any():
-                proposal = proposal.closing_in(pool.points[np.argmax(pool.prior + pool.likelihood)])
+                heights = target.log_prior(target.major_only(pool.points)) + pool.likelihood
+                proposal = proposal.closing_in(pool.points[np.nanargmax(heights)])
             continue
         effective = effective_points(pool.log_weights)
         k = pareto_k(pool.log_weights) if effective >= least_wanted else 0.0
@@ -120,9 +121,9 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             pool.points, special.softmax(power * pool.log_weights), target.minor, target.governing
         )
         if power < 1 and target.major > FEW:
-            proposal = rehearse(
-                target, proposal, pool.points, pool.likelihood, pool.prior + pool.likelihood, rng
-            )
+            proposal = rehearse(target, proposal, pool.points, pool.likelihood, rng)
+        if target.minor:
+            proposal = lean(target, proposal, pool.points, pool.likelihood)
         count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power >= 1 else least
     raise IntegrationError(
         f"only {effective_points(pool.log_weights):.0f} of {len(pool.points)} points were effective, with "

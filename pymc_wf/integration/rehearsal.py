@@ -4,12 +4,15 @@ A proposal that is fitted to weighted points moves about one standard deviation 
 it takes a dozen rounds to arrive. But the log-likelihood's values say more than the weights do: a quadratic
 through them points at the peak. So rounds are rehearsed on that quadratic, which costs nothing. This only
 shapes the next proposal; a poor quadratic wastes a round, and cannot change the answer.
+
+Likewise a regression finds where hundreds of minor coordinates lean, long before their weighted means would.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special, stats
 
 from pymc_wf.integration.mixture import Mixture, bearable_power, fit_mixture
 from pymc_wf.integration.target import Target
@@ -19,7 +22,16 @@ _SURPLUS = 1.3, 4  # the fewest and the most points for each coefficient of the 
 _ROUNDS = 4  # between real ones: more would go where the quadratic is only extrapolation
 _POINTS = 300  # for each parameter, in a round
 _EFFECTIVE_SHARE = 0.1  # of those, under the tempered weights
+_CENTRAL = 0.8  # the share of the points that the slopes are taken from
+_RIDGE = 1e-6  # only so that the equations can be solved
+_STEEPEST = 1.0  # a steeper slope soon bends
 _CAUTION = 0.8  # the power of the quadratic, as real tails are heavier
+
+
+def _terms(points: Floats) -> Floats:
+    """Those of a quadratic: the constant, the coordinates, and their products."""
+    rows, columns = np.triu_indices(points.shape[1])
+    return np.column_stack([np.ones(len(points)), points, points[:, rows] * points[:, columns]])
 
 
 def _fit_quadratic(features: Floats, values: Floats) -> Callable[[Floats], Floats]:
@@ -29,11 +41,9 @@ def _fit_quadratic(features: Floats, values: Floats) -> Callable[[Floats], Float
     whiten = axes.T / (lengths + 1e-12 * lengths[0]) * np.sqrt(len(features))
     standard = (features - centre) @ whiten
     size = len(centre)
-    rows, columns = np.triu_indices(size)
-    design = np.column_stack([np.ones(len(values)), standard, standard[:, rows] * standard[:, columns]])
-    found = np.linalg.lstsq(design, values)[0]
+    found = np.linalg.lstsq(_terms(standard), values)[0]
     upper = np.zeros((size, size))
-    upper[rows, columns] = found[1 + size :]
+    upper[np.triu_indices(size)] = found[1 + size :]
     bends, directions = np.linalg.eigh((upper + upper.T) / 2)
     slopes = found[1 : 1 + size] @ directions
 
@@ -45,24 +55,46 @@ def _fit_quadratic(features: Floats, values: Floats) -> Callable[[Floats], Float
 
 
 def rehearse(
-    target: Target,
-    proposal: Mixture,
-    points: Floats,
-    likelihood: Floats,
-    heights: Floats,
-    rng: np.random.Generator,
+    target: Target, proposal: Mixture, points: Floats, likelihood: Floats, rng: np.random.Generator
 ) -> Mixture:
-    """A better proposal, given the log-likelihood and log posterior at `points`; or the same, if too few."""
+    """A better proposal, given the log-likelihood at `points`; or the same, if they are too few."""
+    heights = likelihood + target.log_prior(target.major_only(points))
     features = target.features(points)
-    coefficients = (features.shape[1] + 1) * (features.shape[1] + 2) // 2
+    coefficients = _terms(features[:1]).size
     best = np.argsort(-heights)[: min(_SURPLUS[1] * coefficients, np.isfinite(heights).sum())]
     if len(best) < _SURPLUS[0] * coefficients:
         return proposal
     quadratic = _fit_quadratic(features[best], likelihood[best])
     for _ in range(_ROUNDS):
-        tried = proposal.draw(rng, _POINTS * target.major)
+        tried = target.major_only(proposal.draw(rng, _POINTS * target.major))
         logs = target.log_prior(tried) + _CAUTION * quadratic(target.features(tried))
         logs = np.nan_to_num(logs - proposal.log_density(tried), nan=-np.inf, neginf=-np.inf)
         power = bearable_power(logs, _EFFECTIVE_SHARE * len(tried), 1.0)
-        proposal = fit_mixture(tried, special.softmax(power * logs), target.minor, target.governing)
+        fitted = fit_mixture(tried[:, : target.major], special.softmax(power * logs), 0, target.governing)
+        proposal = replace(fitted, shift=proposal.shift)
     return proposal
+
+
+def lean(target: Target, proposal: Mixture, points: Floats, likelihood: Floats) -> Mixture:
+    """The proposal, with its minor coordinates moved by the log-likelihood's slope in each.
+
+    That is where a unit normal goes when it is tilted. It takes the latest points, and needs enough of them.
+    """
+    coefficients = _terms(target.features(points[:1])).size + target.minor
+    latest = np.flatnonzero(np.isfinite(likelihood))[-_SURPLUS[1] * coefficients :]
+    if len(latest) < 2 * coefficients:
+        return proposal
+    # Far from the peak the slopes are others, and a quadratic fails.
+    density = proposal.log_density(target.major_only(points[latest]))
+    latest = latest[np.argsort(-density)[: int(_CENTRAL * len(latest))]]
+    major = _terms(stats.zscore(target.features(points[latest])))
+    design = np.hstack([major, points[latest, target.major :]])
+    ridge = _RIDGE * np.eye(coefficients)
+    found = linalg.solve(design.T @ design + ridge, design.T @ likelihood[latest], assume_a="pos")
+    noise = (
+        np.mean((likelihood[latest] - design @ found) ** 2) * len(latest) / (len(latest) - coefficients) ** 2
+    )
+    slopes = found[major.shape[1] :]
+    return replace(
+        proposal, shift=(slopes * max(1 - noise / np.mean(slopes**2), 0)).clip(-_STEEPEST, _STEEPEST)
+    )

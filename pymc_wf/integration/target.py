@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from pymc_wf.model.process import Floats
 
 FEW = 3  # parameters, whose posterior a mixture finds and covers with no more help
@@ -36,6 +38,12 @@ class Target:
     @property
     def major(self) -> int:
         return self.size - self.minor
+
+    def major_only(self, points: Floats) -> Floats:
+        """With the minor coordinates at 0. The prior of hundreds varies by tens of log units, which says
+        nothing of a point's weight, as the proposal varies with it.
+        """
+        return points * (np.arange(self.size) < self.major)
 
     def features(self, points: Floats) -> Floats:
         return self.combine(points) if self.combine else points[:, : self.major]

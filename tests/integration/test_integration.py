@@ -108,8 +108,9 @@ def test_a_warped_proposal_has_the_density_that_it_states():
     assert proposal.warp and ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
 
 
-def test_hundreds_of_minor_coordinates():
-    slopes = np.append(np.full(5, 0.6), np.full(195, 0.03))
+@pytest.mark.parametrize("slight", [0.03, 0.2])
+def test_hundreds_of_minor_coordinates(slight):
+    slopes = np.append(np.full(5, 0.6), np.full(195, slight))
 
     def log_likelihood(points):
         return stats.norm.logpdf(points[:, 0], 0.5, 0.05) + points[:, 1:] @ slopes
