@@ -3,8 +3,8 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
@@ -126,19 +126,28 @@ def body(path: FilePath) -> LineSpan:
     return LineSpan(start, None, number)
 
 
-@contextmanager
-def opened(path: FilePath, span: LineSpan | None = None) -> Iterator["VCF"]:
-    """htslib cannot seek in plain text, so it is given a `span` as a temporary file, below the header."""
+def opened(path: FilePath, span: LineSpan | None = None) -> AbstractContextManager["VCF"]:
     if span is None or span.stop is None:
-        with closing(_open(path)) as vcf:
-            yield vcf
-        return
+        return closing(_open(path))
+    return opened_part(path, byte_chunks(path, span))
+
+
+@contextmanager
+def opened_part(path: FilePath, lines: Iterable[bytes]) -> Iterator["VCF"]:
+    """htslib cannot seek in text, so it is given these lines as a temporary file, below the header."""
     with tempfile.TemporaryFile() as part:
-        for piece in (LineSpan(0, body(path).start), span):
-            part.writelines(byte_chunks(path, piece))
+        part.writelines(byte_chunks(path, LineSpan(0, body(path).start)))
+        part.writelines(lines)
         part.seek(0)
         with closing(_open(path, part.fileno())) as vcf:
             yield vcf
+
+
+def declare_contigs(vcf: "VCF", names: Iterable[str]) -> None:
+    """cyvcf2 crashes on a broken record if it is the first of a contig that the header lacks."""
+    for name in names:
+        with suppress(Exception):  # a name that a header cannot hold; cyvcf2 raises the base class
+            vcf.add_to_header(f"##contig=<ID={name}>")
 
 
 def _open(path: FilePath, descriptor: int | None = None) -> "VCF":

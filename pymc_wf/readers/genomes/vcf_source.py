@@ -1,25 +1,26 @@
 """A VCF's records as blocks of loci: the calls and likelihoods of individuals, or the reads of pools."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pymc_wf.readers.blocks import Block
+from pymc_wf.readers.blocks import Block, answers_to
 from pymc_wf.readers.genomes import vcf_file
 from pymc_wf.readers.genomes.calls import DOSAGES_ROUNDED, CallSource
-from pymc_wf.readers.genomes.source import Line, Record, Site
+from pymc_wf.readers.genomes.source import Line, Record, Site, batched
 from pymc_wf.readers.genomes.vcf_fields import END, LikeRecords, counted_alleles, is_imputed, per_sample
 from pymc_wf.readers.genomes.vcf_file import NOT_ALLELES
 from pymc_wf.readers.genomes.vcf_likelihoods import log_likelihoods
 from pymc_wf.readers.likelihoods import from_logs, with_calls
-from pymc_wf.readers.sheets.lines import LineError, line_error
+from pymc_wf.readers.sheets.lines import LineError, line_error, numbered_lines
 
 if TYPE_CHECKING:
-    from cyvcf2 import Variant
+    from cyvcf2 import VCF, Variant
 
 CACHE_CELLS = 50_000  # calls are counted so many at a time, which fit in the processor's cache
 # DP shows a third allele if, in some pool, AD lacks this share of it and this many reads. Errors give far
@@ -117,18 +118,40 @@ class VcfSource(CallSource):
         yield from waiting
 
     def _variants(self) -> Iterator[tuple[int, "Variant"]]:
-        with vcf_file.opened(self.path, self.span) as vcf:
-            if self.width < self.everyone:
-                vcf.set_samples(list(self.samples["sample"]))
-            number = self.span.line
+        if self.wanted is None or not self.span.start:  # a BCF has no lines, and so its span begins at 0
+            with vcf_file.opened(self.path, self.span) as vcf:
+                yield from self._parsed(vcf, itertools.count(self.span.line))
+            return
+        for batch in batched(self._wanted_lines(self.wanted), self._block_loci()):
+            numbers, lines = zip(*batch, strict=True)
+            with vcf_file.opened_part(self.path, lines) as vcf:
+                vcf_file.declare_contigs(vcf, {site_of(line)[1] for line in lines})
+                yield from self._parsed(vcf, numbers)
+
+    def _wanted_lines(self, wanted: frozenset[str]) -> Iterator[tuple[int, bytes]]:
+        """Those at a position where one may be wanted. htslib would parse all the calls of the others."""
+        records = set(wanted)
+        for mark in ":#":  # a locus's name may end in an allele, and before that in the number of a repeat
+            records |= {name.rpartition(mark)[0] for name in records} - {""}
+        lines = ((site_of(line), number, line) for number, line in numbered_lines(self.path, self.span))
+        for _, group in itertools.groupby(lines, lambda own: own[0][1:]):
+            at_site = list(group)
+            if any(not records.isdisjoint(answers_to(site[0] or "", *site[1:])) for site, _, _ in at_site):
+                yield from ((number, line) for _, number, line in at_site)
+
+    def _parsed(self, vcf: "VCF", numbers: Iterable[int]) -> Iterator[tuple[int, "Variant"]]:
+        if self.width < self.everyone:
+            vcf.set_samples(list(self.samples["sample"]))
+        for number in numbers:
             try:
-                for variant in vcf:
-                    if vcf_file.is_empty(variant):
-                        raise ValueError("no alleles")
-                    yield number, variant
-                    number += 1
+                variant = next(vcf, None)
             except Exception as error:  # cyvcf2 raises the base class
                 raise self._fault(number) from error
+            if variant is None:
+                return
+            if vcf_file.is_empty(variant):
+                raise self._fault(number)
+            yield number, variant
 
     def _fault(self, number: int, problem: str | None = None) -> LineError:
         problem = problem or (

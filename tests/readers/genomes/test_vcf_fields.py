@@ -148,3 +148,23 @@ def test_a_bcf_reads_as_its_vcf_does(save, tmp_path):
         [0, 0, 2, 0, 1, 0, 1, 2, 0],
     )
     pd.testing.assert_frame_equal(table, wf.read_vcf(path, SAMPLES))
+
+
+@pytest.mark.parametrize("name", ["some.vcf", "some.vcf.gz"])
+def test_only_the_records_asked_for_are_parsed(tmp_path, name):
+    text = (
+        '##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
+        "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b\n"
+        "2 1 rs1 A G . . . GT 0/1 0/0\n"
+        "2 2 . A G . . . GT 0/1 1/1\n"
+        "2 3 rs3 A G . . . GT broken\n"
+        "2 4 rs1 A G,T . . . GT 1/2 2/2\n"
+    ).replace(" ", "\t")
+    path = tmp_path / name
+    path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    samples = pd.DataFrame({"id": ["a", "b"], "time": [0, 1]})
+    table = wf.read_vcf(path, samples, locus=["2:2", "rs1#2:T"], diploid_calls=True)
+    assert table["locus"].tolist() == ["2:2", "2:2", "rs1#2:T", "rs1#2:T"]
+    assert table["count"].tolist() == [1, 2, 1, 2]
+    with pytest.raises(ValueError, match="line 6"):
+        wf.read_vcf(path, samples, locus="rs3", diploid_calls=True)
