@@ -28,8 +28,8 @@ STRONGEST = 400  # loci of a region that are read again; as many more are taken 
 STRETCH = 100_000  # base pairs, each of which gives its strongest to those
 BLURRED = 0.3  # the standard error of r at which two equal signals, though unlinked, are seldom told apart
 UNEXPLAINED = 0.05  # the p-value of a further signal that is worth a note
-# A cause that was not typed is seldom outside the loci that have this share of the lead's score. It was
-# chosen on simulated sweeps, and is tested on others.
+# A cause, typed or not, seldom lies beyond the loci that have this share of the lead's score.
+# It was chosen on simulated sweeps, and is tested on others.
 FLANKS = 0.55
 
 NO_PLACE = "no position, so linked loci are not joined"
@@ -203,17 +203,20 @@ def _signals(
         pull = np.delete(pulls, number, axis=1)
         alone = z - (linkage.r[:, others] * pull).sum(axis=1)
         doubt = (linkage.error[:, others] * pull**2).sum(axis=1)
-        probability = probabilities(alone[own], linkage.only(own), people, doubt[own])
+        strong = own[np.abs(z[own]) >= FLANKS * abs(z[lead])]
+        # The doubt that other signals bring would make a candidate of any locus, however little it moved.
+        rivals = strong if others else own
+        probability = probabilities(alone[rivals], linkage.only(rivals), people, doubt[rivals])
         chosen = credible_set(probability, level)
         members = np.flatnonzero((owner_of_all == number) & (np.abs(scores) >= region.least))
         second = signals.p_further(z, linkage, own, leads)
         errors = linkage.error[lead, own]
         blurred = len(members) > 1 and errors.any() and np.median(errors[errors > 0]) > BLURRED**2
-        proxies = places[own][np.union1d(chosen, np.flatnonzero(np.abs(z[own]) >= FLANKS * abs(z[lead])))]
+        proxies = places[np.union1d(rivals[chosen], strong)]
         notes = {
             NOT_ALL: second < UNEXPLAINED,
-            NOT_ALONE: (np.abs(places[others] - places[lead]) <= reach).any(),
             POOR_LINKAGE: blurred,
+            NOT_ALONE: (np.abs(places[others] - places[lead]) <= reach).any(),
             IF_TYPED: True,
         }
         rows[region.loci.index[region.read[lead]]] = {
@@ -222,7 +225,7 @@ def _signals(
             "end": int(region.places[members].max()),
             "p_conditional": signals.p_given(z, linkage, lead, others) if others else np.nan,
             "p_second": second,
-            "candidates": " ".join(names[region.read][own][chosen]),
+            "candidates": " ".join(names[region.read][rivals[chosen]]),
             "probabilities": " ".join(f"{value:.3g}" for value in probability[chosen]),
             "cause_start": int(proxies.min()),
             "cause_end": int(proxies.max()),

@@ -243,6 +243,7 @@ def _log_fates(tally: pd.DataFrame) -> None:
     told = ", ".join(f"{totals[fate]:,} {fate.replace('_', ' ')}" for fate in FATES[::-1] if totals[fate])
     if not totals["used"]:
         raise ValueError(
-            f"No effect can be used ({told}); give effects with the data's IDs or positions, and alleles."
+            f"No effect can be used ({told}); give effects with alleles, and with the data's IDs or "
+            "positions on its genome build."
         )
     log.info("Effects: %s.", told)

@@ -71,18 +71,19 @@ def test_one_target(kind, regions, design, median):
 
 
 @pytest.mark.parametrize(
-    ("kind", "design", "rate"),
-    [
-        (PEOPLE, {"s": 0.06, "loci": 100}, 0.9),
-        (POOLS, {"replicates": 10}, 0.9),
-        (POOLS, {"replicates": 20}, 0.9),
-    ],
+    ("kind", "design"),
+    [(PEOPLE, {"s": 0.06, "loci": 100}), (POOLS, {"replicates": 10}), (POOLS, {"replicates": 20})],
 )
-def test_two_unlinked_targets(kind, design, rate):
+def test_two_unlinked_targets(kind, design):
     block, results = scanned(kind, 112, 50, targets=2, **design)
     peaks = wf.peaks(results, [block])
     causes = results[results["cause"]]
     both = (causes["p_value"] <= 0.05 / len(results)).groupby(causes["chrom"]).sum() == 2
     found = peaks["chrom"].value_counts()[both.index[both]]
     print(f"\n{design}: of {len(found)} with both significant, 1, 2, ... peaks in {np.bincount(found)[1:]}")
-    assert at_least(found == 2, rate)
+    assert at_least(found == 2, 0.9)
+    sets = peaks["candidates"][peaks["chrom"].map(found) == 2].str.split()
+    held = sets.map(lambda names: not set(causes["locus"]).isdisjoint(names))
+    print(f"held {held.mean():.1%}, of {sets.str.len().median()}")
+    assert at_least(held, 0.92)
+    assert sets.str.len().median() <= 5
