@@ -70,8 +70,7 @@ class Likelihood:
         floor -= self.summing
         value = None
         if negligible > -np.inf:
-            runs = [part.arrays(size) for part, size in self._runs(batch)]
-            value = dismiss(runs, TOLERANCE, floor, negligible - self.summing)
+            value = dismiss(self._runs(batch), TOLERANCE, floor, negligible - self.summing)
         if value is None:
             value = float(self._by_founder(batch, floor).sum())
         return value + self.summing

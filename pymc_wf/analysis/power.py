@@ -62,7 +62,7 @@ def power(
     name, tried = _trials(simulator.model, s, s_slope)
     with tracking(progressbar) as tracker:
         blocks = [
-            simulator.draw(own["s"], own.get("s_slope"), loci, rng)
+            simulator.draw(own["s"], own["s_slope"], loci, rng)
             for own in tracker.follow(tried, "Simulations", len(tried))
         ]
     # These loci are not a genome: nothing is to be learnt from them, and no single one matters.
@@ -75,14 +75,12 @@ def power(
     return pd.DataFrame(rows, values).assign(alpha=alpha)
 
 
-def _trials(model: Model, s: object, s_slope: object) -> tuple[str, list[dict[str, float]]]:
+def _trials(model: Model, s: object, s_slope: Any) -> tuple[str, list[dict[str, Any]]]:
     """The coefficient that is tested, and the coefficients of each simulation."""
     environment = model.selection.environment
     usual = np.array(USUAL_SWEEPS) * model.options.ploidy * model.study.unit_s
     if environment is None:
-        if s_slope is not None:
-            raise ValueError("`s_slope` is given, but no `environment` for s to follow; give one.")
-        return "s", [{"s": value} for value in _values("s", s, usual)]
+        return "s", [{"s": value, "s_slope": s_slope} for value in _values("s", s, usual)]
     if len(environment.variables) > 1:
         refusals.SCAN.check(model.options, [refusals.SEVERAL_ENVIRONMENTS])
     if s is not None and checks.finite("`s`", s).size != 1:

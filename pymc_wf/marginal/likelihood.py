@@ -16,7 +16,7 @@ from pymc_wf.marginal.emission.calls import SETTINGS
 from pymc_wf.marginal.logscale.extrapolation import extrapolate, weights
 from pymc_wf.marginal.logscale.gradient import add_gradient
 from pymc_wf.marginal.resolution import MARGIN, WARY
-from pymc_wf.marginal.series import GIVEN, Arrays, unpack
+from pymc_wf.marginal.series import GIVEN, unpack
 from pymc_wf.model.description import Description
 from pymc_wf.model.process import THETA_FLOOR, Floats, Ints
 
@@ -157,19 +157,29 @@ def evaluate_with_levels(batch: Batch, replicates: int, tolerance: float, floor:
     return values, levels
 
 
-def dismiss(runs: list[Arrays], tolerance: float, floor: float, negligible: float) -> float | None:
-    """The runs' summed log-likelihood, if coarse grids show it to be far below `negligible`; or else None.
+def dismiss(
+    parts: list[tuple[Batch, int]], tolerance: float, floor: float, negligible: float
+) -> float | None:
+    """The summed log-likelihood, if a rough look shows it to be below `negligible`; or else None.
 
-    It is then right to about a log unit, or is −inf. To resolve such a value takes ten or more times as long
-    as a likely one, as it lies in a far tail.
+    Each part is a batch and its `replicates`. The value is right to about a log unit, or is −inf. To resolve
+    it would take ten or more times as long as a likely one does, as it lies in a far tail.
     """
+    runs = [part.arrays(size) for part, size in parts]
     previous = math.nan
     for level in range(WARY):
         total = sum(refine.ceiling(own, tolerance, level, floor, grid_effort(tolerance)) for own in runs)
         if total == -math.inf or abs(total - previous) < _ROUGHLY:
             return total if total < negligible else None
+        if math.isnan(total):
+            break
         previous = total
-    return -math.inf if total < negligible - MARGIN else None
+    if total < negligible - MARGIN:
+        return -math.inf
+    total = sum(
+        evaluate_replicates(part, size, tolerance=_ROUGHLY, floor=floor).sum() for part, size in parts
+    )
+    return total if total < negligible else None
 
 
 def log_likelihood(about: Description, *, segregating: bool = False, tolerance: float = 1e-6) -> Floats:

@@ -123,7 +123,7 @@ def log_likelihoods(
 def ceiling(arrays: Arrays, tolerance: float, level: int, floor: float, effort: float) -> float:
     """The runs' summed log-likelihood on one grid each, which if it errs much errs upwards.
 
-    It is −inf if far below `floor`. A run that would take too much `effort` counts as 0.
+    It is −inf if far below `floor`. It is NaN if a run would take too much `effort`.
     """
     total = 0.0
     memo = make_memo(arrays.pool_size)
@@ -135,9 +135,9 @@ def ceiling(arrays: Arrays, tolerance: float, level: int, floor: float, effort: 
         value, _ = _estimate(
             arrays, run, resolution, False, floor - MARGIN - total, effort * needs.steps, memo
         )
-        total += 0.0 if math.isnan(value) else value
-        if total < floor - MARGIN:
-            return -math.inf
+        total += value
+        if not total >= floor - MARGIN:
+            return -math.inf if total < floor else math.nan
     return total
 
 
