@@ -13,8 +13,8 @@ from pymc_wf.analysis.likelihood import Draws, Likelihood, one_draw
 from pymc_wf.integration.strata import copies, strata
 from pymc_wf.model.process import Floats, Ints
 
-MANY_SERIES = 20  # with more, the sets are a third as many, as the work grows with both
-_FEWER = 3
+MANY_SERIES = 20
+_FEWER = 3  # times fewer sets with more series than that, or on the log scale, where each set is dear
 _OF_GROUPS = ("s", "s_mean", "s_spread", "s_score")  # the parameters that reach a series only through its s
 
 
@@ -31,7 +31,8 @@ def repeated_draws(likelihood: Likelihood, draws: Draws, count: int) -> list[Sta
 def alike_draws(likelihood: Likelihood, draws: Draws, count: int) -> list[StandIn]:
     """Near neighbours are joined, if a series depends on at most two numbers."""
     model = likelihood.model
-    coarseness = _FEWER if len(model.samples.series) > MANY_SERIES else 1
+    on_log_scale = min(likelihood.levels(likelihood.batch(one_draw(draws, 0)))) < 0
+    coarseness = _FEWER if on_log_scale or len(model.samples.series) > MANY_SERIES else 1
     shared = _columns({name: draws[name] for name in draws if name not in _OF_GROUPS}, count)
     groups = [np.unique(model.selection.groups.of_series[own]) for own in likelihood.founders]
     by_group = "s" in model.parameters and model.dims("s") == (model.group_axis,)
