@@ -36,6 +36,7 @@ DRAWS = {
     "asip_stationary_start": 2000,
     "lactase_three_epochs": 1000,
     "deep_samples": 1000,
+    "deep_mixture": 1000,
     "fixed_between": 1000,
     "lost_between": 1000,
     "rise_million": 1000,

@@ -9,6 +9,7 @@ import pymc_wf as wf
 from tests.cases import POSTERIORS, REFERENCE, arguments, path_model, priors
 
 LARGE = json.loads((REFERENCE / "large.json").read_text())["posteriors"]
+DEEP_COUNTS = [180, 95, 610, 1450, 1210, 3020, 4890, 4410]
 
 
 def large(case):
@@ -23,8 +24,7 @@ def lost_between():
 
 def deep_samples():
     """Samples of 10,000 chromosomes, which say far more than the diffusion at an Nₑ of 300."""
-    counts = [180, 95, 610, 1450, 1210, 3020, 4890, 4410]
-    return large({"Ne": 300, "generations": range(0, 80, 10), "n": 10_000, "counts": counts})
+    return large({"Ne": 300, "generations": range(0, 80, 10), "n": 10_000, "counts": DEEP_COUNTS})
 
 
 def lactase_three_epochs():
@@ -86,6 +86,16 @@ def regions():
     return model
 
 
+def deep_mixture():
+    """Samples of 10,000 chromosomes, each an even mixture of two populations that share σ."""
+    times = np.arange(0, 80, 10) / 600
+    with pm.Model() as model:
+        sigma = pm.Normal("sigma", 0, 100) * np.ones(2)
+        x = wf.WrightFisherPath("x", sigma=sigma, theta=(0, 0), x0=pm.Beta.dist(1, 1), times=times)
+        pm.Binomial("calls", 10_000, x.mean(axis=0), observed=DEEP_COUNTS)
+    return model
+
+
 def thesis():
     return arguments(POSTERIORS["thesis"], *priors(POSTERIORS["thesis"])) | {
         "counts": POSTERIORS["thesis"]["counts"]
@@ -121,8 +131,8 @@ BUILDERS = {
 
 
 def named_model(name):
-    if name == "regions":
-        return regions()
+    if name in ("regions", "deep_mixture"):
+        return regions() if name == "regions" else deep_mixture()
     if name in POSTERIORS:
         return path_model(POSTERIORS[name])
     with pm.Model() as model:

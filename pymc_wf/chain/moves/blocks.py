@@ -5,8 +5,7 @@
 | bridge | a few cells | the neutral bridge, which suits small samples |
 | walk | a few cells | one pin takes a random step in logit, which suits a large sample; bridges follow |
 | shift | the path | the pivot takes that step, and the others are transported with it |
-| rotate | the path | its noise is partly renewed |
-| resimulate | from any pin on | its noise is wholly renewed, which can lose an allele or save it |
+| rotate | the path | its noise is partly renewed, which can also lose an allele or save it |
 | retrace | up to any pin | its noise is partly renewed, back to the start |
 
 Blocks are chosen by the pins' times, never by their values.
@@ -20,8 +19,8 @@ from pymc_wf.chain.bridges import connect, start_ratio, step_logit
 from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.laws import log_stationary, same_mutation, set_angle
 from pymc_wf.chain.moves.block_acceptance import settle, submit
-from pymc_wf.chain.moves.transport import aim_pins, spread_from_pivot, transport, transport_back
-from pymc_wf.chain.state import BRIDGE, RESIMULATE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
+from pymc_wf.chain.moves.transport import aim_pins, spread_from_pivot, transport_back
+from pymc_wf.chain.state import BRIDGE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
 from pymc_wf.chain.transition import log_base
 
 _HOPELESS = 25.0  # a squared step, in variances of the noise
@@ -115,11 +114,7 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
     block.locus, block.move, block.work = locus, move, state.status[0].work
     block.step_jitter = draw_jitter(state)
     size = scale(state.steps[locus, move], block.step_jitter)
-    if move == RESIMULATE:
-        first += int(state.rng.random() * (last - first))
-        aim_pins(state, locus, first)
-        log_ratio = transport(state, first, last, 0.5 * math.pi, True)
-    elif move == RETRACE:
+    if move == RETRACE:
         last -= int(state.rng.random() * (last - first))
         aim_pins(state, locus, last)
         log_ratio = transport_back(state, locus, last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)
@@ -131,7 +126,7 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
         log_ratio += start_ratio(state, locus)
     if log_ratio > -math.inf:
         log_ratio += connect(state, first, last, True)
-    return submit(state, count, first, last, move != RESIMULATE, log_ratio)
+    return submit(state, count, first, last, True, log_ratio)
 
 
 @jit_inner

@@ -144,7 +144,7 @@ def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> 
 
 
 @jit_inner
-def transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> float:
+def _transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> float:
     """Carry the held pins from `pivot` to `end`, rotating their noise by `turn`; the log proposal ratio.
 
     Those near a boundary are drawn afresh if `redraw`, and otherwise scaled.
@@ -169,7 +169,7 @@ def transport_back(state: State, locus: int, pivot: int, turn: float) -> float:
     about, earliest = state.loci[locus], _first_free(state, locus)
     given = earliest > about.new_first
     from_zero = given and state.pins[about.new_first].x == 0.0 == state.pins[about.first].x
-    return transport(state, pivot, min(earliest, pivot), turn, from_zero)
+    return _transport(state, pivot, min(earliest, pivot), turn, from_zero)
 
 
 @jit_inner
@@ -193,4 +193,4 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
     elif _is_clear(before) and _is_clear(after) and pivot >= _first_free(state, locus):
         log_ratio = _keep_noise(state, pivot, before, after, turn)
     log_ratio += transport_back(state, locus, pivot, turn)
-    return log_ratio + transport(state, pivot, about.new_last - about.closed, turn, True)
+    return log_ratio + _transport(state, pivot, about.new_last - about.closed, turn, True)
