@@ -31,6 +31,7 @@ class Ensemble:
         )
         self.chain = Chain(log_density(family, *self.parameters, self.counts), np.random.default_rng(6))
         self.tune()
+        self.tuned = self.chain.arrays["rng"].bit_generator.state
 
     def tune(self):
         """Tune from another start than the exact draw, on which the moves must not depend."""
@@ -79,6 +80,7 @@ class Ensemble:
             np.testing.assert_array_equal(first[law.t0[:, 0] == 0], law.x0[law.t0 == 0])
 
     def assert_preserved(self, moves, repeats):
+        self.chain.arrays["rng"].bit_generator.state = self.tuned  # whichever tests came before
         self.load(self.table, self.parameters, self.x0, True)
         chosen, chance = np.isin(MOVES, moves), self.chain.arrays["efforts"]["chance"]
         for rows, own in ((slice(self.loci), slice(CENTRED)), (slice(self.loci, None), slice(CENTRED, None))):
