@@ -87,7 +87,6 @@ class Chain:
         loci, counts = self.loci, np.array([len(own) for own in times])
         sizes = counts + loci["epochs"]  # with one for the start and one for each change
         loci["first_site"], loci["earliest"] = np.cumsum(sizes) - sizes, np.inf
-        loci["noise"] = 0
         loci["stop_site"], loci["first"] = loci["first_site"] + counts, 2 * loci["first_site"]
         loci["last"], loci["new_first"] = loci["first"], loci["first"] + sizes
         padded = [part for own, n in zip(times, loci["epochs"], strict=True) for part in (own, [-np.inf] * n)]

@@ -34,9 +34,8 @@ def _record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
 
 # The names that end in `_at` are positions in the model's output, but `logit_at` is that of a drawn x0 in its
 # input, or -1. `pivot` is the time that a transport spreads from, and `earliest` the least t0 seen lately.
-# `noise` sums the cube of the whole path's steepness over warm-up (see `adapt.sites`).
 LOCUS_RECORD = _record(
-    floats="pivot earliest noise",
+    floats="pivot earliest",
     ints="first last new_first new_last law new_law epochs degree first_site stop_site first_anchor "
     "stop_anchor t0_at x0_at changes_at rho_at theta_at selection_at logit_at rank",
     flags="born stationary closed moved",
@@ -57,7 +56,7 @@ PIN_RECORD = _record(
 # A site is a time at which a locus has a pin once it is born. Its start and its changes have one each too,
 # after the others. The angle there has the mean `typical`, or 0 if unknown, and the deviation `spread`.
 # The nearest samples put it at `reading`, with that `precision`. The rest are sums over warm-up.
-SITE_RECORD = _record(floats="time typical spread reading precision visits total squares steepness bend")
+SITE_RECORD = _record(floats="time typical spread reading precision visits total squares noise bend")
 ANCHOR_RECORD = _record(floats="time", ints="place")  # see `log_density` for places and a locus's `rank`
 # `reach` is the first place that shares a term with this one, and `owner` the block that is moving it.
 PLACE_RECORD = _record(ints="reach owner")

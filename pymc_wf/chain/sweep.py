@@ -16,7 +16,8 @@ _PAUSE = 2e6  # the work between returns to Python, which is when Ctrl-C is hear
 def observe(state: State) -> None:
     """Add the paths to the sums from which warm-up chooses the sites."""
     for locus in range(len(state.loci)):
-        about, steepness, bend, whole = state.loci[locus], 0.0, 0.0, 0.0
+        about = state.loci[locus]
+        steepness = bend = 0.0
         about.earliest = min(about.earliest, state.pins[about.first].time)
         for i in range(about.first, about.last + 1):
             pin = state.pins[i]
@@ -28,10 +29,9 @@ def observe(state: State) -> None:
                 steepness += pin.span * pin.slope ** (2.0 / 3.0)
                 bend += pin.span * math.sqrt(state.epochs[pin.epoch].bend) / about.degree
             if pin.site < about.stop_site:
-                site.steepness += steepness
+                site.noise += steepness**3
                 site.bend += bend
-                whole, steepness, bend = whole + steepness, 0.0, 0.0
-        about.noise += whole**3
+                steepness = bend = 0.0
     state.status[0].sweeps += 1.0
 
 

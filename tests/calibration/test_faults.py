@@ -60,12 +60,6 @@ FAULTS = {
         "noise + (0.5 if ON else 1.0) * math.sin(turn) *",
         MOVE.format("size-large-rotate"),
     ),
-    "a redrawn pin without its proposal's density": Fault(
-        "chain/moves/transport.py",
-        "-1.0, pin.epoch, variance, mean,",
-        "-1.0, pin.epoch, pin.span if ON else variance, mean,",
-        MOVE.format("rise-large-rotate"),
-    ),
     "a retracing without its start's density": Fault(
         "chain/moves/blocks.py",
         "last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)",

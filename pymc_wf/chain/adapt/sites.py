@@ -11,14 +11,14 @@
 | telling | of an anchor: so precise that a bridge drawn blind to it would seldom be accepted |
 | steepness | ∫|φ′|^(2/3) dt, where φ′ is the slope in the angle of selection's potential (see `cells`) |
 | bend | ∫√(a bound on |φ″|) dt, which is about σ/4 for each unit of time |
-| noise | the cube of the whole path's steepness |
+| noise | the cube of the steepness since the last site |
 
 A move redraws the cells that it touches, so the estimates of their weights must be steady. A telling anchor
 therefore gets a pin of its own, and other pins are added where selection is strong. Over a cell of span δ the
 log estimate has a variance of about φ′²δ³/12, which is a twelfth of its steepness cubed. The sum over N cells
-is least when they share the steepness equally, and is then noise/12N². That sets N.
+is least when they share the steepness equally, and is then its whole cubed, over 12N². That sets N.
 
-`sweep.observe` adds up the last three words over warm-up. None of this changes the law that is sampled.
+`sweep.observe` adds up the last two words over warm-up. None of this changes the law that is sampled.
 """
 
 import numpy as np
@@ -28,7 +28,7 @@ from pymc_wf.chain.adapt.readings import Readings, moments
 from pymc_wf.chain.driver import Chain, care
 from pymc_wf.model.process import Floats
 
-_NOISE = 3.0  # Σφ′²δ³ over a path, at most
+_NOISE = 4.0  # Σφ′²δ³ over a path, at most
 _NEAR_BOUNDARY = 1.5  # pins for each unit of time, over σ/4, where φ′ is small but soon would not be
 _TELLING = 0.15  # the precision of a cell's samples times their distance from its pin, at most
 _JOINED = 30.0  # a guess at the precision of a term that joins several anchors
@@ -51,9 +51,9 @@ def _telling_dates(dates: Floats, precisions: Floats, start: float) -> list[floa
 
 def _divide(about: np.void, sites: np.ndarray, forced: Floats, sweeps: float) -> Floats | None:
     """Divide the stretches between the `forced` times. None if that would take too many pins."""
-    steepness = sites["steepness"] / sweeps
-    # The mean of a cube leans to the posterior's strongest selection, where too few pins would trap a chain.
-    pins = np.sqrt(about["noise"] / sweeps * care(about) / _NOISE)
+    # The mean of a cube leans to each stretch's steepest paths, where too few pins would trap a chain.
+    steepness = np.cbrt(sites["noise"] / sweeps)
+    pins = np.sqrt(steepness.sum() ** 3 * care(about) / _NOISE)
     wanted = np.maximum(pins * steepness / (steepness.sum() or 1), _NEAR_BOUNDARY * sites["bend"] / sweeps)
     if not wanted.sum() * _KNOTS_A_PIN <= density.MAX_SKELETON:
         return None
