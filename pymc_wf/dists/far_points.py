@@ -53,15 +53,15 @@ class _Arrival:
         usual = _FAR if early else _ABSURD
         return usual * 2.0 ** (min(self.running, self.idle - _PATIENCE) / _DOUBLING)
 
-    def note(self, values: Floats, stand_in: bool) -> None:
+    def note(self, total: float, stand_in: bool) -> None:
         self.running = self.running + 1 if stand_in else 0
         self.idle += 1
         if self.idle <= _PATIENCE:
-            begin_again = values.sum() > _GAIN * self.best
+            begin_again = total > _GAIN * self.best
         else:
-            begin_again = self.running == _NEW_CHAIN and values.sum() < self.best - _ABSURD
+            begin_again = self.running == _NEW_CHAIN and total < self.best - _ABSURD
         if begin_again:
-            self.best = values.sum()
+            self.best = total
             self.idle = 0
 
 
@@ -80,7 +80,7 @@ class SamplersCurves:
         arrival = self._arrivals[threading.get_ident()]
         stand_in = self._stand_in(strength, arrival)
         values, slopes = stand_in or self.curves(strength)
-        arrival.note(values, stand_in is not None)
+        arrival.note(float(values.sum()), stand_in is not None)
         return values, slopes
 
     def _stand_in(self, strength: Floats, arrival: _Arrival) -> tuple[Floats, Floats] | None:
