@@ -19,7 +19,7 @@ from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel, in_bands
 from pymc_wf.scanning.inputs.panel import OK, Panel
 from pymc_wf.scanning.structure.fits import fit_loci
-from pymc_wf.scanning.structure.knots import for_kernels, in_turn, layout_of
+from pymc_wf.scanning.structure.knots import for_kernels, in_turn, layout_for_test
 from pymc_wf.scanning.structure.simulation import simulate_structured
 
 COPIES = 10  # simulated from each real locus, whose starting frequencies cost a fit
@@ -40,7 +40,7 @@ class StructuredTest:
 
     def _fit(self, counts: CellCounts, drop: float = 0.0) -> tuple[Maxima, Floats]:
         """With each ancestry's first log odds (loci, ancestries) if the locus is neutral."""
-        layout = layout_of(self.panel, self.model, self.search.limit)
+        layout = layout_for_test(self.panel, self.model, self.search.limit)
         found = [fit_loci(layout, *for_kernels(own), drop) for own in in_turn(counts)]
         results, starts = zip(*found, strict=True)
         return Maxima(Profiles(*np.hstack(results)), self.search), np.vstack(starts)

@@ -21,7 +21,7 @@ from pymc_wf.scanning.inputs.locus_model import in_bands
 from pymc_wf.scanning.inputs.panel import OK
 from pymc_wf.scanning.structure.calls import LEAST_VARIANCE
 from pymc_wf.scanning.structure.fits import fit_last_effect
-from pymc_wf.scanning.structure.knots import for_kernels, in_turn, layout_of
+from pymc_wf.scanning.structure.knots import for_kernels, in_turn, layout_for_test
 
 # Of the slope's prior, in first steps of its search: some 20 standard errors, so it is all but free.
 PRIOR_WIDTH = 10.0
@@ -34,10 +34,13 @@ class StructuredSlopeTest(StructuredTest):
     tested = ("s_slope",)
 
     def run(self, counts: CellCounts, redo_below: float) -> Findings:
-        layout = layout_of(self.panel, self.model, self.search.limit)
+        layout = layout_for_test(self.panel, self.model, self.search.limit)
         width = PRIOR_WIDTH * self.slope_search.scale
         loadings = np.column_stack([layout.people.loadings, width * self.model.slope_path(self.panel.times)])
-        layout = layout._replace(people=layout.people._replace(loadings=np.ascontiguousarray(loadings)))
+        people = layout.people._replace(
+            loadings=np.ascontiguousarray(loadings), divergences=np.append(layout.people.divergences, 0.0)
+        )
+        layout = layout._replace(people=people)
         found = [fit_last_effect(layout, *for_kernels(own)) for own in in_turn(counts)]
         effect, effect_error, ratio, sigma, sigma_error = np.hstack(found)
         # A unit of effect moves the log odds by its loading over √(x(1−x)); one of slope, by 2η(x) paths.

@@ -19,6 +19,7 @@ from pymc_wf.scanning.quick_math import quick_exp
 
 MAX_LOG_ODDS = 32.0  # beyond which a frequency is 0 or 1 to within 1e-14
 LEAST_VARIANCE = 0.005  # x(1−x) in that scale; or the effects at a singleton could take any size
+MAX_WIDENING = 2.0  # of an effect's variance; a still rarer allele has too few copies for a small p-value
 
 
 class People(NamedTuple):
@@ -27,6 +28,7 @@ class People(NamedTuple):
     shares: Floats  # (slots, ancestries)
     errors: Floats  # (2, slots)
     loadings: Floats  # (slots, effects), in the angle: for a log odds, divide by √(x(1−x))
+    divergences: Floats  # (effects,): the Fst by which each is widened at rarer alleles; see `_widening`
 
 
 class CallTerms(NamedTuple):
@@ -52,6 +54,17 @@ class Parabola(NamedTuple):
     value: Floats  # (1,)
     gradient: Floats
     information: Floats  # Fisher's, in the lower triangle
+
+
+@jit
+def _widening(frequency: float, divergence: float) -> float:
+    """The factor on an effect's standard deviation.
+
+    A rarer allele is often all but absent from one ancestry and common in another. Its log odds then differ
+    by more than the angle implies: those of a Beta law have a variance larger by a share of order Fst/x.
+    """
+    skew = (1.0 - 2.0 * frequency) ** 2 / max(frequency * (1.0 - frequency), LEAST_VARIANCE)
+    return math.sqrt(min(1.0 + divergence * skew, MAX_WIDENING))
 
 
 @jit
@@ -85,9 +98,10 @@ def calls_of(people: People, knots: int, n: Ints, found: Floats, reads: np.ndarr
     frequency = found.sum() / max(float(n.sum()), 1.0)
     to_log_odds = 1.0 / math.sqrt(max(frequency * (1.0 - frequency), LEAST_VARIANCE))
     loadings = np.empty((people.loadings.shape[1], count))
-    for term, slot in enumerate(slots):
-        for effect in range(len(loadings)):
-            loadings[effect, term] = people.loadings[slot, effect] * to_log_odds
+    for effect in range(len(loadings)):
+        scale = to_log_odds * _widening(frequency, people.divergences[effect])
+        for term, slot in enumerate(slots):
+            loadings[effect, term] = people.loadings[slot, effect] * scale
     return CallTerms(
         np.searchsorted(people.before[slots], np.arange(knots)),
         people.onward[slots],

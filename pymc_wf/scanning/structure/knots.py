@@ -14,6 +14,7 @@ from pymc_wf.scanning.structure.laplace import KnotLayout
 KNOTS = 11  # drift within a tenth of the series is slight beside the noise of its calls
 # Of a covariate's effect on the angle, for each of its own: so wide that it is all but free.
 COVARIATE_SD = 1.0
+UNMIXED = 0.99  # the quantile of people's distance from the mean that stands for a whole ancestry's
 LEAST_CALLS = 0.1  # behind a course through time, for it to count
 CELLS_AT_ONCE = 200_000  # between returns to Python, which heeds Ctrl-C
 
@@ -62,16 +63,27 @@ def layout_of(panel: Panel, model: LocusModel, limit: float) -> KnotLayout:
     loadings = [panel.random_loadings]
     if panel.covariates is not None:
         loadings.append(COVARIATE_SD * panel.covariates)
+    effects = np.ascontiguousarray(np.hstack(loadings))
     people = People(
         before=before,
         onward=places - before,
         shares=np.ascontiguousarray(panel.shares),
         errors=panel.errors[:, 0].copy(),
-        loadings=np.ascontiguousarray(np.hstack(loadings)),
+        loadings=effects,
+        divergences=np.zeros(effects.shape[1]),
     )
     spans = model.spans(knots[:-1], knots[1:])
     eta = np.append(model.eta, 0.0)[:2]
     return KnotLayout(people, spans @ (1 / model.rho), spans @ model.strength / 2, eta, limit)
+
+
+def layout_for_test(panel: Panel, model: LocusModel, limit: float) -> KnotLayout:
+    """It allows for the skew of the learned axes' effects. Drift is measured without that, to be safe."""
+    layout = layout_of(panel, model, limit)
+    if panel.axes is not None:
+        fst = np.quantile((panel.axes**2).sum(axis=1), UNMIXED)
+        layout.people.divergences[: panel.axes.shape[1]] = fst
+    return layout
 
 
 def in_turn(counts: CellCounts) -> Iterator[CellCounts]:

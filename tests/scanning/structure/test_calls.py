@@ -36,7 +36,7 @@ def test_the_parabola_has_the_calls_probability_gradient_and_information(seed, a
 
     state, people = (
         rng.normal(0, 3, KNOTS * ancestries + effects + 1),
-        People(places.astype(int), places % 1, shares, errors, loadings),
+        People(places.astype(int), places % 1, shares, errors, loadings, np.zeros(effects)),
     )
     parabola = Parabola(state, np.empty(1), np.empty(len(state)), np.empty((len(state), len(state))))
     expand(calls_of(people, KNOTS, n, found.astype(float), reads), parabola)
