@@ -93,7 +93,7 @@ class ScanPlan:
         counts = self.panel.arrange(block.n, block.count, block.likelihoods)
         if self.panel.axes is not None:
             assert self.cohorts is not None
-            counts = self.cohorts.gather(counts, block.loci)
+            counts = self.cohorts.gather(counts, block.loci).unpacked()
         sex_linked, status = classify(block, self.options)
         names = [name + end for name in self.tests[False].hypothesis.names for end in ENDS]
         columns = {name: np.full(len(counts), np.nan) for name in (*names, "log_likelihood_ratio", "p_value")}
@@ -188,7 +188,7 @@ def _out_of_reach(survey: Survey, settings: ScanSettings, account: Account) -> b
     log.warning(
         "Warning: many loci follow no path that drift and a constant s could give, as when alleles ride on "
         "others, or `Ne` is too large or `max_s` too small. Their exact likelihood is slow, so every locus "
-        "gets an approximate one, and the status approximate. Scan %d or fewer for exact values.",
+        "gets a rough one, and the status approximate. Scan %d or fewer for exact values.",
         FEW_LOCI,
     )
     return True

@@ -151,6 +151,7 @@ class GridMaxima(Maxima):
         highest = unreached = -math.inf
         if not self.untrusted[locus]:
             highest = self.profiles.top[locus]
+        expected = highest
 
         def curve(_: Ints, sigmas: Floats) -> Floats:
             nonlocal highest, unreached
@@ -162,6 +163,10 @@ class GridMaxima(Maxima):
             return np.where(values == -np.inf, floor, values)
 
         found = profile(curve, 1, self.search._replace(tolerance=FULL_TOLERANCE))
+        if found.top[0] < expected - DEPTH / 2:
+            # The first pass was far too high, as where samples defy each other, so the floor hid the curve.
+            self.untrusted[locus] = True
+            return self._search(locus)
         if np.isfinite(found.top[0]):
             self._replace([locus], found)
         self.approximate[locus] = not unreached < found.top[0] - self.search.drop - self.search.far

@@ -29,6 +29,7 @@ class Search(NamedTuple):
     edge_drop: float  # the same from a maximum at the limit
     tolerance: float = 0.003  # of the maximum's height; the ends' heights have END_SLACK times as much
     far: float = 3.0  # the further drop at which the walk outwards stops
+    finest: float = 0.0  # the width in u of a gap that is not halved, however noisy the curve
 
 
 class Profiles(NamedTuple):
@@ -244,6 +245,7 @@ def profile(curves: Curves, count: int, search: Search) -> Profiles:
             requests,
         )
         requests[asking[failed[asking] | (sizes[asking] > MAX_POINTS - 4)]] = 0.0
+        requests[requests[..., 1] <= search.finest] = 0.0
         # The widest gaps go first, so that curves that want one point seldom ask for it in different rounds.
         asking, slots = np.nonzero(requests[..., 1] > 0.5 * requests[..., 1].max())
         points = requests[asking, slots, 0]

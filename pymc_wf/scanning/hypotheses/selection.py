@@ -17,6 +17,7 @@ from pymc_wf.scanning.inputs.panel import OK, Panel
 
 EVEN_IN_ANGLE = Spectrum(0.5)  # so that the trials meet every band about as often
 TILTS = np.array([1.5, 2.0, 2.5, 3.0, 3.5])  # the sizes of σ simulated, as places on the search's lattice
+FINEST = 1 / 8  # its step for the trials, as each point costs matrices; it loses at most 0.03 at z = 5
 NEUTRAL_SHARE = 0.3  # of the trials; it bounds each one's weight
 NEUTRAL_TRIES = 2  # times as many are simulated if all are neutral, as few of those reach the tail
 
@@ -107,7 +108,7 @@ class SelectionTest:
 
 def rough(search: Search) -> Search:
     """For simulated loci, whose intervals are not wanted, and whose errors average out."""
-    return search._replace(drop=0.5, edge_drop=0.5, tolerance=0.03)
+    return search._replace(drop=0.5, edge_drop=0.5, tolerance=0.03, finest=FINEST)
 
 
 def neutral_loci(recipe: Recipe, null: Null, loci: int, rng: np.random.Generator) -> CellCounts:

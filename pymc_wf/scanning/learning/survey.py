@@ -206,7 +206,7 @@ class Survey:
         cohorts = Cohorts.of(panel, loadings, people.of_one_kind().halves, calls, keep_dates)
         if people.panel.has_reads:  # they are not pooled, so each locus now takes twice the memory
             people = people.only(np.arange(len(people.counts)) % 2 == 0)
-        counts = cohorts.gather(people.counts, people.loci).packed()
+        counts = cohorts.gather(people.counts, people.loci)
         return replace(people, panel=cohorts.panel, counts=counts, people=people, cohorts=cohorts)
 
     def with_one_base(self) -> "Survey":

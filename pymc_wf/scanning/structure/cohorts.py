@@ -67,12 +67,12 @@ class Cohorts:
         return Cohorts(panel, slots, halves)
 
     def gather(self, counts: CellCounts, loci: pd.DataFrame) -> CellCounts:
-        """The cohorts' counts at these `loci`, from the people's."""
+        """The cohorts' counts at these `loci`, from the people's. They are packed."""
         half = self.halves.of(loci)
         pieces = []
         done = 0
         for own in in_turn(counts):
-            pieces.append(self._gathered(own, half[done : done + len(own)]))
+            pieces.append(self._gathered(own, half[done : done + len(own)]).packed())
             done += len(own)
         return CellCounts.join(pieces)
 
