@@ -23,10 +23,9 @@ from pymc_wf.scanning.hypotheses.calibration import (
     calibrate,
     far_from_loss,
 )
-from pymc_wf.scanning.hypotheses.choice import defy_the_model, hypothesis_for, search_for
+from pymc_wf.scanning.hypotheses.choice import hypothesis_for, search_for
 from pymc_wf.scanning.hypotheses.findings import Hypothesis
 from pymc_wf.scanning.hypotheses.slope import SlopeTest
-from pymc_wf.scanning.hypotheses.structured import StructuredTest
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel
@@ -175,29 +174,9 @@ def _few(survey: Survey) -> bool:
     return len(survey.counts) <= FEW_LOCI and (survey.parts.total or 0) <= 100 * FEW_LOCI
 
 
-def _out_of_reach(survey: Survey, settings: ScanSettings, account: Account) -> bool:
-    """Whether the exact likelihood must give way to the approximate one, as the loci defy the model."""
-    if settings.redo_below == 1 or len(survey.counts) <= FEW_LOCI or not survey.suits_laplace:
-        return False
-    teachers = survey.of_one_kind()
-    model = account.applied(teachers.model())
-    counts = teachers.counts.spread(TYPICAL_LOCI)
-    search = search_for(survey.panel, model, counts, survey.population, settings.level, settings.max_s)
-    if not defy_the_model(survey.panel, model, counts, search):
-        return False
-    log.warning(
-        "Warning: many loci follow no path that drift and a constant s could give, as when alleles ride on "
-        "others, or `Ne` is too large or `max_s` too small. Their exact likelihood is slow, so every locus "
-        "gets a rough one, and the status approximate. Scan %d or fewer for exact values.",
-        FEW_LOCI,
-    )
-    return True
-
-
 def _calibrated_tests(
     survey: Survey, settings: ScanSettings, account: Account, workers: Workers, memory: Memory
 ) -> dict[bool, CalibratedTest]:
-    laplace = survey.panel.structured or _out_of_reach(survey, settings, account)
     hypotheses = {}
     calibrations = {}
     for sex_linked in (False, True):
@@ -208,7 +187,7 @@ def _calibrated_tests(
         )
         model = account.applied(survey.model(sex_linked))
         search = search_for(survey.panel, model, typical, survey.population, settings.level, settings.max_s)
-        hypotheses[sex_linked] = hypothesis_for(survey.panel, model, typical, search, survey.options, laplace)
+        hypotheses[sex_linked] = hypothesis_for(survey.panel, model, typical, search, survey.options)
         if settings.calibrate and len(own) and not far_from_loss(survey.panel, model, own).all():
             loci = int(np.clip(len(own), *SIMULATED_LOCI))
             null = Null(typical.packed(), account.spectrum, loci, account.calibration_drift)
@@ -233,7 +212,7 @@ def _record(
 ) -> dict[str, object]:
     panel = survey.panel
     model = account.applied(survey.model(False))
-    likelihood = "Laplace approximation" if isinstance(test.hypothesis, StructuredTest) else "diffusion"
+    likelihood = "Laplace approximation" if panel.structured else "diffusion"
     if panel.structured:
         likelihood += ", with ancestry" if panel.ancestry is not None else ", with axes or covariates"
     limit = "max_s_slope" if isinstance(test.hypothesis, SlopeTest) else "max_s"

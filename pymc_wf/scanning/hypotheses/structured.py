@@ -48,7 +48,6 @@ class StructuredTest:
     def run(self, counts: CellCounts, redo_below: float) -> Findings:
         """Nothing is redone, as there is no exact likelihood to redo it with."""
         fit, _ = self._fit(counts, self.search.drop)
-        fit.approximate[:] = not self.panel.structured  # it then stands in for an exact likelihood
         bands = in_bands(counts.frequency())[None]
         return Findings(
             {"s": fit.estimated()}, fit.ratio(), fit.chi_square_p(), bands, fit.status(), counts.frequency()
@@ -57,10 +56,6 @@ class StructuredTest:
     def nominal(self, counts: CellCounts) -> Floats:
         """The χ² p-values alone."""
         return self._fit(counts)[0].chi_square_p()
-
-    def heights(self, counts: CellCounts) -> Floats:
-        """The greatest log density of each locus's calls and paths, but for constants."""
-        return self._fit(counts)[0].profiles.top
 
     def tries(self, loci: int) -> Ints:
         return np.array([loci])

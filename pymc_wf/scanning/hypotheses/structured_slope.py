@@ -13,7 +13,6 @@ from scipy import special
 
 from pymc_wf.model.process import Floats
 from pymc_wf.scanning.hypotheses.findings import Estimated, Findings
-from pymc_wf.scanning.hypotheses.maximum import APPROXIMATE
 from pymc_wf.scanning.hypotheses.profile import Search
 from pymc_wf.scanning.hypotheses.structured import StructuredTest
 from pymc_wf.scanning.inputs.counts import CellCounts
@@ -51,7 +50,7 @@ class StructuredSlopeTest(StructuredTest):
             "s": self._estimated(sigma, sigma_error),
             "s_slope": self._estimated(unit * effect, np.abs(unit) * effect_error),
         }
-        status = np.full(len(counts), OK if self.panel.structured else APPROXIMATE, object)
+        status = np.full(len(counts), OK, object)
         return Findings(estimates, ratio, special.erfc(np.sqrt(ratio)), in_bands(x)[None], status, x)
 
     def _estimated(self, best: Floats, error: Floats) -> Estimated:
