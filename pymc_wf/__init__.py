@@ -6,7 +6,7 @@ Names load on first use, so that the command line and the NumPy-only parts start
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 
 _EXPORTS = {
     "BetaStart": "pymc_wf.model.start",
