@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import pymc_wf as wf
 from pymc_wf.cli import main
+from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.reporting import turnover
 from tests import discrete
 from tests.analysis.test_questions import holds
@@ -269,6 +270,26 @@ def test_knots_that_do_not_serve_are_given_up(monkeypatch):
     data, _ = replacement(np.random.default_rng(11), 0.06, people=300, start=(0.05, 0.3))
     idata = wf.fit(data, **OPTIONS | RUN | {"Ne": 200, "draws": 100, "tune": 100})
     assert "knots" not in idata["posterior"].attrs and holds(idata, "s", 0.06)
+
+
+@pytest.mark.slow
+def test_knots_agree_with_every_date_under_other_options(monkeypatch):
+    few_knots(monkeypatch, 12)
+    rng = np.random.default_rng(14)
+    data = pd.concat(replacement(rng, 0.05, 200)[0].assign(region=name) for name in ("north", "south"))
+    reads = rng.binomial(3, 0.01 + 0.49 * data["count"].to_numpy())
+    chances = stats.binom.pmf(reads[:, None], 3, [0.01, 0.5, 0.99])
+    data = data.assign(damage=rng.random(len(data)), **dict(zip(COLUMNS, chances.T, strict=True)))
+    options = OPTIONS | RUN | {"by": "region", "covariates": ["damage"], "forecast": SPAN + 10, "draws": 600}
+    quick, full = (wf.fit(data, method=method, **options)["posterior"] for method in ("auto", "path"))
+    assert quick.attrs["knots"] <= 13 and quick["frequency"].dims == full["frequency"].dims
+    for own, other in (
+        *((quick["s"][..., k], full["s"][..., k]) for k in (0, 1)),
+        (quick["effect"][..., 0], full["effect"][..., 0]),
+        (quick["frequency_trajectory"][..., 1, 0, -1], full["frequency_trajectory"][..., 1, 0, -1]),
+    ):
+        slack = 4 * np.sqrt(2 / az.ess(other.values))
+        assert_moments(own, other.values.mean(), other.values.std(), slack=slack)
 
 
 def test_the_work_of_a_sweep_is_linear_in_the_dates():
