@@ -6,7 +6,7 @@ import sys
 
 NAMES = (
     "questions", "waiting", "likelihood", "scan", "readers", "sampler", "moves", "ancestry", "rejection",
-    "draws", "lineages.accuracy", "lineages.coverage", "lineages.linked_sites", "lineages.speed",
+    "designs", "draws", "lineages.accuracy", "lineages.coverage", "lineages.linked_sites", "lineages.speed",
 )  # fmt: skip
 
 parser = argparse.ArgumentParser(description=__doc__)

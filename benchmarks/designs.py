@@ -21,7 +21,7 @@ from pymc_wf.study.refusals import RefusalError
 from tests import discrete
 
 DESIGNS = 200
-PATIENCE = 40  # CPU seconds, after which a fit is interrupted
+PATIENCE = 30  # CPU seconds, after which a fit is interrupted
 
 
 @dataclass
