@@ -45,10 +45,12 @@ def _strips(matrix: np.ndarray) -> Iterator[tuple[slice, slice]]:
         return
     for low in range(0, len(matrix), STRIP):
         columns = slice(low, low + STRIP)
-        yield _extent(matrix[:, columns].any(axis=1)), columns
+        yield _extent(matrix[:, columns]), columns
 
 
-def _extent(held: np.ndarray) -> slice:
+def _extent(matrix: Floats) -> slice:
+    """The rows from the first that is not all 0 to the last."""
+    held = np.asarray(matrix.any(axis=1))
     return slice(held.argmax(), len(held) - held[::-1].argmax())
 
 
@@ -58,7 +60,7 @@ def product(left: Floats, right: Floats) -> Floats:
         return flushed(left @ right)
     result = np.zeros_like(left)
     for inner, columns in _strips(right):
-        rows = _extent(left[:, inner].any(axis=1))
+        rows = _extent(left[:, inner])
         result[rows, columns] = flushed(left[rows, inner] @ right[inner, columns])
     return result
 
