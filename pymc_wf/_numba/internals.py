@@ -164,6 +164,30 @@ def _lower_scratch(context: Any, builder: Any, signature: Any, args: Any) -> Any
     return array._getvalue()
 
 
+# Views that take no reference counting.
+
+
+@intrinsic
+def _data(typing_context: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(vector)(context, builder, values[0]).data
+
+    return types.CPointer(types.float64)(vector), generate
+
+
+def unowned(vector: np.ndarray) -> np.ndarray:
+    """A view of a contiguous vector. Compiled, it owns nothing: the vector must be kept alive."""
+    return vector
+
+
+@overload(unowned)
+def _compiled_unowned(vector: Any) -> Callable[[Any], Any]:
+    def view(vector: Any) -> Any:
+        return numba.carray(_data(vector), len(vector))
+
+    return view
+
+
 # Calls to compiled functions by address, so that the caller is compiled once for all of them.
 
 

@@ -35,13 +35,16 @@ class Scores:
         self.sizes = [math.prod(model.shape(name)) for name in self.names]
         self.minor = sum(math.prod(model.shape(name)) for name in self.names if model.parameters[name].minor)
 
+    def _columns(self, points: Floats) -> Draws:
+        """Each parameter's coordinates (N, size)."""
+        return dict(zip(self.names, np.split(points, np.cumsum(self.sizes), axis=1), strict=False))
+
     def _split(self, points: Floats) -> tuple[Draws, Floats]:
         """Each parameter's scores, and the log Jacobian of the one coordinate that is not a score itself."""
         model = self.model
-        parts = np.split(points, np.cumsum(self.sizes), axis=1)
         scores = {
             name: part.reshape(len(points), *model.shape(name))
-            for name, part in zip(self.names, parts, strict=False)
+            for name, part in self._columns(points).items()
         }
         if not model.selection.trades_with_onset:
             return scores, np.zeros(len(points))
@@ -64,7 +67,7 @@ class Scores:
 
     def _combine(self, points: Floats) -> Floats:
         """The major coordinates, but with each that has a scale multiplied by it, in place of the two."""
-        parts = dict(zip(self.names, np.split(points, np.cumsum(self.sizes), axis=1), strict=False))
+        parts = self._columns(points)
         parameters = [self.model.parameters[name] for name in self.names]
         columns = []
         for own in parameters:
@@ -98,7 +101,7 @@ class Scores:
         def log_likelihood(points: Floats) -> Floats:
             """A point far behind the best is dear and weightless, so it is only shown to be so."""
             nonlocal best, searching
-            priors = self.log_prior(target.major_only(points))
+            priors = target.major_prior(points)
             values = np.empty(len(points))
             likeliest_first = np.argsort(((target.major_only(points - centre) / scale) ** 2).sum(axis=1))
             in_order = each(self.parameters(points[likeliest_first]), len(points))

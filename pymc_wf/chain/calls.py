@@ -9,13 +9,11 @@ keeps a seed's draws the same on every run.
 """
 
 import math
-from typing import Any
 
-from numba import carray, types
-from numba.extending import intrinsic
+from numba import types
 
 from pymc_wf._numba import jit, jit_inner, jitable
-from pymc_wf._numba.internals import COMPILING, GENERATOR, caller
+from pymc_wf._numba.internals import GENERATOR, caller, unowned
 from pymc_wf.chain.state import ANGLE, TIME, State
 from pymc_wf.model.process import THETA_FLOOR, Floats
 
@@ -39,18 +37,10 @@ def model_work(outputs: int) -> float:
     return 12.0 + 0.2 * outputs
 
 
-@intrinsic
-def _data(typing_context: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.make_array(vector)(context, builder, values[0]).data
-
-    return types.CPointer(_REAL)(vector), generate
-
-
 @jit
 def call_model(address: int, inputs: Floats) -> Floats:
     """The model gets a view that owns nothing, as counting references to its slices took half of a call."""
-    return _model(address, (carray(_data(inputs), len(inputs)) if COMPILING else inputs,))[0]
+    return _model(address, (unowned(inputs),))[0]
 
 
 @jit

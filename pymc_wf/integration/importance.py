@@ -98,7 +98,7 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             if drawn > 20 * least:
                 raise IntegrationError("almost no draw from the priors can give the counts")
             if np.isfinite(pool.log_weights).any():
-                heights = target.log_prior(target.major_only(pool.points)) + pool.likelihood
+                heights = target.major_prior(pool.points) + pool.likelihood
                 proposal = proposal.closing_in(pool.points[np.nanargmax(heights)])
             continue
         effective = effective_points(pool.log_weights)

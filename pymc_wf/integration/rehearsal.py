@@ -58,7 +58,7 @@ def rehearse(
     target: Target, proposal: Mixture, points: Floats, likelihood: Floats, rng: np.random.Generator
 ) -> Mixture:
     """A better proposal, given the log-likelihood at `points`; or the same, if they are too few."""
-    heights = likelihood + target.log_prior(target.major_only(points))
+    heights = likelihood + target.major_prior(points)
     features = target.features(points)
     coefficients = _terms(features[:1]).size
     best = np.argsort(-heights)[: min(_SURPLUS[1] * coefficients, np.isfinite(heights).sum())]

@@ -40,10 +40,16 @@ class Target:
         return self.size - self.minor
 
     def major_only(self, points: Floats) -> Floats:
-        """With the minor coordinates at 0. The prior of hundreds varies by tens of log units, which says
-        nothing of a point's weight, as the proposal varies with it.
-        """
+        """With the minor coordinates at 0."""
         return points * (np.arange(self.size) < self.major)
+
+    def major_prior(self, points: Floats) -> Floats:
+        """The log prior by which to rank points.
+
+        That of hundreds of minor coordinates varies by tens of log units, which says nothing of a point's
+        weight, as the proposal varies with it.
+        """
+        return self.log_prior(self.major_only(points))
 
     def features(self, points: Floats) -> Floats:
         return self.combine(points) if self.combine else points[:, : self.major]

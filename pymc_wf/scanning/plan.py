@@ -212,9 +212,7 @@ def _record(
 ) -> dict[str, object]:
     panel = survey.panel
     model = account.applied(survey.model(False))
-    likelihood = "Laplace approximation" if panel.structured else "diffusion"
-    if panel.structured:
-        likelihood += ", with ancestry" if panel.ancestry is not None else ", with axes or covariates"
+    structure = "ancestry" if panel.ancestry is not None else "axes or covariates"
     limit = "max_s_slope" if isinstance(test.hypothesis, SlopeTest) else "max_s"
     return {
         **{name: np.asarray(value).tolist() for name, value in survey.study.record().items()},
@@ -224,7 +222,7 @@ def _record(
         "notes": survey.notes,
         "covariates": list(survey.options.covariates),
         "version": __version__,
-        "likelihood": likelihood,
+        "likelihood": f"Laplace approximation, with {structure}" if panel.structured else "diffusion",
         limit: survey.population.to_s(test.hypothesis.search.limit),
         "start_shape": None if panel.structured else model.shape,
         "genotype_likelihoods": panel.has_reads,

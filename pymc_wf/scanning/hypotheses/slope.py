@@ -67,7 +67,7 @@ class SlopeTest:
         return self.recipe.panel.screen(counts, self.recipe.model.shared > 0)
 
     def run(self, counts: CellCounts, redo_below: float) -> Findings:
-        """Nothing is redone, as the parabola would limit its accuracy."""
+        """Nothing is redone, as the line through two averages would limit its accuracy."""
         first_pass = self.recipe.first_pass()
         constant = GridMaxima([(first_pass, counts)], self.constant._replace(tolerance=TOLERANCE, far=FAR))
         averages = _Averages.about(constant.estimated(), self.constant)

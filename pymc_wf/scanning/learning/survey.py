@@ -165,7 +165,7 @@ class Survey:
         )
         if options.estimates_overdispersion and survey.counts.n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
-        if not (with_people and survey.suits_laplace and (panel.cells >= 0).sum() >= MIN_PEOPLE):
+        if not (with_people and survey._could_have_axes()):
             return survey
         _, apart = _study(parts, options, apart=True)
         if len(apart.times) == len(panel.times):
@@ -178,13 +178,13 @@ class Survey:
         for note in self.notes:
             log.info(note)
 
-    @property
-    def suits_laplace(self) -> bool:
-        """That fit, which alone has axes, takes one population whose calls are independent."""
+    def _could_have_axes(self) -> bool:
+        """Only the Laplace fit has them, and it takes one population whose calls are independent."""
         model = self.model()
         mutation = model.spans(*self.panel.times[[0, -1]]) @ model.theta.max(axis=1) / 2
         correlated = self.panel.pools.any() or model.overdispersion
-        return bool(len(self.panel.pools) == 1 and not correlated and mutation < SLIGHT_MUTATION)
+        many = (self.panel.cells >= 0).sum() >= MIN_PEOPLE
+        return bool(many and len(self.panel.pools) == 1 and not correlated and mutation < SLIGHT_MUTATION)
 
     @property
     def halves(self) -> Halves:

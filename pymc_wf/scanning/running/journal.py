@@ -23,8 +23,6 @@ from pymc_wf.scanning.tasks import Workers
 
 log = logging.getLogger("pymc_wf")
 
-FORMAT = 2  # of what is learned; the first had no number, and one set of axes for the whole genome
-
 
 class CsvText(NamedTuple):
     heading: bytes
@@ -32,7 +30,6 @@ class CsvText(NamedTuple):
 
 
 class JournalHeader(TypedDict):
-    format: int
     options: Mapping[str, object]
     inputs: list[str] | None  # the files' checksums; None for data that came from Python
     survey: str  # the digest of the loci that were learned from
@@ -53,7 +50,7 @@ class Journal:
         self.rows = out.with_name(f"{out.name}.partial")
         self.path = out.with_name(f"{out.name}.journal")
         self.afresh = afresh
-        self.header = JournalHeader(format=FORMAT, options={}, inputs=None, survey="", learned={})
+        self.header = JournalHeader(options={}, inputs=None, survey="", learned={})
         self.parts: list[FinishedPart] = []
         self.begun = False
         self.faulty = False  # whether it stopped at a line that could not be read, which may have been mended
@@ -81,8 +78,6 @@ class Journal:
                         f"{options.get(name)}; "
                         f"restore it, or {self.afresh}."
                     )
-            if self.header.get("format") != FORMAT:
-                raise ValueError(f"An earlier pymc-wf began this scan; go on with that, or {self.afresh}.")
             if inputs != self.header["inputs"] and not self.faulty:
                 raise self._changed()
             self.same_files = inputs is not None and inputs == self.header["inputs"]
