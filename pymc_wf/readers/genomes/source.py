@@ -1,9 +1,9 @@
 """A file of many loci as a small object that can be iterated, pickled, and cut into ranges for workers."""
 
+import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,10 +17,11 @@ from pymc_wf.readers.sheets.lines import FilePath, LineError, LineSpan, is_gzipp
 Item = TypeVar("Item")
 Record = tuple[int, Any]  # a line's number, and its bytes or what a library made of them
 Site = tuple[str | None, str, str | int]  # a record's ID, chromosome and position, or "" for each of the last
-Line = tuple[int, int, Site | None]  # a line's number and length, and its site if it is a record
+Starmap = Callable[[Callable[..., Any], Iterable[tuple]], Iterator[Any]]
 
 BLOCK_CELLS = 1_000_000  # loci × samples in a block: a few megabytes
 MAX_BLOCK_LOCI = 10_000  # with few samples, the loci's names are what takes memory
+TASK_RECORDS = 20_000  # whose names take longer to read than a source takes to reach a worker
 SERIES_CELLS = 200_000  # looked at to judge whether the samples are one series, in a tenth of a second
 MAX_SEARCHED_NAMES = 20  # up to this many are looked for in the raw bytes, which is much faster than parsing
 
@@ -85,36 +86,58 @@ class Source:
 
             if self.wanted is not None:
                 keep = [
-                    not keys.isdisjoint(answers_to(name, *site[1:]))
-                    for site, name in zip(sites, names, strict=True)
+                    name in keys
+                    or f"{chrom}:{pos}" in keys
+                    or (";" in name and bool(keys & answers_to(name)))
+                    for (_, chrom, pos), name in zip(sites, names, strict=True)
                 ]
-                batch = list(compress(batch, keep))
-                sites = list(compress(sites, keep))
-                names = list(compress(names, keep))
+                batch = list(itertools.compress(batch, keep))
+                sites = list(itertools.compress(sites, keep))
+                names = list(itertools.compress(names, keep))
             yield from self._until_fault(batch, sites, names)
 
-    def ranges(self, loci: int = 20_000) -> list[Self]:
-        """The source in order, in parts of so many records, each readable alone. A gzipped file is one."""
+    def ranges(self, loci: int = 20_000, starmap: Starmap = itertools.starmap) -> list[Self]:
+        """The source in order, in parts of so many records, each readable alone. A gzipped file is one.
+
+        Every record's name is read, in tasks that `starmap` may share among workers.
+        """
         if loci < 1:
             raise ValueError(f"`loci` is {loci}; give 1 or more.")
         if not self._can_seek():
             return [self]
         parts: list[Self] = []
         repeats = Repeats(self.earlier)
-        start = self.span.start
-        lines = (
-            (number, len(line), self._site(line) if self._is_record(line) else None)
-            for number, line in numbered_lines(self._listing(), self.span)
-        )
-        for batch in self._whole_sites(batched(lines, loci)):
-            numbers, lengths, sites = zip(*batch, strict=True)
-            names = _names(filter(None, sites))
-            at_first = dict(zip(names[::-1], repeats.before(names)[::-1].tolist(), strict=True))
-            earlier = {name: times for name, times in at_first.items() if times}
-            span = LineSpan(start, start + sum(lengths), numbers[0])
-            start += sum(lengths)
+        tasks = ((spans,) for spans in batched(self._spans(loci), TASK_RECORDS // loci))
+        for span, names in itertools.chain.from_iterable(starmap(self._names_in, tasks)):
+            before = repeats.before(names)
+            earlier = {}
+            if before.any():
+                at_first = dict(zip(names[::-1], before[::-1].tolist(), strict=True))
+                earlier = {name: times for name, times in at_first.items() if times}
             parts.append(replace(self, span=span, records=len(names), earlier=earlier))
         return parts or [self]
+
+    def _spans(self, lines: int) -> Iterator[LineSpan]:
+        """The listing, cut after so many lines, or as soon after as it may be."""
+        start = stop = self.span.start
+        first = self.span.line
+        last = b""
+        for number, line in numbered_lines(self._listing(), self.span):
+            if number - first >= lines and not self._read_together(last, line):
+                yield LineSpan(start, stop, first)
+                start = stop
+                first = number
+            stop += len(line)
+            last = line
+        if stop > start:
+            yield LineSpan(start, stop, first)
+
+    def _names_in(self, spans: list[LineSpan]) -> list[tuple[LineSpan, list[str]]]:
+        named = []
+        for span in spans:
+            lines = numbered_lines(self._listing(), span)
+            named.append((span, _names(self._site(line) for _, line in lines if self._is_record(line))))
+        return named
 
     def check_series(self, used: Collection[str] = ()) -> list[str]:
         """Refuse samples that are not one series, by the first loci. Say what is pooled."""
@@ -127,9 +150,9 @@ class Source:
         table = Block(block.loci[["locus"]], block.samples, block.n, block.count).tidy()
         return [*block.notes, *check_series(table, used, rows_are="samples")]
 
-    def _whole_sites(self, batches: Iterator[list[Line]]) -> Iterator[list[Line]]:
-        """A format whose neighbouring records must be read together moves the cuts between ranges."""
-        return batches
+    def _read_together(self, line: bytes, following: bytes) -> bool:
+        """Whether no range may end between these lines."""
+        return False
 
     def _until_fault(self, batch: list[Record], sites: list[Site], names: list[str]) -> Iterator[Block]:
         if not batch:
@@ -178,15 +201,20 @@ def _names(sites: Iterable[Site]) -> list[str]:
     return [name or f"{chrom}:{pos}" for name, chrom, pos in sites]
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Lists of `size` items. If reading fails, those before the fault still come first."""
+def batched(
+    items: Iterable[Item], size: int, weigh: Callable[[Item], int] | None = None
+) -> Iterator[list[Item]]:
+    """Lists of `size` items, or of that weight. If reading fails, those before the fault still come first."""
     batch = []
+    held = 0
     try:
         for item in items:
             batch.append(item)
-            if len(batch) == size:
+            held += 1 if weigh is None else weigh(item)
+            if held >= size:
                 yield batch
                 batch = []
+                held = 0
     except ValueError:
         if batch:
             yield batch

@@ -4,18 +4,21 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pymc_wf.readers.genomes.source import batched
 from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, numbered_lines
 
 if TYPE_CHECKING:
     from cyvcf2 import VCF, Variant
+
+NumberedLine = tuple[int, bytes]
 
 # A deletion that spans the site, and three ways to write "any other allele".
 NOT_ALLELES = frozenset(("*", "<*>", "<NON_REF>", "<X>"))
@@ -23,6 +26,8 @@ LIKELIHOOD_FIELDS = ("PL", "LPL", "GL")
 CALL_KINDS = ("missing", "reference", "other", "mixed")  # such as ./., 0/0, 1/1 and 0/1
 FIRST_RECORDS = 100  # that vary, which show what the file holds
 MAX_FIRST_RECORDS = 20_000  # looked through for them, as a file of all sites has long stretches with none
+PART_BYTES = 2**23  # of text that htslib is given at once, which it parses in a tenth of a second
+HEADERS_A_PART = 20  # or this many times the header, which it parses again each time
 # The empty block with which bgzip ends a file (SAM specification, section 4.1.2). Every block starts as it
 # does.
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -61,20 +66,21 @@ class VcfContents:
 
 def contents(path: FilePath) -> VcfContents:
     _check_complete(path)
-    with opened(path) as vcf:
+    with closing(_open(path)) as vcf:
         found = VcfContents(
             path, vcf.raw_header, vcf.samples, set(), np.zeros(len(vcf.samples), np.int64), Counter()
         )
-        sites: dict[tuple[str, int], np.ndarray] = {}
-        # A bad record is raised when the file is read. cyvcf2 raises the base class.
-        with suppress(Exception):
-            for record in takewhile(lambda record: not is_empty(record), islice(vcf, MAX_FIRST_RECORDS)):
-                varies = not NOT_ALLELES.issuperset(record.ALT)
-                if varies or not found.fields:
-                    _look_at(record, found, sites if varies else {})
-                found.calls["records"] += varies
-                if found.calls["records"] == FIRST_RECORDS:
-                    break
+    sites: dict[tuple[str, int], np.ndarray] = {}
+    # A bad record is raised when the file is read. cyvcf2 raises the base class.
+    with suppress(Exception):
+        records = (record for part, _ in in_parts(path, body(path)) for record in part)
+        for record in takewhile(lambda record: not is_empty(record), islice(records, MAX_FIRST_RECORDS)):
+            varies = not NOT_ALLELES.issuperset(record.ALT)
+            if varies or not found.fields:
+                _look_at(record, found, sites if varies else {})
+            found.calls["records"] += varies
+            if found.calls["records"] == FIRST_RECORDS:
+                break
     for kinds in sites.values():
         found.calls.update(
             dict(zip(CALL_KINDS, np.bincount(kinds, minlength=len(CALL_KINDS)).tolist(), strict=True))
@@ -126,28 +132,34 @@ def body(path: FilePath) -> LineSpan:
     return LineSpan(start, None, number)
 
 
-def opened(path: FilePath, span: LineSpan | None = None) -> AbstractContextManager["VCF"]:
-    if span is None or span.stop is None:
-        return closing(_open(path))
-    return opened_part(path, byte_chunks(path, span))
+def in_parts(
+    path: FilePath, span: LineSpan, lines: Iterable[NumberedLine] | None = None
+) -> Iterator[tuple["VCF", Iterable[int]]]:
+    """Open files that hold the records of `span` in turn, or only these `lines`, with the records' numbers.
 
-
-@contextmanager
-def opened_part(path: FilePath, lines: Iterable[bytes]) -> Iterator["VCF"]:
-    """htslib cannot seek in text, so it is given these lines as a temporary file, below the header."""
-    with tempfile.TemporaryFile() as part:
-        part.writelines(byte_chunks(path, LineSpan(0, body(path).start)))
-        part.writelines(lines)
-        part.seek(0)
-        with closing(_open(path, part.fileno())) as vcf:
-            yield vcf
-
-
-def declare_contigs(vcf: "VCF", names: Iterable[str]) -> None:
-    """cyvcf2 crashes on a broken record if it is the first of a contig that the header lacks."""
-    for name in names:
-        with suppress(Exception):  # a name that a header cannot hold; cyvcf2 raises the base class
-            vcf.add_to_header(f"##contig=<ID={name}>")
+    htslib cannot seek in text, and cyvcf2 crashes on a broken record if it is the first of a contig that the
+    header lacks. So text is given to them as temporary files, whose contigs are all declared.
+    """
+    if not span.start:  # a BCF has no lines, and so its span begins at 0
+        with closing(_open(path)) as vcf:
+            yield vcf, count(span.line)
+        return
+    header = b"".join(byte_chunks(path, LineSpan(0, body(path).start)))
+    size = max(PART_BYTES, HEADERS_A_PART * len(header))
+    for batch in batched(
+        numbered_lines(path, span) if lines is None else lines, size, lambda own: len(own[1])
+    ):
+        with tempfile.TemporaryFile() as part:
+            part.write(header)
+            part.writelines(line for _, line in batch)
+            part.seek(0)
+            with closing(_open(path, part.fileno())) as vcf:
+                for name in {line[: line.find(b"\t")] for _, line in batch}:
+                    with suppress(
+                        Exception
+                    ):  # a name that a header cannot hold; cyvcf2 raises the base class
+                        vcf.add_to_header(f"##contig=<ID={name.decode()}>")
+                yield vcf, [number for number, _ in batch]
 
 
 def _open(path: FilePath, descriptor: int | None = None) -> "VCF":

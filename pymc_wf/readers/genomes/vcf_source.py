@@ -12,7 +12,7 @@ import pandas as pd
 from pymc_wf.readers.blocks import Block, answers_to
 from pymc_wf.readers.genomes import vcf_file
 from pymc_wf.readers.genomes.calls import DOSAGES_ROUNDED, CallSource
-from pymc_wf.readers.genomes.source import Line, Record, Site, batched
+from pymc_wf.readers.genomes.source import Record, Site
 from pymc_wf.readers.genomes.vcf_fields import END, LikeRecords, counted_alleles, is_imputed, per_sample
 from pymc_wf.readers.genomes.vcf_file import NOT_ALLELES
 from pymc_wf.readers.genomes.vcf_likelihoods import log_likelihoods
@@ -81,22 +81,9 @@ class VcfSource(CallSource):
     def _sites(self, batch: list[Record]) -> list[Site]:
         return [(own.ID, own.CHROM, own.start + 1) for _, (own, _) in batch]  # POS has only 32 bits
 
-    def _whole_sites(self, batches: Iterator[list[Line]]) -> Iterator[list[Line]]:
+    def _read_together(self, line: bytes, following: bytes) -> bool:
         """The records of pools at one position stay in one range."""
-        if not self.pools:
-            yield from batches
-            return
-        held: list[Line] = []
-        for batch in batches:
-            place = held and held[-1][2] and held[-1][2][1:]
-            same = next(
-                (i for i, (_, _, site) in enumerate(batch) if not site or site[1:] != place), len(batch)
-            )
-            held += batch[:same]
-            if same < len(batch):
-                yield from [held] if held else []
-                held = batch[same:]
-        yield from [held] if held else []
+        return self.pools and site_of(line)[1:] == site_of(following)[1:]
 
     def _records(self) -> Iterator[Record]:
         if not self.pools:
@@ -118,17 +105,11 @@ class VcfSource(CallSource):
         yield from waiting
 
     def _variants(self) -> Iterator[tuple[int, "Variant"]]:
-        if self.wanted is None or not self.span.start:  # a BCF has no lines, and so its span begins at 0
-            with vcf_file.opened(self.path, self.span) as vcf:
-                yield from self._parsed(vcf, itertools.count(self.span.line))
-            return
-        for batch in batched(self._wanted_lines(self.wanted), self._block_loci()):
-            numbers, lines = zip(*batch, strict=True)
-            with vcf_file.opened_part(self.path, lines) as vcf:
-                vcf_file.declare_contigs(vcf, {site_of(line)[1] for line in lines})
-                yield from self._parsed(vcf, numbers)
+        lines = None if self.wanted is None else self._wanted_lines(self.wanted)
+        for vcf, numbers in vcf_file.in_parts(self.path, self.span, lines):
+            yield from self._parsed(vcf, numbers)
 
-    def _wanted_lines(self, wanted: frozenset[str]) -> Iterator[tuple[int, bytes]]:
+    def _wanted_lines(self, wanted: frozenset[str]) -> Iterator[vcf_file.NumberedLine]:
         """Those at a position where one may be wanted. htslib would parse all the calls of the others."""
         records = set(wanted)
         for mark in ":#":  # a locus's name may end in an allele, and before that in the number of a repeat

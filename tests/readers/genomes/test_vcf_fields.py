@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import pymc_wf as wf
+from pymc_wf.readers.genomes import vcf_file
 from pymc_wf.readers.genomes.vcf_file import BGZF_END
+from tests.readers.genomes.test_genomes import vcf as vcf_text
 
 SAMPLES = pd.DataFrame({"id": list("abc"), "time": [0, 10, 20]})
 FIELDS = {
@@ -148,6 +150,17 @@ def test_a_bcf_reads_as_its_vcf_does(save, tmp_path):
         [0, 0, 2, 0, 1, 0, 1, 2, 0],
     )
     pd.testing.assert_frame_equal(table, wf.read_vcf(path, SAMPLES))
+
+
+@pytest.mark.parametrize("name", ["some.vcf", "some.vcf.gz"])
+@pytest.mark.parametrize("before", [0, 1, 150])  # the first 100 records are looked at apart
+def test_a_bad_call_that_opens_an_undeclared_contig_is_a_message(save, monkeypatch, name, before):
+    monkeypatch.setattr(vcf_file, "PART_BYTES", 1)  # so that the file is read in several parts
+    monkeypatch.setattr(vcf_file, "HEADERS_A_PART", 1)
+    content = vcf_text(*[f"rs{i} G 0/0 0/1 1/1" for i in range(before)])
+    path = save(content + "2 1 bad A G . . . GT 0/0 x/y 1/1\n".replace(" ", "\t"), name)
+    with pytest.raises(ValueError, match=f"line {before + 4}: the record is blank, malformed"):
+        wf.read_vcf(path, SAMPLES, diploid_calls=True)
 
 
 @pytest.mark.parametrize("name", ["some.vcf", "some.vcf.gz"])
