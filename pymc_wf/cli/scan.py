@@ -12,12 +12,13 @@ from threadpoolctl import threadpool_limits
 from pymc_wf import __version__
 from pymc_wf.cli.files import check_free, model_options
 from pymc_wf.cli.reading import read_data
-from pymc_wf.cli.scan_results import as_csv, beside, publish
+from pymc_wf.cli.scan_results import beside, publish
+from pymc_wf.cli.scan_text import as_csv
 from pymc_wf.cli.scan_workers import workers
-from pymc_wf.scanning.inputs.parts import Data
+from pymc_wf.scanning.inputs.parts import Data, Parts
 from pymc_wf.scanning.running.journal import Journal
-from pymc_wf.scanning.scan import survey_of
-from pymc_wf.scanning.tasks import Workers
+from pymc_wf.scanning.scan import Running, survey_of
+from pymc_wf.scanning.tasks import ALONE
 
 log = logging.getLogger("pymc_wf")
 
@@ -43,8 +44,9 @@ def run(arguments: Namespace) -> None:
     _check_files(out, journal, arguments)
     try:
         with workers(arguments.cores, arguments.scheduler) as (executor, width):
-            data, settings = _scan(arguments, journal, Workers(executor, 2 * width + 2))
-            local = None if arguments.scheduler else executor  # a cluster may not see where the results go
+            running = Running(executor, max_pending=2 * width + 2)
+            data, settings = _scan(arguments, journal, running)
+            local = ALONE if arguments.scheduler else running.workers  # a cluster may not see the results
             publish(journal, out, data, settings, local)
     except (Exception, KeyboardInterrupt) as error:
         if journal.begun:
@@ -66,7 +68,7 @@ def _check_files(out: Path, journal: Journal, arguments: Namespace) -> None:
     )
 
 
-def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> tuple[Data, dict[str, object]]:
+def _scan(arguments: Namespace, journal: Journal, running: Running) -> tuple[Data | Parts, dict[str, object]]:
     """Fill the journal's rows. The data can be read again."""
     if arguments.scheduler:  # its workers have their own working folders
         arguments.file = os.path.abspath(arguments.file)
@@ -89,13 +91,13 @@ def _scan(arguments: Namespace, journal: Journal, pool: Workers) -> tuple[Data, 
     journal.open(given, list(checksums.values()), arguments.resume)
     log.info("Scanning %s.", arguments.file)
     with threadpool_limits(1):
-        survey, settings = survey_of(data, None, options)
-        record = journal.fill(survey, settings, pool, as_csv, not arguments.no_progress)
+        survey, settings = survey_of(data, None, options, running)
+        record = journal.fill(survey, settings, running.workers, as_csv, not arguments.no_progress)
     if not journal.loci:
         journal.remove()
         raise ValueError(f"{arguments.file} has no loci.")
     command = {name: value for name, value in given.items() if value is not None}
-    return data, {"sha256": checksums, "command": command} | record
+    return survey.parts if survey.parts.ranges else data, {"sha256": checksums, "command": command} | record
 
 
 def _checksum(path: Path) -> str:

@@ -1,111 +1,146 @@
 """The files of a finished scan: its table with q-values, its settings, its peaks and its plots."""
 
-import csv
+import io
 import json
 import logging
 import math
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from functools import partial
-from itertools import islice
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pymc_wf.cli.files import as_text
+from pymc_wf.cli.scan_text import before_last, rounded, row_ends
 from pymc_wf.scanning.check import log_check
-from pymc_wf.scanning.follow_up.peaks import FOLLOWED, peaks
-from pymc_wf.scanning.inputs.parts import Data
-from pymc_wf.scanning.results import Tally, threshold
-from pymc_wf.scanning.running.journal import CsvText, Journal
+from pymc_wf.scanning.follow_up.peaks import peaks_below
+from pymc_wf.scanning.follow_up.regions import Rereading
+from pymc_wf.scanning.inputs.parts import Data, Parts
+from pymc_wf.scanning.results import FAMILY_ERROR, Tally, threshold
+from pymc_wf.scanning.running.journal import Journal
+from pymc_wf.scanning.tasks import Workers
 
 log = logging.getLogger("pymc_wf")
 
-ROWS_AT_ONCE = 200_000  # some tens of megabytes
+PIECE_BYTES = 4_000_000  # of rows in a task: some tens of thousands
 PLOTTED_LOCI = 1_000_000  # beyond so many, only a share of the unremarkable ones is drawn
 BESIDE = "settings.json", "peaks.csv", "manhattan.png", "qq.png"
+PLOTTED = ["locus", "chrom", "pos", "log_likelihood_ratio", "p_value"]
+TALLIED = ["p_value", "mean_frequency"]
+
+
+class _Piece(NamedTuple):
+    """Whole rows of the unfinished table."""
+
+    path: Path
+    heading: bytes
+    start: int  # in bytes
+    stop: int
+    first_row: int
+
+    def text(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.stop - self.start)
 
 
 def beside(out: Path) -> list[Path]:
     return [out.with_name(f"{out.stem}.{name}") for name in BESIDE]
 
 
-def _rounded(numbers: np.ndarray) -> list[str]:
-    """Several times quicker than pandas' float_format."""
-    return ["" if value != value else f"{value:.6g}" for value in numbers.tolist()]
-
-
-def as_csv(rows: pd.DataFrame) -> CsvText:
-    """The heading and the rows. The workers call this, as it costs about as much as a short series' scan."""
-    names = rows.select_dtypes(float).columns.drop("pos", errors="ignore")
-    numbers = {name: np.array(_rounded(rows[name].to_numpy()), object) for name in names}
-    heading, _, body = (
-        as_text(rows).assign(**numbers).to_csv(index=False, lineterminator="\n").partition("\n")
-    )
-    return CsvText(f"{heading}\n".encode(), body.encode())
-
-
 def publish(
-    journal: Journal, out: Path, data: Data, settings: dict[str, object], executor: Executor | None
+    journal: Journal, out: Path, data: Data | Parts, settings: dict[str, object], workers: Workers
 ) -> None:
     """Make the results from the finished rows. The table takes its name last."""
-    rows = journal.rows
-    loci = journal.loci
-    tally = Tally()
-    statuses = Counter[str]()
-    for chunk in _chunks(rows, ["mean_frequency", "p_value", "status"]):
-        tally.add(chunk)
-        statuses.update(chunk["status"].value_counts().to_dict())
+    pieces = list(_pieces(journal))
     settings_file, peaks_file, *figures = beside(out)
     copy = out.with_name(f"{out.name}.new")
     try:
-        table_written = _begin(executor, _add_columns, rows, tally, copy)
-        shown = _thinned(rows, loci)
-        drawn = _begin(executor, _draw, shown, tally, *figures)
-        signals = peaks(shown, data, settings=settings, tests=tally.tests or None)
+        with tempfile.TemporaryFile(dir=out.parent) as spool:
+            tally, statuses, shown = _summed_up(pieces, journal.loci, spool, workers)
+            drawn = _begin(workers, _draw, shown.filter(PLOTTED), tally, *figures)
+            spool.seek(0)
+            _write_table(pieces, tally, spool, copy, workers)
+        limit = threshold(tally.tests)
+        signals = peaks_below(limit, shown, partial(Rereading, data, settings, workers=workers))
         _write_peaks(signals, tally, peaks_file)
-        summary = {
-            "loci": dict(statuses),
-            "inflation": tally.inflation(),
-            "threshold": threshold(tally.tests),
-        }
+        summary = {"loci": dict(statuses), "inflation": tally.inflation(), "threshold": limit}
         settings_file.write_text(json.dumps(summary | settings, indent=1) + "\n", encoding="utf-8")
         drawn()
-        table_written()
         copy.replace(out)
     finally:
         copy.unlink(missing_ok=True)
     outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    log.info("Wrote %s loci to %s: %s.", f"{loci:,}", out, outcomes)
-    log.info("Peaks with p < %.2g: %d, in %s.", threshold(tally.tests), len(signals), peaks_file)
+    log.info("Wrote %s loci to %s: %s.", f"{journal.loci:,}", out, outcomes)
+    log.info("Peaks with p < %.2g: %d, in %s.", limit, len(signals), peaks_file)
     log_check(tally, settings)
 
 
-def _begin(
-    executor: Executor | None, function: Callable[..., None], *arguments: object
-) -> Callable[[], None]:
+def _begin(workers: Workers, function: Callable[..., None], *arguments: object) -> Callable[[], None]:
     """A call that finishes this work. A worker, if there is one, begins it now."""
-    return partial(function, *arguments) if executor is None else executor.submit(function, *arguments).result
+    if workers.executor is None:
+        return partial(function, *arguments)
+    return workers.executor.submit(function, *arguments).result
 
 
-def _chunks(rows: Path, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
-    """Names stay text, even NA; an empty number is missing."""
-    text = dict.fromkeys(("locus", "chrom", "allele", "other_allele", "filter", "status"), str)
-    with pd.read_csv(
-        rows, usecols=columns, dtype=text, keep_default_na=False, na_values=[""], chunksize=ROWS_AT_ONCE
-    ) as chunks:
-        yield from chunks
+def _pieces(journal: Journal) -> Iterator[_Piece]:
+    with journal.rows.open("rb") as file:
+        top = file.read(PIECE_BYTES)
+    start = int(row_ends(top)[0])
+    heading = top[:start]
+    first_row = 0
+    rows = 0
+    for part in journal.parts:
+        rows += part["loci"]
+        if rows > first_row and (part["bytes"] - start >= PIECE_BYTES or part is journal.parts[-1]):
+            yield _Piece(journal.rows, heading, start, part["bytes"], first_row)
+            start = part["bytes"]
+            first_row = rows
 
 
-def _thinned(rows: Path, loci: int) -> pd.DataFrame:
+def _summed_up(
+    pieces: list[_Piece], loci: int, spool: IO[bytes], workers: Workers
+) -> tuple[Tally, Counter[str], pd.DataFrame]:
+    """With the rows to plot and to follow up. Each piece's `TALLIED` columns are saved to the `spool`."""
+    tally = Tally()
+    statuses = Counter[str]()
+    shown = []
     every = math.ceil(loci / PLOTTED_LOCI)
-    if every == 1:
-        return pd.concat(_chunks(rows))
-    return pd.concat(
-        chunk[(chunk["p_value"] <= FOLLOWED) | (chunk.index % every == 0)] for chunk in _chunks(rows)
-    )
+    for tallied, counts, rows in workers.map(_read, ((piece, every) for piece in pieces)):
+        tally.add(tallied)
+        np.save(spool, tallied.to_numpy(float).T)
+        statuses.update(counts)
+        shown.append(rows)
+    return tally, statuses, pd.concat(shown)
+
+
+def _read(piece: _Piece, every: int) -> tuple[pd.DataFrame, dict[str, int], pd.DataFrame]:
+    """The `TALLIED` columns, the statuses' counts, and the notable rows with one in `every` of the others."""
+    # Names stay text, even NA; an empty number is missing.
+    text = dict.fromkeys(("locus", "chrom", "allele", "other_allele", "filter", "status"), str)
+    source = io.BytesIO(piece.heading + piece.text())
+    rows = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""], low_memory=False)
+    rows.index += piece.first_row
+    notable = rows["p_value"] <= FAMILY_ERROR  # which no threshold exceeds
+    others = rows[~notable & (rows.index % every == 0)].filter(["chrom", "pos", "p_value"])
+    shown = pd.concat([rows[notable], others]).sort_index()
+    return rows[TALLIED], rows["status"].value_counts().to_dict(), shown
+
+
+def _write_table(pieces: list[_Piece], tally: Tally, spool: IO[bytes], path: Path, workers: Workers) -> None:
+    """Copy the rows' text, with the columns that need all the loci before the status, which is last."""
+    names = ",".join(tally.columns(np.empty(0), np.empty(0)))
+    tasks = ((piece, list(tally.columns(*np.load(spool)).values())) for piece in pieces)
+    with path.open("wb") as file:
+        file.write(before_last(pieces[0].heading, [names]))
+        file.writelines(workers.map(_with_columns, tasks))
+
+
+def _with_columns(piece: _Piece, columns: list[np.ndarray]) -> bytes:
+    return before_last(piece.text(), map(",".join, zip(*map(rounded, columns), strict=True)))
 
 
 def _write_peaks(signals: pd.DataFrame, tally: Tally, path: Path) -> None:
@@ -131,24 +166,3 @@ def _draw(shown: pd.DataFrame, tally: Tally, manhattan: Path, qq: Path) -> None:
     draw_qq(tally, square.subplots())
     wide.savefig(manhattan)
     square.savefig(qq)
-
-
-def _add_columns(rows: Path, tally: Tally, copy: Path) -> None:
-    """Copy the rows' text, with the columns that need all the loci before the status, which is last."""
-    with (
-        rows.open(encoding="utf-8", newline="") as source,
-        copy.open("w", encoding="utf-8", newline="") as target,
-    ):
-        reader = csv.reader(source)
-        writer = csv.writer(target, lineterminator="\n")
-        *heading, last = next(reader)
-        writer.writerow([*heading, *tally.columns(np.empty(0), np.empty(0)), last])
-        places = [heading.index(name) for name in ("p_value", "mean_frequency")]
-        while records := list(islice(reader, ROWS_AT_ONCE // 10)):
-            p, frequency = (
-                np.array([record[place] or "nan" for record in records], float) for place in places
-            )
-            added = zip(*map(_rounded, tally.columns(p, frequency).values()), strict=True)
-            for record, fields in zip(records, added, strict=True):
-                record[-1:-1] = fields
-            writer.writerows(records)

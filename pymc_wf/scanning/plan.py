@@ -141,7 +141,7 @@ def make_plan(
         tests = {kind: replace(test, variances=test.variances * excess) for kind, test in tests.items()}
     suspects: dict[str, float] = {}
     if settings.check_batches and account.record.get("genome"):
-        suspects = memory("batches", lambda: suspect_batches(tests[taught], teachers.counts))
+        suspects = memory("batches", lambda: suspect_batches(tests[taught], teachers.counts, workers))
     for name, share in suspects.items():
         log.warning(
             "Warning: many signals rest on %s alone, as if one locus in %.0f were miscalled there. A signal "

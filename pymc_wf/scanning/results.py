@@ -89,8 +89,16 @@ def _inflation(counts: pd.Series, tail: float) -> float:
 
 
 def _added(counts: list[pd.Series]) -> pd.Series:
-    filled = [own.astype(float) for own in counts if len(own)]
-    return pd.concat(filled).groupby(level=0).sum() if filled else pd.Series(dtype=float)
+    """A stable sort only merges those that are sorted already."""
+    filled = [own for own in counts if len(own)]
+    if not filled:
+        return pd.Series(dtype=float)
+    heights = np.concatenate([own.index for own in filled])
+    order = np.argsort(heights, kind="stable")
+    firsts = np.flatnonzero(np.diff(heights[order], prepend=-np.inf))
+    return pd.Series(
+        np.add.reduceat(np.concatenate(filled, dtype=float)[order], firsts), heights[order[firsts]]
+    )
 
 
 def _heights(p: Floats) -> Floats:

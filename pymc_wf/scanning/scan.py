@@ -136,11 +136,13 @@ def scan_chunks(data: Data, population: Population | None = None, **options: Any
 
 
 def survey_of(
-    data: Data, population: Population | None, options: dict[str, Any], chunk_size: int = CHUNK_SIZE
+    data: Data, population: Population | None, options: dict[str, Any], running: Running | None = None
 ) -> tuple[Survey, ScanSettings]:
+    running = running or Running()
     model = dict(options)
     settings = take(ScanSettings, model)
-    return Survey.of(data, scan_options(population, model), int(chunk_size), settings.learn), settings
+    stated = scan_options(population, model)
+    return Survey.of(data, stated, int(running.chunk_size), settings.learn, running.workers), settings
 
 
 def prepare(
@@ -148,7 +150,7 @@ def prepare(
 ) -> tuple[Survey, ScanPlan, dict[str, object]]:
     running = running or Running()
     with threadpool_limits(1):
-        survey, settings = survey_of(data, population, options, running.chunk_size)
+        survey, settings = survey_of(data, population, options, running)
         return survey, *make_plan(survey, settings, running.workers)
 
 
@@ -162,7 +164,7 @@ def _scan_with_journal(
     running = take(Running, options)
     journal = Journal(checkpoint, f"delete {checkpoint}.journal to start afresh")
     with threadpool_limits(1):
-        survey, settings = survey_of(data, population, options, running.chunk_size)
+        survey, settings = survey_of(data, population, options, running)
         given = (
             vars(survey.options) | vars(settings) | {"chunk_size": running.chunk_size, "version": __version__}
         )

@@ -40,6 +40,9 @@ class Workers:
                 future.cancel()
 
 
+ALONE = Workers()
+
+
 def run_packed(version: str, packed: bytes) -> object:
     """The task is opened only if this worker's library is the one that packed it."""
     require_version(version, pymc_wf.__version__)

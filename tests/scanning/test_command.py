@@ -1,6 +1,7 @@
 """pymc-wf scan: its files, and what is left when it is stopped."""
 
 import errno
+import io
 import json
 import multiprocessing
 import os
@@ -20,6 +21,7 @@ import pytest
 
 import pymc_wf as wf
 from pymc_wf.cli import main, scan_results
+from pymc_wf.cli.scan_text import as_csv, before_last
 from pymc_wf.cli.scan_workers import workers
 from pymc_wf.scanning import plan
 from pymc_wf.scanning.inputs import parts
@@ -76,6 +78,15 @@ def test_every_locus_gets_a_row_of_text_and_the_results_lie_beside_them(folder, 
     assert run(SCAN) == 1 and run(f"{SCAN} --resume") == 1
 
 
+def test_columns_are_added_past_quoted_commas_and_line_ends():
+    rows = pd.DataFrame(
+        {"locus": ['a,"b"', "c\nd", "é"], "s": 1.0, "status": ["ok", 'rests on 1,"2"\n', "ok"]}
+    )
+    text = before_last(b"".join(as_csv(rows)), ["q,r", "1,2", "3,4", "5,6"])
+    expected = rows.assign(q=[1, 3, 5], r=[2, 4, 6])[["locus", "s", "q", "r", "status"]]
+    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(text)), expected, check_dtype=False)
+
+
 def test_resume_with_nothing_to_resume_starts_and_learning_can_be_turned_off(monkeypatch):
     monkeypatch.setattr(scan_results, "_draw", no_plots)
     assert run(f"{SCAN} --resume --no-learn") == 0
@@ -104,7 +115,8 @@ def test_sex_linked_loci_are_counted_beyond_the_sample(flies, capsys):
     assert "7 on X" in json.loads(Path("out.settings.json").read_text())["notes"][-1]
 
 
-def test_two_cores_give_the_same_table(flies):
+def test_two_cores_and_many_pieces_give_the_same_table(flies, monkeypatch):
+    monkeypatch.setattr(scan_results, "PIECE_BYTES", 2000)
     assert run(f"{FLIES} --cores 2") == 0
     assert Path("out.csv").read_bytes() == flies
 

@@ -1,7 +1,9 @@
 """A scan's independent signals, each with its extent, its members and its candidates."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ from pymc_wf.scanning.scores import LEAST_P, to_score
 
 log = logging.getLogger("pymc_wf")
 
+LEVEL = 0.95  # of a set of candidates, by convention
 FOLLOWED = 0.01  # loci with a larger p-value are not read again: they are neither members nor candidates
 # Base pairs, within which loci may be linked even if that does not show. A sweep in a large population spans
 # about the first; one in an experiment, with few founders and few generations, about the second.
@@ -71,7 +74,7 @@ def peaks(
     data: Data,
     *,
     settings: GivenSettings = None,
-    level: float = 0.95,
+    level: float = LEVEL,
     reach: float | None = None,
     tests: int | None = None,
 ) -> pd.DataFrame:
@@ -106,6 +109,17 @@ def peaks(
     checks.require("reach", reach, reach is None or reach >= 0, "give a number of base pairs.")
     checks.require("tests", tests, tests is None or tests >= 1, "give the number of loci tested.")
     limit = threshold(tests or int(results["p_value"].count()))
+    return peaks_below(limit, results, partial(Rereading, data, record), level, reach)
+
+
+def peaks_below(
+    limit: float,
+    results: pd.DataFrame,
+    reread: Callable[[list[object]], Rereading],
+    level: float = LEVEL,
+    reach: float | None = None,
+) -> pd.DataFrame:
+    """Those among the loci with a p-value up to `limit`. `reread` takes the names of the loci to read."""
     followed = results[results["p_value"] <= max(FOLLOWED, limit)]
     followed.attrs = {}  # pandas would copy them at every step
     followed = followed.sort_values(["p_value", "log_likelihood_ratio"], ascending=[True, False])
@@ -119,7 +133,7 @@ def peaks(
     regions = _regions(followed[placed], limit, max(reach or 0, REACH_IN_POOLS)) if placed.any() else []
     if regions:
         names = [region.loci["locus"].iloc[region.read].tolist() for region in regions]
-        reading = Rereading(data, record, [name for own in names for name in own])
+        reading = reread([name for own in names for name in own])
         samples = None
         with threadpool_limits(1):
             for number, block in reading.regions(names):

@@ -90,7 +90,7 @@ def polygenic(
     matcher = Matcher(read_effects(effects))
     traits = matcher.effects["trait"].cat.categories
     with threadpool_limits(1):
-        survey, settings = survey_of(data, population, options | ESTIMATES_ONLY, running.chunk_size)
+        survey, settings = survey_of(data, population, options | ESTIMATES_ONLY, running)
         plan, record = make_plan(survey, settings, running.workers)
         plan = _with_free_axes(plan)
         scores = TraitScores(plan.panel, len(traits), survey.options.ploidy)

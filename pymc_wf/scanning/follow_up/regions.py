@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel, lay_out
 from pymc_wf.scanning.inputs.parts import Data, Parts
 from pymc_wf.scanning.learning.survey import MIN_PEOPLE
+from pymc_wf.scanning.tasks import ALONE, Workers
 from pymc_wf.study.background import read_background
 from pymc_wf.study.model import Model
 from pymc_wf.study.options import Options
@@ -39,28 +40,34 @@ class ScannedSamples:
 
 
 class Rereading:
-    """The scan's data at the loci with these `names`."""
+    """The scan's data at the loci with these `names`. If it is already in parts, the `workers` read them."""
 
-    def __init__(self, data: Data, settings: Mapping[str, Any], names: Sequence[object]) -> None:
+    def __init__(
+        self,
+        data: Data | Parts,
+        settings: Mapping[str, Any],
+        names: Sequence[object],
+        workers: Workers = ALONE,
+    ) -> None:
         self.settings = settings
         self.named_samples = True  # whether a sample is known to be the same at every locus
         wanted = frozenset(map(_as_read, names))
-        if isinstance(data, Source):
-            self.blocks: Data = replace(data, wanted=wanted)
-            self.samples = data.samples
-            self.options = _options(settings, self.samples)
-            self.has_reads = bool(getattr(data, "likelihoods", False))
-            return
         if isinstance(data, pd.DataFrame) and "locus" in data:
             data = data[data["locus"].isin([*wanted, *names])]
             if data.empty:
                 raise _absent(min(wanted))
-        parts = Parts(data, _options(settings, data if isinstance(data, pd.DataFrame) else None), PART_LOCI)
-        self.options = _options(settings, parts.samples)
-        self.blocks = (block for part in parts for block in part)
-        self.samples = parts.samples
-        self.has_reads = parts.has_likelihoods
-        self.named_samples = not isinstance(data, pd.DataFrame) or "sample" in self.samples
+        if isinstance(data, Source):
+            self.blocks: Iterable[Block] = replace(data, wanted=wanted)
+            self.has_reads = bool(getattr(data, "likelihoods", False))
+        else:
+            if not isinstance(data, Parts):
+                table = data if isinstance(data, pd.DataFrame) else None
+                data = Parts(data, _options(settings, table), PART_LOCI)
+                self.named_samples = table is None or "sample" in data.samples
+            self.blocks = data.named(wanted, workers)
+            self.has_reads = data.has_likelihoods
+        self.samples = data.samples
+        self.options = _options(settings, self.samples)
 
     def regions(self, groups: Sequence[Sequence[object]]) -> Iterator[tuple[int, Block]]:
         """Each group's number and its loci, in the group's order, as soon as they have all been read."""

@@ -28,6 +28,7 @@ from pymc_wf.scanning.hypotheses.findings import Estimated, Findings
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel
+from pymc_wf.scanning.tasks import Workers
 
 CHECKED_BELOW = 0.01  # a larger p-value is no signal
 FALSE_ALARMS = 0.02  # the share of true signals from which some batch differs by chance; the most power lost
@@ -45,34 +46,42 @@ BY_CHANCE = 0.01  # and more than true signals would give, but with this chance
 UNSEEN = 3.0  # faults for each that is seen, as most are too small to give a strong signal
 
 
-def suspect_batches(test: CalibratedTest, counts: CellCounts) -> dict[str, float]:
+def suspect_batches(test: CalibratedTest, counts: CellCounts, workers: Workers) -> dict[str, float]:
     """The share of loci that are faulty in each, from a sample of a genome's that the test can take."""
     counts = counts.spread(SAMPLED_LOCI)
     panel = test.hypothesis.panel
-    suspects = {}
+    totals = np.array([values.sum(axis=(1, 2)) for values in (counts.found, counts.n)], float)
+    tasks = []
     for batch, name in enumerate(panel.batch_names):
-        inside, outside = (
-            np.array([values[:, cells].sum(axis=1) for values in (counts.found, counts.n)], float)
-            for cells in (panel.batches == batch, panel.batches != batch)
-        )
-        if inside[1].sum() < LEAST_SHARE * counts.n.sum():
+        cells = panel.batches == batch
+        inside = np.array([values[:, cells].sum(axis=1) for values in (counts.found, counts.n)], float)
+        if inside[1].sum() < LEAST_SHARE * totals[1].sum():
             continue
+        outside = totals - inside
         angles = [to_angles((found + 0.5) / (n + 1)) for found, n in (inside, outside)]
-        unlike = (angles[0] - angles[1]) ** 2 * inside[1] * outside[1] / (inside[1] + outside[1])
+        unlike = (angles[0] - angles[1]) ** 2 * inside[1] * outside[1] / totals[1]
         most = np.argsort(unlike)[-MOST_UNLIKE:]
-        chosen = counts[most[unlike[most] > LEAST_UNLIKE]].unpacked()
-        chosen = chosen[test.hypothesis.screen(chosen) == OK]
-        if len(chosen) < MIN_FAULTS:
-            continue
-        found = test.hypothesis.run(chosen, 0.0)
-        strong = test.p_values(found) < STRONG
-        if strong.sum() < MIN_FAULTS:
-            continue
-        faults = (check_batches(test, chosen, found, {})[1][strong] == _status(name)).sum()
-        expected = FALSE_ALARMS / len(panel.batch_names) * strong.sum()
-        if faults >= MIN_FAULTS and special.pdtrc(faults - 1, expected) < BY_CHANCE:
-            suspects[name] = min(float(UNSEEN * faults / len(counts)), 1.0)
-    return suspects
+        tasks.append((test, counts[most[unlike[most] > LEAST_UNLIKE]], name))
+    return {
+        name: min(UNSEEN * faults / len(counts), 1.0)
+        for (_, _, name), faults in zip(tasks, workers.map(_faults, tasks), strict=True)
+        if faults
+    }
+
+
+def _faults(test: CalibratedTest, counts: CellCounts, batch: str) -> int:
+    """How many strong signals among these loci rest on the batch, or 0 if chance could give so many."""
+    counts = counts.unpacked()
+    counts = counts[test.hypothesis.screen(counts) == OK]
+    if len(counts) < MIN_FAULTS:
+        return 0
+    found = test.hypothesis.run(counts, 0.0)
+    strong = test.p_values(found) < STRONG
+    if strong.sum() < MIN_FAULTS:
+        return 0
+    faults = int((check_batches(test, counts, found, {})[1][strong] == _status(batch)).sum())
+    expected = FALSE_ALARMS / len(test.hypothesis.panel.batch_names) * strong.sum()
+    return faults if faults >= MIN_FAULTS and special.pdtrc(faults - 1, expected) < BY_CHANCE else 0
 
 
 def distant_batches(panel: Panel, model: LocusModel, counts: CellCounts) -> dict[str, float]:

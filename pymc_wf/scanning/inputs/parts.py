@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TypeAlias
 
@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pymc_wf.readers.blocks import Block, joined
-from pymc_wf.readers.genomes.source import Source
+from pymc_wf.readers.genomes.source import TASK_RECORDS, Source, batched
 from pymc_wf.readers.likelihoods import COLUMNS
 from pymc_wf.readers.samples import ERROR_ROLES
+from pymc_wf.scanning.tasks import ALONE, Workers
 from pymc_wf.study.columns import tidy
 from pymc_wf.study.options import Options
 
@@ -30,7 +31,7 @@ MAX_PLACES = 200  # in a file, from which loci are sampled
 class Parts:
     """Iterating it gives the parts in order, each of about `size` loci. They all have the same `samples`."""
 
-    def __init__(self, data: Data, options: Options, size: int) -> None:
+    def __init__(self, data: Data, options: Options, size: int, workers: Workers = ALONE) -> None:
         if isinstance(data, list | tuple) and _samples_differ(data):
             data = pd.concat([block.tidy() for block in data], ignore_index=True)
         self.total: int | None = None
@@ -57,7 +58,7 @@ class Parts:
             self.has_likelihoods = first.likelihoods is not None
         self.blocks: Iterable[Block] = data
         self.size = min(size, max(PART_CELLS // len(self.samples), 1))
-        self.ranges = data.ranges(self.size) if isinstance(data, Source) else []
+        self.ranges = data.ranges(self.size, workers.map) if isinstance(data, Source) else []
         if self.ranges and self.ranges[0].records is None:
             self.ranges = []  # a compressed file can only be read from its start
         if self.ranges:
@@ -91,6 +92,14 @@ class Parts:
                 raise ValueError("The blocks of this stream have different samples; give them as a list.")
             yield block
 
+    def named(self, names: frozenset[str], workers: Workers) -> Iterator[Block]:
+        """Blocks that hold the loci with these names, and perhaps others."""
+        if not self.ranges:
+            return chain.from_iterable(self)
+        ranges = (replace(part, wanted=names) for part in self.ranges)
+        tasks = ((own,) for own in batched(ranges, TASK_RECORDS // self.size))
+        return chain.from_iterable(workers.map(_read_all, tasks))
+
     def sample(self, loci: int, faults: list[ValueError]) -> list[Block]:
         """Up to so many loci from all along the data; of a stream that can be read only once, the first.
 
@@ -117,6 +126,10 @@ class Parts:
                 kept = [joined(kept).take(slice(None, None, 2))]
                 every = 2 * every
         return kept
+
+
+def _read_all(parts: list[Part]) -> list[Block]:
+    return list(chain.from_iterable(parts))
 
 
 def read_part(part: Part) -> tuple[Block | None, ValueError | None]:

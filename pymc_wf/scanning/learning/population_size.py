@@ -19,7 +19,7 @@ from pymc_wf.scanning.inputs.parts import Data
 from pymc_wf.scanning.learning.drift import MIN_LOCI, Drift, DriftLikelihood, Unknowns, fit_drift
 from pymc_wf.scanning.learning.structured_drift import StructuredDrift, fit_structured_drift
 from pymc_wf.scanning.learning.survey import Survey, scan_options
-from pymc_wf.scanning.tasks import Workers
+from pymc_wf.scanning.tasks import ALONE, Workers
 
 MAX_PERIODS = 20  # each costs two likelihoods of every locus, in every round
 NO_CHANGES = np.empty(0)
@@ -179,7 +179,7 @@ def _by_period(survey: Survey, periods: Sequence[float], level: float) -> SizeEs
             f"`periods` is {periods!r:.80}; give fewer than {MAX_PERIODS} dates between "
             f"{survey.study.samples.dates[0]:g} and {survey.study.samples.dates[-1]:g}."
         )
-    return estimate_of(survey, measure_drift(survey, survey.model(), Workers(), level, changes), changes)
+    return estimate_of(survey, measure_drift(survey, survey.model(), ALONE, level, changes), changes)
 
 
 def _subsets(survey: Survey, per: str) -> dict[object, Survey]:

@@ -19,6 +19,7 @@ from pymc_wf.scanning.inputs.parts import PART_CELLS, Data, Parts, digest
 from pymc_wf.scanning.structure.cohorts import Cohorts
 from pymc_wf.scanning.structure.halves import Halves
 from pymc_wf.scanning.structure.knots import kinship_loadings
+from pymc_wf.scanning.tasks import ALONE, Workers
 from pymc_wf.study import refusals
 from pymc_wf.study.chromosomes import SEX_LINKED, inheritance, obstacle
 from pymc_wf.study.model import Model
@@ -143,8 +144,14 @@ class Survey:
     cohorts: Cohorts | None = None  # once they have; `panel` is then that of the cohorts
 
     @staticmethod
-    def of(data: Data, options: Options, part_size: int = 25_000, with_people: bool = False) -> "Survey":
-        parts = Parts(data, options, part_size)
+    def of(
+        data: Data,
+        options: Options,
+        part_size: int = 25_000,
+        with_people: bool = False,
+        workers: Workers = ALONE,
+    ) -> "Survey":
+        parts = Parts(data, options, part_size, workers)
         study, panel = _study(parts, options)
         if _gives_size(options):
             check_span(panel.times)
