@@ -185,6 +185,8 @@ def _calibrated_tests(
         typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).spread(
             TYPICAL_LOCI
         )
+        if not survey.panel.structured:  # the other likelihood unpacks a few loci at a time
+            typical = typical.unpacked()
         model = account.applied(survey.model(sex_linked))
         search = search_for(survey.panel, model, typical, survey.population, settings.level, settings.max_s)
         hypotheses[sex_linked] = hypothesis_for(survey.panel, model, typical, search, survey.options)

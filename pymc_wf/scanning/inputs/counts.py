@@ -53,7 +53,7 @@ class CellCounts:
         if self.reads is not None:
             return self
         kind = np.min_scalar_type(-1 - self.n.max(initial=0))
-        return CellCounts(self.n.astype(kind), self.found.astype(kind))
+        return CellCounts(self.n.astype(kind, copy=False), self.found.astype(kind, copy=False))
 
     def unpacked(self) -> "CellCounts":
         if self.reads is not None:

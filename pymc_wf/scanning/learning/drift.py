@@ -84,10 +84,10 @@ def fit_drift(
         # So few loci cannot show whether they are selected, which would only add to the apparent drift.
         each = np.ones(unknowns.periods.max() + 1)
         return Drift(model, factor * each, 0.0 * each, high * each, len(common))
-    factor = unknowns.guess or _rough_drift(panel, model, common.spread(ROUGH_LOCI), level)[0]
+    factor = unknowns.guess or _rough_drift(panel, model, common.spread(ROUGH_LOCI).unpacked(), level)[0]
     if unknowns.founder:
         drifting = replace(model, rho=model.rho / max(factor, 1e-9))
-        model = replace(fit_founder(panel, drifting, counts.spread(2 * ROUGH_LOCI)), rho=model.rho)
+        model = replace(fit_founder(panel, drifting, counts.spread(2 * ROUGH_LOCI).unpacked()), rho=model.rho)
     drift = DriftLikelihood.of(panel, model, counts, unknowns, workers).maximise(factor, level)
     if not model.alike(len(panel.pools)):
         drift = replace(drift, model=replace(drift.model, shared=model.shared, divergence=model.divergence))

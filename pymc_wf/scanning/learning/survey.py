@@ -109,7 +109,7 @@ def _sample_size(panel: Panel, options: Options) -> int:
 
 
 def _usable(
-    blocks: list[Block], panel: Panel, options: Options, packed: bool
+    blocks: list[Block], panel: Panel, options: Options
 ) -> tuple[CellCounts, pd.DataFrame, np.ndarray]:
     """The counts of the loci that can be tested, their names and places, and whether they are sex-linked."""
     empty = np.zeros((0, len(panel.cells)))
@@ -121,7 +121,7 @@ def _usable(
         counts = panel.arrange(block.n, block.count, block.likelihoods)
         sex_linked, status = classify(block, options)
         usable = (status == OK) & (panel.screen(counts, options.founder != "separate") == OK)
-        pieces.append(counts[usable].packed() if packed else counts[usable])
+        pieces.append(counts.packed()[usable])
         loci.append(block.loci.filter(["locus", "chrom", "pos"])[usable])
         linked.append(sex_linked[usable])
     counts = CellCounts.join(pieces or [panel.arrange(empty, empty)])
@@ -133,7 +133,7 @@ class Survey:
     parts: Parts
     study: Model
     panel: Panel
-    counts: CellCounts  # of the sampled loci that can be tested
+    counts: CellCounts  # of the sampled loci that can be tested; they are packed
     loci: pd.DataFrame  # their `locus`, and any `chrom` and `pos`
     sex_linked: np.ndarray
     faults: list[ValueError]  # met in reading them
@@ -164,7 +164,7 @@ class Survey:
             parts,
             study,
             panel,
-            *_usable(blocks, panel, options, packed=panel.structured),
+            *_usable(blocks, panel, options),
             faults,
             _extent(blocks),
             digest(*blocks, samples=parts.samples),
@@ -177,7 +177,7 @@ class Survey:
         _, apart = _study(parts, options, apart=True)
         if len(apart.times) == len(panel.times):
             return replace(survey, people=survey)
-        counts, loci, sex_linked = _usable(blocks, apart, options, packed=True)
+        counts, loci, sex_linked = _usable(blocks, apart, options)
         people = replace(survey, panel=apart, counts=counts, loci=loci, sex_linked=sex_linked)
         return replace(survey, people=people)
 
@@ -217,8 +217,8 @@ class Survey:
         return replace(people, panel=cohorts.panel, counts=counts, people=people, cohorts=cohorts)
 
     def with_one_base(self) -> "Survey":
-        panel, counts = self.panel.with_one_base(self.counts)
-        return replace(self, panel=panel, counts=counts)
+        panel, counts = self.panel.with_one_base(self.counts.unpacked())
+        return replace(self, panel=panel, counts=counts.packed())
 
     @property
     def options(self) -> Options:
