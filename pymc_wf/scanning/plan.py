@@ -31,7 +31,7 @@ from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel
 from pymc_wf.scanning.inputs.parts import LOCUS_COLUMNS
 from pymc_wf.scanning.learning.account import Account, learn_account
-from pymc_wf.scanning.learning.survey import TYPICAL_LOCI, Survey, classify
+from pymc_wf.scanning.learning.survey import Survey, classify
 from pymc_wf.scanning.scores import BAND_EDGES, LEAST_P
 from pymc_wf.scanning.structure.cohorts import Cohorts
 from pymc_wf.scanning.tasks import Workers
@@ -182,11 +182,7 @@ def _calibrated_tests(
     for sex_linked in (False, True):
         own = survey.only(survey.sex_linked == sex_linked).counts
         ones = np.ones((1, len(survey.panel.cells)))
-        typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).spread(
-            TYPICAL_LOCI
-        )
-        if not survey.panel.structured:  # the other likelihood unpacks a few loci at a time
-            typical = typical.unpacked()
+        typical = next(filter(len, (own, survey.counts, survey.panel.arrange(ones, ones)))).typical()
         model = account.applied(survey.model(sex_linked))
         search = search_for(survey.panel, model, typical, survey.population, settings.level, settings.max_s)
         hypotheses[sex_linked] = hypothesis_for(survey.panel, model, typical, search, survey.options)

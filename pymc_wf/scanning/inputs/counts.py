@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.inputs.reads import WORTH, expected_copies
 
 # The least minor frequency that a scan learns from, as rarer alleles are often filtered or miscalled.
 COMMON = 0.05
+TYPICAL_LOCI = 2000  # which show the range of sample sizes
+TYPICAL_BYTES = 60_000_000  # but no more than this, as every task of a calibration is sent them
 
 Axis: TypeAlias = int | slice | list[int] | np.ndarray
 Index: TypeAlias = Axis | tuple[Axis, ...]
@@ -46,19 +49,29 @@ class CellCounts:
 
     @staticmethod
     def join(pieces: list["CellCounts"]) -> "CellCounts":
-        return CellCounts(*map(np.concatenate, zip(*(piece._arrays() for piece in pieces), strict=True)))
+        """This empties the list as it goes, so that no locus is in memory twice."""
+        end = sum(map(len, pieces))
+        whole = [
+            np.empty((end, *alike[0].shape[1:]), np.result_type(*{cells.dtype for cells in alike}))
+            for alike in zip(*(piece._arrays() for piece in pieces), strict=True)
+        ]
+        while pieces:
+            piece = pieces.pop()
+            for target, cells in zip(whole, piece._arrays(), strict=True):
+                target[end - len(piece) : end] = cells
+            end -= len(piece)
+        return CellCounts(*whole)
 
     def packed(self) -> "CellCounts":
         """Valid calls, in the narrowest type that holds them. `unpacked` widens them again."""
-        if self.reads is not None:
-            return self
         kind = np.min_scalar_type(-1 - self.n.max(initial=0))
-        return CellCounts(self.n.astype(kind, copy=False), self.found.astype(kind, copy=False))
+        return self._as_types(kind, kind if self.reads is None else np.float32)
 
     def unpacked(self) -> "CellCounts":
-        if self.reads is not None:
-            return self
-        return CellCounts(self.n.astype(np.int64, copy=False), self.found.astype(np.int64, copy=False))
+        return self._as_types(np.int64, np.int64 if self.reads is None else np.float64)
+
+    def _as_types(self, n: DTypeLike, found: DTypeLike) -> "CellCounts":
+        return CellCounts(self.n.astype(n, copy=False), self.found.astype(found, copy=False), self.reads)
 
     def each_replicate(self) -> "CellCounts":
         """With each replicate as a locus of its own."""
@@ -72,21 +85,31 @@ class CellCounts:
         return CellCounts.of(self.n * ~cells, calls, self.reads * ~cells[..., None])
 
     def calls(self) -> "CellCounts":
-        """Only the samples that have no reads."""
+        """Only the samples that have no reads, unpacked."""
         if self.reads is None:
-            return self
+            return self.unpacked()
         called = self.reads[..., WORTH] == 0
-        return CellCounts(self.n * called, self.found.astype(np.int64) * called)
+        return CellCounts(self.n * called, self.found * called).unpacked()
 
     def worth(self) -> np.ndarray:
         """The number of sure calls that would say as much as each sample."""
         if self.reads is None:
-            return self.n
+            return self.n.astype(np.int64, copy=False)
         return np.where(self.reads[..., WORTH] > 0, self.reads[..., WORTH], self.n)
 
     def spread(self, most: int) -> "CellCounts":
         """At most so many of the loci, evenly spaced."""
         return self if len(self) <= most else self[np.arange(most) * len(self) // most]
+
+    def common(self, most: int | None = None) -> "CellCounts":
+        """The loci with a `COMMON` minor allele; at most so many, evenly spaced."""
+        rows = np.flatnonzero(self.minor_frequency() >= COMMON)
+        return self[rows if most is None or len(rows) <= most else rows[np.arange(most) * len(rows) // most]]
+
+    def typical(self) -> "CellCounts":
+        """Some of the loci, whose sample sizes stand for all."""
+        size = sum(cells[:1].nbytes for cells in self._arrays())
+        return self.spread(min(TYPICAL_LOCI, TYPICAL_BYTES // max(size, 1) + 1))
 
     def frequency(self) -> Floats:
         """The allele's share of all calls; NaN if there are none."""

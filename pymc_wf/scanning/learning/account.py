@@ -280,8 +280,7 @@ def _with_spectrum(account: Account, teachers: Survey) -> Account:
     if len(teachers.counts) < LOCI_FOR_SPECTRUM or teachers.panel.structured:
         return account
     model = account.applied(teachers.model())
-    counts = teachers.counts.spread(10 * LOCI_FOR_SPECTRUM).unpacked()
-    beta, spectrum = fit_spectrum(teachers.panel, model, counts)
+    beta, spectrum = fit_spectrum(teachers.panel, model, teachers.counts.spread(10 * LOCI_FOR_SPECTRUM))
     return replace(account, fitted=account.fitted | {"shape": beta.shape}, heights=list(spectrum.heights))
 
 

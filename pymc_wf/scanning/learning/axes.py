@@ -66,7 +66,7 @@ def learn_structure(panel: Panel, model: LocusModel, counts: CellCounts, half: I
     """That of a panel with a slot for each sample, or None if it has none. `half` has each locus's."""
     common = np.flatnonzero(counts.minor_frequency() >= COMMON)
     common = common[:: -(-len(common) // MAX_LOCI)]
-    calls, gains = _standardised(panel, counts[common[np.argsort(half[common], kind="stable")]])
+    calls, gains = _standardised(panel, counts, common[np.argsort(half[common], kind="stable")])
     explained = linalg.orth(gains[:, None] * _stated_basis(panel, model), rcond=1e-6).astype(np.float32)
     free = np.count_nonzero(gains) - explained.shape[1]
     if free < MIN_SAMPLES:
@@ -119,23 +119,23 @@ def _loadings(calls: np.ndarray, vectors: np.ndarray, explained: np.ndarray) -> 
     return _Loadings(loadings, clear)
 
 
-def _standardised(panel: Panel, counts: CellCounts) -> tuple[np.ndarray, Floats]:
-    """The calls (loci, samples) less their expectation, and each sample's gain.
+def _standardised(panel: Panel, counts: CellCounts, rows: Ints) -> tuple[np.ndarray, Floats]:
+    """The calls (rows, samples) less their expectation, and each sample's gain.
 
     A sample whose angle lies δ from the locus's mean has the expectation gain × δ, and the variance 1.
     """
     towards, away = panel.mean_errors(counts)
-    calls = np.empty((len(counts), len(panel.times)), np.float32)
+    calls = np.empty((len(rows), len(panel.times)), np.float32)
     worth = np.zeros(len(panel.times))
     done = 0
-    for own in in_turn(counts):
+    for own in in_turn(counts, rows):
         mean = own.frequency()[:, None]
         expected = called_frequency((mean - towards) / max(1 - towards - away, 0.01), *panel.errors[:, 0])
         its_worth = own.worth()[:, 0]
         # Each locus is scaled to the same noise, however many of its calls are missing.
         variance = mean * (1 - mean) * its_worth.mean(axis=1, keepdims=True)
         calls[done : done + len(own)] = (own.found[:, 0] - own.n[:, 0] * expected) / np.sqrt(variance)
-        worth += its_worth.sum(axis=0) / len(counts)
+        worth += its_worth.sum(axis=0) / len(rows)
         done += len(own)
     sds = np.sqrt(np.einsum("li,li->i", calls, calls) / len(calls))
     sds[sds == 0] = 1.0

@@ -78,16 +78,16 @@ class Drift:
 def fit_drift(
     panel: Panel, model: LocusModel, counts: CellCounts, unknowns: Unknowns, level: float, workers: Workers
 ) -> Drift:
-    common = counts[counts.minor_frequency() >= COMMON]
+    common = counts.common()
     if len(common) < MIN_LOCI:
         factor, _, high = _rough_drift(panel, model, counts.spread(ROUGH_LOCI).unpacked(), level)
         # So few loci cannot show whether they are selected, which would only add to the apparent drift.
         each = np.ones(unknowns.periods.max() + 1)
         return Drift(model, factor * each, 0.0 * each, high * each, len(common))
-    factor = unknowns.guess or _rough_drift(panel, model, common.spread(ROUGH_LOCI).unpacked(), level)[0]
+    factor = unknowns.guess or _rough_drift(panel, model, common.spread(ROUGH_LOCI), level)[0]
     if unknowns.founder:
         drifting = replace(model, rho=model.rho / max(factor, 1e-9))
-        model = replace(fit_founder(panel, drifting, counts.spread(2 * ROUGH_LOCI).unpacked()), rho=model.rho)
+        model = replace(fit_founder(panel, drifting, counts.spread(2 * ROUGH_LOCI)), rho=model.rho)
     drift = DriftLikelihood.of(panel, model, counts, unknowns, workers).maximise(factor, level)
     if not model.alike(len(panel.pools)):
         drift = replace(drift, model=replace(drift.model, shared=model.shared, divergence=model.divergence))
@@ -149,7 +149,7 @@ class DriftLikelihood:
     ) -> "DriftLikelihood":
         """That of the common alleles among these loci."""
         panel, model, series = as_series(panel, model, counts)
-        series = series[series.minor_frequency() >= COMMON]
+        series = series.common()
         diverging = unknowns.founder and model.shared > 0 and can_diverge(panel, series)
         return cls(panel, model, series, unknowns._replace(founder=diverging), workers)
 

@@ -61,9 +61,8 @@ class StructuredDrift(DriftLikelihood):
     def of(
         cls, panel: Panel, model: LocusModel, counts: CellCounts, unknowns: Unknowns, workers: Workers
     ) -> "StructuredDrift":
-        common = counts[counts.minor_frequency() >= COMMON]
-        if panel.ancestry is None:
-            common = common.spread(max(ONE_PATH_CELLS // len(panel.times), ONE_PATH_LOCI))
+        one_path = max(ONE_PATH_CELLS // len(panel.times), ONE_PATH_LOCI)
+        common = counts.common(one_path if panel.ancestry is None else None)
         likelihood = cls(panel, model, common, unknowns, workers)
         likelihood.first_loci = int(np.clip(FIRST_CALLS * len(common) / common.n.sum(), *FIRST_LOCI))
         return likelihood

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,7 +34,7 @@ SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
 READ_CELLS = 120_000_000  # loci × samples
 SAMPLE_LOCI = 3_000, 60_000  # but within these
 ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between ancestries hide most of the drift
-TYPICAL_LOCI = 2000  # whose sample sizes stand for all
+THINNING = 2, 6  # of loci with likelihoods, once there are axes; a genome's then still give a size
 MIN_PEOPLE = 30  # fewer samples show no axes
 SLIGHT_MUTATION = 1e-3  # its change in a frequency over the series, which the Laplace fit may ignore
 LOCI_FOR_REPEATS = 1000  # two samples that agree at so many are one
@@ -108,8 +109,13 @@ def _sample_size(panel: Panel, options: Options) -> int:
     return max(min(loci, READ_CELLS // len(panel.cells)), SAMPLE_LOCI[0])
 
 
+def _drained(blocks: list[Block]) -> Iterator[Block]:
+    while blocks:
+        yield blocks.pop(0)
+
+
 def _usable(
-    blocks: list[Block], panel: Panel, options: Options
+    blocks: Iterable[Block], panel: Panel, options: Options
 ) -> tuple[CellCounts, pd.DataFrame, np.ndarray]:
     """The counts of the loci that can be tested, their names and places, and whether they are sex-linked."""
     empty = np.zeros((0, len(panel.cells)))
@@ -156,20 +162,16 @@ class Survey:
         if _gives_size(options):
             check_span(panel.times)
         faults: list[ValueError] = []
-        blocks = parts.sample(_sample_size(panel, options), faults)
+        blocks = list(parts.sample(_sample_size(panel, options), faults))
         if blocks and len(panel.pools) > 1:
             first = joined([block.take(slice(LOCI_FOR_REPEATS // len(blocks) + 1)) for block in blocks])
             study, panel = _study(parts, options, counts=(first.n, first.count))
-        survey = Survey(
-            parts,
-            study,
-            panel,
-            *_usable(blocks, panel, options),
-            faults,
-            _extent(blocks),
-            digest(*blocks, samples=parts.samples),
-            _notes(parts, study, blocks),
-        )
+        extent = _extent(blocks)
+        checksum = digest(*blocks, samples=parts.samples)
+        notes = _notes(parts, study, blocks)
+        # Samples with likelihoods are apart already, so their blocks, which are large, are needed only once.
+        held = _drained(blocks) if parts.has_likelihoods else blocks
+        survey = Survey(parts, study, panel, *_usable(held, panel, options), faults, extent, checksum, notes)
         if options.estimates_overdispersion and survey.counts.n.max(initial=0) == 1:
             raise ValueError("`overdispersion` is estimate, but no sample has two calls; leave it out.")
         if not (with_people and survey._could_have_axes()):
@@ -205,14 +207,15 @@ class Survey:
         assert self.people is not None
         loadings = np.array(axes)
         panel = replace(self.people.panel, axes=max(loadings, key=np.count_nonzero))
-        calls = self.people.counts.spread(TYPICAL_LOCI).worth().mean(axis=(0, 1))
+        calls = self.people.counts.typical().worth().mean(axis=(0, 1))
         if relatives:
             panel = replace(panel, kinship=kinship_loadings(panel.times, self.model(), calls, relatives))
         people = replace(self.people, panel=panel)
         keep_dates = self.options.environment is not None
         cohorts = Cohorts.of(panel, loadings, people.of_one_kind().halves, calls, keep_dates)
         if people.panel.has_reads:  # they are not pooled, so each locus now takes twice the memory
-            people = people.only(np.arange(len(people.counts)) % 2 == 0)
+            every = int(np.clip(2 * people.counts.n.size // SAMPLE_CELLS, *THINNING))
+            people = people.only(slice(None, None, every))
         counts = cohorts.gather(people.counts, people.loci)
         return replace(people, panel=cohorts.panel, counts=counts, people=people, cohorts=cohorts)
 
@@ -250,8 +253,8 @@ class Survey:
             Model(self.options, self.study.samples, sex_linked=True, size=self.population.Ne)
         )
 
-    def only(self, loci: np.ndarray) -> "Survey":
-        if loci.all():
+    def only(self, loci: np.ndarray | slice) -> "Survey":
+        if not isinstance(loci, slice) and loci.all():
             return self
         return replace(self, counts=self.counts[loci], loci=self.loci[loci], sex_linked=self.sex_linked[loci])
 

@@ -86,9 +86,12 @@ def layout_for_test(panel: Panel, model: LocusModel, limit: float) -> KnotLayout
     return layout
 
 
-def in_turn(counts: CellCounts) -> Iterator[CellCounts]:
+def in_turn(counts: CellCounts, rows: Ints | None = None) -> Iterator[CellCounts]:
+    """The loci, or only these `rows`, unpacked a few at a time."""
     step = max(CELLS_AT_ONCE // counts.n.shape[2], 1)
-    return (counts[low : low + step].unpacked() for low in range(0, len(counts), step))
+    for low in range(0, len(counts if rows is None else rows), step):
+        own = slice(low, low + step)
+        yield counts[own if rows is None else rows[own]].unpacked()
 
 
 def for_kernels(counts: CellCounts) -> tuple[Ints, Floats, np.ndarray]:

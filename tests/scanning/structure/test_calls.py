@@ -50,6 +50,12 @@ def test_the_parabola_has_the_calls_probability_gradient_and_information(seed, a
     assert np.tril(parabola.information) == pytest.approx(np.tril(information), rel=1e-4, abs=1e-4)
 
 
+def test_joining_keeps_the_order_and_the_widest_counts():
+    sizes = [[[[1]], [[2]]], [[[300]]], [[[3]]]]
+    whole = CellCounts.join([CellCounts(np.array(n), np.array(n) - 1).packed() for n in sizes])
+    assert (whole.n.ravel().tolist(), whole.found.ravel().tolist()) == ([1, 2, 300, 3], [0, 1, 299, 2])
+
+
 @pytest.mark.parametrize("most", [1, 127, 128, 40_000, 2**40])
 def test_packing_counts_loses_nothing(most):
     counts = CellCounts(np.array([[[most, most, 0]]]), np.array([[[most, 1, 0]]]))
