@@ -26,7 +26,7 @@ from pymc_wf.marginal.likelihood import (
 )
 from pymc_wf.marginal.logscale.extrapolation import choose_nodes, first_spacing, weights
 from pymc_wf.marginal.logscale.steps import NONE
-from pymc_wf.marginal.logscale.sweep import LogSweep, Schedule
+from pymc_wf.marginal.logscale.sweep import Schedule, sweep
 from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.resolution import resolve
 from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
@@ -71,7 +71,7 @@ def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
     )
     if nodes is None:
         raise out_of_reach(widened, 0)
-    coarse, tables = (np.array(LogSweep(schedule, nodes).run(multiple).tables) for multiple in (1, 2))
+    coarse, tables = (sweep(schedule, nodes, multiple).tables for multiple in (1, 2))
     possible = np.isfinite(tables)
     tables[possible] = weights(1) @ [coarse[possible], tables[possible]]
     # So fine that a cubic between the nodes serves.
@@ -80,7 +80,7 @@ def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
         [[-np.inf], np.linspace(max(nodes.z[1], -60.0), min(nodes.z[-2], 50.0), count), [np.inf]]
     )
     logs = [
-        interpolate(tables[-1 - k], nodes.spacing, nodes.accuracy, z, NONE, NONE)
+        interpolate(tables[k], nodes.spacing, nodes.accuracy, z, NONE, NONE)
         for k in np.searchsorted(schedule.times, times)
     ]
     return 2 * np.arctan2(np.sqrt(special.expit(z)), np.sqrt(special.expit(-z))), np.array(logs)
@@ -136,17 +136,17 @@ def _left_out_on_grid(run: Arrays, level: int) -> Floats:
     masses = np.zeros(len(earlier))
     for k in range(len(out)):
         series = member(run, k)
-        sweep = sweeps[k]
+        own = sweeps[k]
         _multiply(earlier, later[k], masses)
-        _multiply(earlier, sweep.saved[-1], earlier)
+        _multiply(earlier, own.saved[-1], earlier)
         given_others = StartMasses(start.points, masses, start.weights)
-        forward(series, resolution, nodes, given_others, sweep, False, memo, scratch, False)
+        forward(series, resolution, nodes, given_others, own, False, memo, scratch, False)
         for i in range(len(series.order)):
             if series.order[i] < run.n.shape[1] and series.n[series.order[i]] > 0:
                 total = 0.0
-                for j in range(sweep.saved.shape[1]):
-                    total += sweep.saved[i, j]
-                out[k, series.order[i]] = -sweep.scales[i] - np.log(total)
+                for j in range(own.saved.shape[1]):
+                    total += own.saved[i, j]
+                out[k, series.order[i]] = -own.scales[i] - np.log(total)
     return out
 
 

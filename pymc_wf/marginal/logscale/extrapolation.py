@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.marginal.logscale.steps import Nodes, make_nodes
-from pymc_wf.marginal.logscale.sweep import LogSweep, Schedule, close
+from pymc_wf.marginal.logscale.sweep import LogSweep, Schedule, close, sweep
 from pymc_wf.marginal.resolution import MARGIN, allowance
 from pymc_wf.marginal.series import GIVEN, Series
 from pymc_wf.model.process import Floats
@@ -56,10 +56,10 @@ def _attempt(
     if nodes is None:
         return math.nan, []
     floor -= MARGIN + 4 * abs(floor) / multiple**2  # long steps overstate what a great leap costs
-    sweeps = [LogSweep(schedule, nodes).run(multiple, floor) for schedule in schedules]
-    if not all(sweep.finished for sweep in sweeps):
+    sweeps = [sweep(schedule, nodes, multiple, floor) for schedule in schedules]
+    if not all(len(own.tables) for own in sweeps):
         return -math.inf, []
-    values = np.sum([sweep.tables[-1] for sweep in sweeps], axis=0)
+    values = np.sum([own.tables[0] for own in sweeps], axis=0)
     value = close(schedules, nodes, values)[0] if np.isfinite(values[1:-1]).all() else math.nan
     return -math.inf if value < floor else value, sweeps
 

@@ -1,7 +1,7 @@
 """One recursion on the log scale, from the last sample to the start."""
 
 import math
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -11,8 +11,8 @@ from pymc_wf.marginal.emission import LAYERS, LOG, emission, pull_emission
 from pymc_wf.marginal.emission.pool import make_memo
 from pymc_wf.marginal.grid import Points, zero_points
 from pymc_wf.marginal.logscale.start import start_rule
-from pymc_wf.marginal.logscale.steps import Nodes, Span
-from pymc_wf.marginal.series import DRAWN, GIVEN, Series
+from pymc_wf.marginal.logscale.steps import Nodes, make_span, span_back
+from pymc_wf.marginal.series import DRAWN, GIVEN, Parameters, Series
 from pymc_wf.model.process import Floats, Ints
 
 MOST_SELECTION, MOST_DRIFT = 2.0, 1 / 20  # in a step of the first sweep: the change in the log odds, and Δ/ρ
@@ -59,9 +59,9 @@ class Schedule:
         self.tabled = (
             given.events[:rows] > self.origin if series.start == GIVEN else given.events[:rows] >= self.origin
         )
-        self.rows: list[list[int]] = [[] for _ in self.times]
-        for row in np.flatnonzero(self.tabled & (series.n > 0)):
-            self.rows[np.searchsorted(self.times, given.events[row])].append(row)
+        # For each row the time at which it enters the table, or −1.
+        self.places = np.searchsorted(self.times, given.events[:rows])
+        self.places[~self.tabled | (series.n == 0)] = -1
 
     def steepest(self, multiple: int) -> float:
         """The most that log h or a step's kernel may change for a unit of frequency."""
@@ -98,46 +98,60 @@ class Schedule:
             pull_emission(points, emitted, shares, settings[row], out[row])
 
 
-def _ceiling(values: Floats) -> float:
-    """A bound on a table between its nodes."""
-    return float(np.max(values[1:-1] + np.abs(np.diff(values, 2))))
+@jit
+def _is_below(values: Floats, floor: float) -> bool:
+    """Whether a table is, between its nodes too."""
+    for j in range(len(values)):
+        bend = abs(values[j - 1] - 2.0 * values[j] + values[j + 1]) if 1 < j < len(values) - 2 else 0.0
+        if not values[j] + bend < floor:
+            return False
+    return True
 
 
-@dataclass
-class LogSweep:
+@jit
+def _tables(
+    nodes: Nodes,
+    given: Parameters,
+    lengths: Floats,
+    epochs: Ints,
+    steps: Ints,
+    emitted: Floats,
+    places: Ints,
+    floor: float,
+) -> Floats:
+    tables = np.zeros((len(lengths) + 1, len(nodes.z)))
+    for row in range(len(places)):
+        for j in range(len(nodes.z) if places[row] >= 0 else 0):
+            tables[places[row], j] += emitted[row, j]
+    for i in range(len(lengths) - 1, -1, -1):
+        if _is_below(tables[i + 1], floor):
+            return tables[:0]
+        epoch = epochs[i]
+        rho, theta, selection = given.rho[epoch], given.theta[epoch], given.selection[epoch]
+        earlier = span_back(
+            nodes, make_span(nodes, lengths[i], steps[i], rho, theta, selection), tables[i + 1]
+        )
+        for j in range(len(earlier)):
+            tables[i, j] += earlier[j]
+    return tables
+
+
+class LogSweep(NamedTuple):
     """One series' recursion back to its start."""
 
     schedule: Schedule
     nodes: Nodes
-    tables: list[Floats] = field(default_factory=list)  # log h at each time, with its rows; latest first
-    spans: list[Span] = field(default_factory=list)
+    steps: Ints  # between each time and the next
+    tables: Floats  # log h at each time, with its rows
 
-    def run(self, multiple: int, floor: float = -math.inf) -> "LogSweep":
-        """It stops early if the counts' log probability is sure to be below `floor`."""
-        schedule, given, values = self.schedule, self.schedule.series.parameters, np.zeros(len(self.nodes.z))
-        emitted = schedule.emissions(self.nodes.z, np.arange(len(schedule.tabled)))[:, LOG]
-        for i in range(len(schedule.times) - 1, -1, -1):
-            for row in schedule.rows[i]:
-                values = values + emitted[row]
-            self.tables.append(values)
-            if i == 0 or (values.max() < floor and _ceiling(values[1:-1]) < floor):
-                break
-            epoch, steps = schedule.epochs[i - 1], multiple * int(schedule.steps[i - 1])
-            span = Span(
-                self.nodes,
-                schedule.lengths[i - 1],
-                steps,
-                given.rho[epoch],
-                given.theta[epoch],
-                given.selection[epoch],
-            )
-            self.spans.append(span)
-            values = span.backward(values)
-        return self
 
-    @property
-    def finished(self) -> bool:
-        return len(self.tables) == len(self.schedule.times)
+def sweep(schedule: Schedule, nodes: Nodes, multiple: int, floor: float = -math.inf) -> LogSweep:
+    """It stops early, and has no tables, if the counts' log probability is sure to be below `floor`."""
+    emitted = np.ascontiguousarray(schedule.emissions(nodes.z, np.arange(len(schedule.places)))[:, LOG])
+    given = schedule.series.parameters
+    steps = multiple * schedule.steps.astype(np.int64)
+    tables = _tables(nodes, given, schedule.lengths, schedule.epochs, steps, emitted, schedule.places, floor)
+    return LogSweep(schedule, nodes, steps, tables)
 
 
 def close(schedules: list[Schedule], nodes: Nodes, values: Floats) -> tuple[float, Floats, Floats]:
