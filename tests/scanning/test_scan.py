@@ -182,6 +182,14 @@ def test_the_search_finds_the_higher_of_two_peaks():
     assert np.ravel(found) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_peak_far_narrower_than_the_lattice_has_its_interval():
+    centres = np.linspace(3, 300, 50)
+    search = Search(scale=1.0, limit=1000.0, drop=2.0, edge_drop=3.0, tolerance=0.02)
+    found = profile(lambda which, sigmas: -0.5 * ((sigmas - centres[which]) / 0.05) ** 2, 50, search)
+    assert found.low == pytest.approx(centres - 0.1, abs=0.005)
+    assert found.high == pytest.approx(centres + 0.1, abs=0.005)
+
+
 def test_a_stream_is_read_only_as_far_as_needed():
     block, read = simulate(np.zeros(10_000)), []
 

@@ -19,7 +19,9 @@ from pymc_wf.marginal.logscale.table import ORDER, Table, collect, deposit, log_
 from pymc_wf.model.process import Floats, Ints
 
 FEWEST = 0.3  # the m of the outermost node
-FEW = 35.0  # a binomial that peaks below this is summed; above, the sum is an integral
+# A binomial that peaks at m differs from an integral by about e^−m, its mass at 0. It is summed unless that
+# is within the accuracy by so many log units.
+SPARE = 3.0
 MAX_TERMS = 160  # of such a sum
 # The rows of `nodes`, and of `terms`.
 LOG_X, LOG_Y, SLOPE, HEIGHT = range(4)
@@ -183,6 +185,7 @@ def average(
     nodes, hull, terms = np.empty((4, size)), np.zeros(size, np.int64), np.zeros((3, MAX_TERMS))
     own, new = logs[:, (whole - size) // 2 : (whole + size) // 2 + 2], logs[:, (whole - count) // 2 :]
     reach, done = math.sqrt(-14.0 / math.log(accuracy)), 0
+    few = SPARE - math.log(accuracy)
     for flipped in range(2):
         table, near, far = (
             make_table(values, flipped == 1, spacing, accuracy),
@@ -211,10 +214,11 @@ def average(
                 value, used, rule[0, 0], rule[1, 0] = table.bottom, 1, -math.inf, 1.0
             elif not binomial:
                 value, used = _beta(table, nodes, natural, lineages * y + far, peak, reach, rule)
-                value += _log_height(natural, lineages * y + far) + (
-                    _log_height(lineages * x, lineages * y) if i else 0.0
-                )
-            elif nodes[SLOPE, peak] < FEW:
+                height = _log_height(natural, lineages * y + far)
+                value += height
+                if i:
+                    value += _log_height(lineages * x, lineages * y) if near + far else height
+            elif nodes[SLOPE, peak] < few:
                 value, used = _binomial_sum(table, lineages, z, max(int(nodes[SLOPE, peak]), 1), terms, rule)
                 value += lineages * new[0, count + 1 - i]
             else:

@@ -16,6 +16,7 @@ from pymc_wf.marginal.series import GIVEN, Series
 from pymc_wf.model.process import Floats
 
 MULTIPLES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # of the first sweep's steps, at each level
+_SKETCHED = 1.0  # the tolerance that a sketch's nodes are chosen for; they give a fiftieth of it
 
 
 def first_spacing(schedules: list[Schedule], tolerance: float) -> float:
@@ -97,3 +98,14 @@ def extrapolate(
         if gap <= 0.5 * allowed and earlier_gap <= 1000 * allowed:  # a sudden agreement may be chance
             return value, levels
     return math.nan, []
+
+
+def sketch(run: list[Series], multiple: int, limit: float) -> float:
+    """The log-likelihood from one sweep, with no check; NaN if out of reach.
+
+    The nodes are finer where the steps are shorter, so that a second sketch shows most of the first's error.
+    """
+    schedules = [Schedule(series) for series in run]
+    spacing = first_spacing(schedules, _SKETCHED) / multiple**0.25
+    nodes = choose_nodes(schedules, _SKETCHED, spacing, multiple, limit)
+    return _attempt(schedules, nodes, multiple, -math.inf)[0]

@@ -44,7 +44,7 @@ def _pull_average(
     nodes: Nodes, span: Span, table: Floats, binomial: bool, masses: Floats, out: Floats
 ) -> Floats:
     """Spread the masses on an average to its table, in `out`, and return its derivatives in `drift`."""
-    count = len(nodes.z) - 2 if binomial else span.count
+    count = len(nodes.z) - 2 if binomial else span.between
 
     def averaged(drift: Floats, spread: Floats = NONE) -> Floats:
         return average(

@@ -67,7 +67,7 @@ class Span(NamedTuple):
     rho: float
     selection: Floats
     drift: Floats  # a step's lineages N, θ₁ and θ₂; see `averages`
-    count: int  # the nodes of the table between the two averages
+    between: int  # the nodes of the table between the two averages
     half: Floats  # where selection takes the nodes in half a step
     whole: Floats  # and in a step
 
@@ -92,10 +92,11 @@ def step_back(nodes: Nodes, span: Span, values: Floats, latest: bool) -> tuple[F
     """The tables after selection and after each average. The `latest` step has half the selection."""
     heed_interrupt()
     none = np.empty(0)
+    binomial = np.bool_(True)  # a literal would have the average compiled twice
     logs, spacing, accuracy = nodes.logs, nodes.spacing, nodes.accuracy
     moved = interpolate(values, spacing, accuracy, span.half if latest else span.whole, none, none)
-    mixed = average(moved, np.bool_(False), span.drift, logs, spacing, accuracy, span.count, none, none)
-    back = average(mixed, np.bool_(True), span.drift, logs, spacing, accuracy, len(values) - 2, none, none)
+    mixed = average(moved, not binomial, span.drift, logs, spacing, accuracy, span.between, none, none)
+    back = average(mixed, bool(binomial), span.drift, logs, spacing, accuracy, len(values) - 2, none, none)
     return moved, mixed, back
 
 

@@ -9,6 +9,8 @@ from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.inputs.reads import FLOOR, WORTH
 from pymc_wf.scanning.quick_math import LOG_UNIT, NEGLIGIBLE, quick_exp, quick_log
 
+USUAL_CLASH = math.exp(2.0)  # χ²/2 passes 2 at one stage in twenty, and only the excess is carried on
+
 # The bits of floats of one sign, read as integers, are in the order of their sizes. The kernels find extremes
 # among those integers, because the compiler may then use vector instructions.
 
@@ -30,22 +32,31 @@ def exponentiate(logs: np.ndarray, scales: Floats) -> None:
 
 @jit_leaf
 def observe(
-    h: np.ndarray, table: np.ndarray, codes: Ints, scales: Floats, factors: Floats, worst: Floats
+    h: np.ndarray, table: np.ndarray, codes: Ints, scales: Floats, factors: Floats, accord: Floats
 ) -> None:
-    """Multiply each row by its row of the table, and move its maximum to `factors`, and on to `scales`."""
+    """Multiply each row by its row of the table, and move its maximum to `factors`, and on to `scales`.
+
+    That maximum is small where a stage clashes with the later ones. Clashes in a row add up, as each raises
+    the rounding in h's tails. `accord` (2, rows) has what they have left so far, and the least of that.
+    """
     floor = np.float32(NEGLIGIBLE)
     for i in range(len(h)):
         row = h[i]
         chances = table[codes[i]]
         most = np.int32(0)
+        before = np.int32(0)
         for j in range(len(row)):
-            row[j] = value = max(row[j], floor) * chances[j]
+            held = max(row[j], floor)
+            row[j] = value = held * chances[j]
+            before = max(before, np.float32(held).view(np.int32))
             most = max(most, np.float32(value).view(np.int32))
         top = np.int32(most).view(np.float32)
         inverse = np.float32(1.0) / top
         for j in range(len(row)):
             row[j] = max(row[j] * inverse, floor)
-        worst[i] = min(worst[i], top)
+        left = max(accord[0, i] * top, 1e-300)
+        accord[0, i] = min(left * USUAL_CLASH / np.int32(before).view(np.float32), 1.0)
+        accord[1, i] = min(accord[1, i], left)
         factors[i] = factors[i] * top
         if factors[i] < 1e-200:
             scales[i] = scales[i] + math.log(factors[i])

@@ -54,7 +54,7 @@ class StartLikelihoods(NamedTuple):
 
     shared: Floats  # if the replicates had one founder
     separate: Floats
-    strain: Floats  # (loci,): the log clash of the worst stage with later ones, plus a replicate's with all
+    strain: Floats  # (loci,): the worst clash of stages with later ones, in logs, plus a replicate's with all
 
     def mixed(self, shared: float) -> Floats:
         if shared in (0, 1):
@@ -170,7 +170,7 @@ class FirstPass:
         h, spare = np.ones((2, first.size, matrices.grid.count), np.float32)
         scales = np.zeros(first.size)
         factors = np.ones(first.size)
-        worst = np.ones(first.size)
+        accord = np.ones((2, first.size))
         if self.stages.merged:
             series = (which[:, None] * first.shape[1] + np.arange(first.shape[1])).ravel()
             stage_logs = _log_chances(matrices, cells, loci.reads, series)
@@ -183,14 +183,14 @@ class FirstPass:
             if self.stages.merged:
                 chances = next(stage_logs)
                 kernels.exponentiate(chances, scales)
-                kernels.observe(h, chances, np.arange(len(h)), scales, factors, worst)
+                kernels.observe(h, chances, np.arange(len(h)), scales, factors, accord)
             else:
-                kernels.observe(h, table, cells[:, stage].copy(), scales, factors, worst)
+                kernels.observe(h, table, cells[:, stage].copy(), scales, factors, accord)
             if starts.record(self.slots[stage], h, scales, factors):
                 break
             if (step := matrices.steps[stage - 1]) is not None:
                 h, spare = step.after(h, out=spare), h
-        strain = -np.log(worst.reshape(first.shape).min(axis=1)) - np.log(starts.accord)
+        strain = -np.log(accord[1].reshape(first.shape).min(axis=1)) - np.log(starts.accord)
         return StartLikelihoods(starts.shared, starts.separate.reshape(*first.shape, -1).sum(axis=1), strain)
 
 

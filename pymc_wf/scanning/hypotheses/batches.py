@@ -28,6 +28,7 @@ from pymc_wf.scanning.hypotheses.findings import Estimated, Findings
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import OK, Panel
+from pymc_wf.scanning.scores import LEAST_P
 from pymc_wf.scanning.tasks import Workers
 
 CHECKED_BELOW = 0.01  # a larger p-value is no signal
@@ -126,8 +127,12 @@ def check_batches(
         if name in suspects or not cells[:, panel.first_date].any():
             # Only this batch shows the allele. The oldest may, if a sweep was over by the second date.
             without[(screened == "monomorphic") & panel.has_span(others, True)] = 1.0
-        if len(testable := np.flatnonzero(screened == OK)):
-            again = hypothesis.run(others[testable], 0.0)
+        testable = np.flatnonzero(screened == OK)
+        # The first pass can understate a strong signal, so one that fades is redone where that is in doubt.
+        for redo_below in (0.0, LEAST_P):
+            if not len(testable):
+                break
+            again = hypothesis.run(others[testable], redo_below)
             again_p = test.p_values(again)
             gaps = [
                 _gap(found.estimates[key], loci[testable], again.estimates[key]) for key in hypothesis.tested
@@ -135,6 +140,8 @@ def check_batches(
             disagrees = np.max(gaps, axis=0) > bounds[own[testable]]
             doubted = first[loci[testable]] + suspects.get(name, 0.0) * again_p
             without[testable] = np.where(disagrees, again_p, np.minimum(doubted, again_p))
+            fades = without[testable] > np.maximum(FADING * first[loci[testable]], SURE)
+            testable = testable[fades & (first[loci[testable]] < STRONG)]
         rests = without > np.maximum(FADING * first[loci], SURE)
         raised = (without > np.maximum(p[loci], SURE)) & (rests | (name in suspects))
         p[loci[raised]] = without[raised]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -9,8 +10,8 @@ from scipy import special
 from pymc_wf.model.process import Floats, Ints
 from pymc_wf.scanning.first_pass.recursion import FirstPass, PreparedLoci
 from pymc_wf.scanning.hypotheses.findings import Estimated
-from pymc_wf.scanning.hypotheses.full import full_log_likelihood
-from pymc_wf.scanning.hypotheses.profile import Profiles, Search, by_sigma, profile
+from pymc_wf.scanning.hypotheses.full import FullLikelihood
+from pymc_wf.scanning.hypotheses.profile import LOG_2, NOISY_GAP, Profiles, Search, by_sigma, profile
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.panel import OK
 
@@ -20,6 +21,7 @@ FREEDOM = 1, 2
 
 AT_EDGE = "maximum at the edge"
 APPROXIMATE = "approximate"
+POOR_FIT = "poor fit"
 UNRESOLVED = "unresolved"
 # Beyond these a likelihood lies so far in a tail that the first pass needs a finer grid, or is not trusted.
 COARSE_STRAIN = 8.0
@@ -28,6 +30,11 @@ MAX_CORRECTION = 0.1  # beyond which the full likelihood is searched afresh
 FULL_TOLERANCE = 1e-6  # of the full likelihood, where it is searched
 CORRECTION_TOLERANCE = 1e-4  # and where it only corrects the first pass, at four points
 DEPTH = 150.0  # below the maximum, beyond which a full search does not ask how far a value has fallen
+MULTIPLES = 1, 2, 4  # of a sketch's steps, each checked by twice as many
+# A sketch stands if those change it by under MAX_CORRECTION, plus this for each side of its interval that σ
+# lies from 0. The error grows as σ², so it then moves σ by about a twentieth of a standard error.
+SKETCH_SLACK = 0.025
+SKETCH_TOLERANCE = 0.02  # of its search
 
 
 class Maxima:
@@ -37,6 +44,7 @@ class Maxima:
         self.profiles = profiles
         self.search = search
         self.approximate = np.zeros(len(profiles.top), bool)
+        self.poor_fit = np.zeros(len(profiles.top), bool)
 
     def ratio(self) -> Floats:
         return np.maximum(self.profiles.top - self.profiles.null, 0.0)
@@ -49,8 +57,8 @@ class Maxima:
         return Estimated(*self.profiles[:3])
 
     def status(self) -> np.ndarray:
-        reasons = np.isnan(self.profiles.top), self.approximate, self._at_edge()
-        return np.select(reasons, [UNRESOLVED, APPROXIMATE, AT_EDGE], OK).astype(object)
+        reasons = np.isnan(self.profiles.top), self.approximate, self.poor_fit, self._at_edge()
+        return np.select(reasons, [UNRESOLVED, APPROXIMATE, POOR_FIT, AT_EDGE], OK).astype(object)
 
     def _at_edge(self) -> np.ndarray:
         return np.abs(self.profiles.sigma) == self.search.limit
@@ -70,22 +78,42 @@ class GridMaxima(Maxima):
         count = len(self.loci[0])
         self.best = np.full(count, -np.inf)
         (self.strain_at_best, self.strain_at_null) = np.zeros((2, count))
-        super().__init__(profile(by_sigma(self._rough), count, search), search)
-        strained = np.flatnonzero(np.maximum(self.strain_at_best, self.strain_at_null) > COARSE_STRAIN)
-        for own in self.loci:
-            own.refine(strained)
-        self._again(strained, search)
+        super().__init__(self._profile(np.arange(count), search), search)
         # In the tails a curve is noisy, and the walk from σ = 0 may have stopped short of the maximum.
-        self._again(np.flatnonzero(self.strain_at_best > MAX_STRAIN), search._replace(far=math.inf))
+        lost = self.strain_at_best > MAX_STRAIN
+        whole_range = search._replace(far=math.inf)
+        self._again(lost, whole_range)
+        strained = np.maximum(self.strain_at_best, self.strain_at_null) > COARSE_STRAIN
+        strained &= self.strain_at_best <= MAX_STRAIN  # or no grid will do
+        strained &= ~(self.ratio() > search.enough)
+        for own in self.loci:
+            own.refine(np.flatnonzero(strained))
+        self._again(strained & ~lost, search)
+        self._again(strained & lost, whole_range)
         self.thinned = np.any([loci.thinned for loci in self.loci], axis=0)
         self.untrusted = self.thinned | (self.strain_at_best > MAX_STRAIN)
         self.approximate = self.untrusted.copy()  # until they are redone
 
-    def _again(self, loci: Ints, search: Search) -> None:
-        if len(loci):
-            self.best[loci] = -np.inf
-            curves = by_sigma(lambda which, sigma: self._rough(loci[which], sigma))
-            self._replace(loci, profile(curves, len(loci), search))
+    def _profile(self, loci: Ints, search: Search) -> Profiles:
+        self.best[loci] = -np.inf
+        noisy = np.zeros(len(loci), bool)
+        null = np.zeros(len(loci))
+
+        def at_sigma(which: Ints, sigma: float) -> Floats:
+            values = self._rough(loci[which], sigma)
+            own = loci[which]
+            if sigma == 0:
+                null[which] = values
+            noisy[which] = (self.strain_at_best[own] > MAX_STRAIN) | (
+                self.best[own] - null[which] > search.enough
+            )
+            return values
+
+        return profile(by_sigma(at_sigma), len(loci), search, noisy)
+
+    def _again(self, wanted: np.ndarray, search: Search) -> None:
+        if len(loci := np.flatnonzero(wanted)):
+            self._replace(loci, self._profile(loci, search))
 
     def _rough(self, which: Ints, sigma: float) -> Floats:
         values, strain = np.zeros((2, len(which)))
@@ -104,14 +132,8 @@ class GridMaxima(Maxima):
         for whole, part in zip(self.profiles, found, strict=True):
             whole[which] = part
 
-    def _full(self, locus: int, sigmas: Floats, *accuracy: float) -> Floats:
-        return np.sum(
-            [
-                full_log_likelihood(own.panel, own.model, counts[locus], sigmas, *accuracy)
-                for own, counts in self.groups
-            ],
-            axis=0,
-        )
+    def _full(self, locus: int) -> list[FullLikelihood]:
+        return [FullLikelihood(own.panel, own.model, counts[locus]) for own, counts in self.groups]
 
     def redo(self, p_values: Floats, below: float, null_matters: bool = True) -> None:
         """Use the full likelihood where a p-value is below a threshold, or where the first pass is in doubt.
@@ -120,16 +142,59 @@ class GridMaxima(Maxima):
         full likelihood is out of reach is marked `approximate`.
         """
         wanted = ~(p_values > below) | self.untrusted | ((self.strain_at_null > MAX_STRAIN) & null_matters)
+        clashing = self.untrusted | (self.strain_at_null > MAX_STRAIN)
         for locus in np.flatnonzero(wanted).tolist() if below else ():
-            if below >= 1 or self.untrusted[locus] or not self._correct(locus):
+            done = below < 1 and not self.untrusted[locus] and self._correct(locus)
+            if not (done or (below < 1 and clashing[locus] and self._sketch(locus))):
                 self._search(locus)
+            if self.untrusted[locus]:
+                self.poor_fit[locus] = self._fits_poorly(locus)
+
+    def _fits_poorly(self, locus: int) -> bool:
+        """Whether the samples clash even at the best σ. A lattice point has matrices, but is a little off."""
+        best, low, high, top, _ = (values[locus] for values in self.profiles)
+        if np.isnan(top):
+            return False
+        place = NOISY_GAP * round(math.asinh(best / self.search.scale) / LOG_2 / NOISY_GAP)
+        sigma = float(
+            np.clip(self.search.scale * np.sinh(LOG_2 * place), -self.search.limit, self.search.limit)
+        )
+        self.best[locus] = -np.inf
+        self._rough(np.array([locus]), sigma)
+        side = high - best if sigma > best else best - low
+        return self.strain_at_best[locus] - self.search.drop * ((sigma - best) / side) ** 2 > MAX_STRAIN
+
+    def _sketch(self, locus: int) -> bool:
+        """Search on single sweeps of the log scale, if finer ones bear them out at the maximum and at 0."""
+        full = self._full(locus)
+
+        def curve(multiple: int, _: Ints, sigmas: Floats) -> Floats:
+            return np.sum([own.sketch(sigmas, multiple) for own in full], axis=0)
+
+        stride = math.sqrt(self.search.scale * self.search.limit)  # the walk from 0 shares nothing
+        for multiple in MULTIPLES:
+            search = self.search._replace(scale=stride / multiple, tolerance=SKETCH_TOLERANCE / multiple**2)
+            found = profile(partial(curve, multiple), 1, search)
+            rough = np.append(found.top, found.null)
+            if not np.isfinite(rough).all():
+                return False
+            errors = curve(2 * multiple, np.zeros(2, np.int64), np.append(found.sigma, 0.0)) - rough
+            sides = np.append(found.sigma - found.low, found.high - found.sigma)
+            side = max(sides[np.isfinite(sides)], default=math.inf)
+            if abs(errors).max() < MAX_CORRECTION + SKETCH_SLACK * abs(found.sigma[0]) / side:
+                top, null = rough + errors * 4 / 3  # Richardson's extrapolation
+                self._replace([locus], found._replace(top=top, null=null))
+                self.approximate[locus] = False
+                return True
+        return False
 
     def _correct(self, locus: int) -> bool:
         """Move the maximum and the interval's ends by the first pass's errors there, if those are small."""
         best, low, high, top, null = (values[locus] for values in self.profiles)
         if not (np.isfinite([low, high]).all() and low < best < high):
             return False
-        *values, full_null = self._full(locus, np.array([low, best, high, 0.0]), CORRECTION_TOLERANCE)
+        sigmas = np.array([low, best, high, 0.0])
+        *values, full_null = np.sum([own(sigmas, CORRECTION_TOLERANCE) for own in self._full(locus)], axis=0)
         at_low, at_high = np.array(values)[[0, 2]] - values[1] + self.search.drop
         if not (abs(at_low) < MAX_CORRECTION and abs(at_high) < MAX_CORRECTION):
             return False
@@ -152,10 +217,12 @@ class GridMaxima(Maxima):
         if not self.untrusted[locus]:
             highest = self.profiles.top[locus]
         expected = highest
+        full = self._full(locus)
 
         def curve(_: Ints, sigmas: Floats) -> Floats:
             nonlocal highest, unreached
-            values = self._full(locus, sigmas, FULL_TOLERANCE, floor := highest - DEPTH)
+            floor = highest - DEPTH
+            values = np.sum([own(sigmas, FULL_TOLERANCE, floor) for own in full], axis=0)
             highest = np.fmax.reduce(values, initial=highest)
             if (missing := np.isnan(values)).any() and not self.thinned[locus]:
                 values[missing] = by_sigma(self._rough)(np.full(missing.sum(), locus), sigmas[missing])

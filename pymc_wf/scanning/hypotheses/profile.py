@@ -17,6 +17,7 @@ from pymc_wf.model.process import Floats, Ints
 ORDER = 8  # points in a polynomial
 MAX_POINTS = 64  # of one curve, which bounds the search; most take about ten
 END_SLACK = 3.0  # an interval's end needs less accuracy than the maximum, which gives the p-value
+NOISY_GAP = 1 / 2  # is the finest for a noisy curve, which would ask for ever more points of its own
 LOG_2 = math.log(2.0)
 
 Curves = Callable[[Ints, Floats], Floats]  # the values of these curves at these σ
@@ -30,6 +31,7 @@ class Search(NamedTuple):
     tolerance: float = 0.003  # of the maximum's height; the ends' heights have END_SLACK times as much
     far: float = 3.0  # the further drop at which the walk outwards stops
     finest: float = 0.0  # the width in u of a gap that is not halved, however noisy the curve
+    enough: float = math.inf  # the log-likelihood ratio above which a rough value will do
 
 
 class Profiles(NamedTuple):
@@ -132,17 +134,18 @@ def _peak(u: Floats, values: Floats, search: Search, wanted: Floats) -> tuple[fl
 
 
 @jit
-def _end(u: Floats, values: Floats, cut: float, side: int, tolerance: float, wanted: Floats) -> float:
+def _end(
+    u: Floats, values: Floats, summit: float, cut: float, side: int, tolerance: float, wanted: Floats
+) -> float:
     """The outermost point on one side (±1) at which the curve crosses `cut`."""
     inner = len(u) - 1 if side > 0 else 0
     if values[inner] >= cut:
         return side * math.inf
-    if values.max() < cut:
-        return math.nan
-    while values[inner] < cut:
+    # A narrow peak may rise above the cut only between two points.
+    while values[inner] < cut and side * (u[inner] - summit) > 0.0:
         inner -= side
     gap = min(inner, inner + side)
-    inside = u[inner]
+    inside = u[inner] if values[inner] >= cut else summit
     outside = u[inner + side]
     nodes, terms, error = _fit(u, values, gap)
     if error > END_SLACK * tolerance:
@@ -179,8 +182,8 @@ def _advance(u: Floats, values: Floats, edge: float, search: Search, found: Floa
         if abs(u[end]) == edge and values[end] >= found[3] - 0.2 * search.tolerance:
             found[0] = u[end]
             drop = search.edge_drop
-    found[1] = _end(u, values, found[3] - drop, -1, search.tolerance, wanted)
-    found[2] = _end(u, values, found[3] - drop, 1, search.tolerance, wanted)
+    found[1] = _end(u, values, found[0], found[3] - drop, -1, search.tolerance, wanted)
+    found[2] = _end(u, values, found[0], found[3] - drop, 1, search.tolerance, wanted)
     for gap in range(len(wanted)):
         if wanted[gap] and count < len(requests):
             requests[count, 0] = 0.5 * (u[gap] + u[gap + 1])
@@ -217,8 +220,11 @@ def _insert(loci: Ints, new_u: Floats, new_values: Floats, u: Floats, values: Fl
         sizes[i] += 1
 
 
-def profile(curves: Curves, count: int, search: Search) -> Profiles:
-    """Search each of `count` curves. One that gives NaN or an infinity anywhere is unresolved."""
+def profile(curves: Curves, count: int, search: Search, noisy: np.ndarray | None = None) -> Profiles:
+    """Search each of `count` curves. One that gives NaN or an infinity anywhere is unresolved.
+
+    The curves may mark in `noisy` those whose values are not worth following closely.
+    """
     edge = math.asinh(search.limit / search.scale) / LOG_2
     search = Search(*map(float, search))
     (u, values) = np.zeros((2, count, MAX_POINTS))
@@ -246,6 +252,8 @@ def profile(curves: Curves, count: int, search: Search) -> Profiles:
         )
         requests[asking[failed[asking] | (sizes[asking] > MAX_POINTS - 4)]] = 0.0
         requests[requests[..., 1] <= search.finest] = 0.0
+        if noisy is not None:
+            requests[noisy[:, None] & (requests[..., 1] <= NOISY_GAP)] = 0.0
         # The widest gaps go first, so that curves that want one point seldom ask for it in different rounds.
         asking, slots = np.nonzero(requests[..., 1] > 0.5 * requests[..., 1].max())
         points = requests[asking, slots, 0]

@@ -18,6 +18,7 @@ from pymc_wf.scanning.inputs.panel import OK, Panel
 EVEN_IN_ANGLE = Spectrum(0.5)  # so that the trials meet every band about as often
 TILTS = np.array([1.5, 2.0, 2.5, 3.0, 3.5])  # the sizes of σ simulated, as places on the search's lattice
 FINEST = 1 / 8  # its step for the trials, as each point costs matrices; it loses at most 0.03 at z = 5
+ENOUGH = 25.0  # a trial with a greater ratio is at z = 7, far beyond what is tabulated
 NEUTRAL_SHARE = 0.3  # of the trials; it bounds each one's weight
 NEUTRAL_TRIES = 2  # times as many are simulated if all are neutral, as few of those reach the tail
 
@@ -35,7 +36,7 @@ class SelectionTest:
 
     @property
     def recipes(self) -> list[Recipe]:
-        return [self.recipe]
+        return [self.recipe, self.recipe.for_trials()]
 
     @property
     def reaches_tail(self) -> bool:
@@ -73,7 +74,7 @@ class SelectionTest:
 
     def trial(self, null: Null, tries: Ints, rng: np.random.Generator) -> Trial | None:
         if self.reaches_tail:
-            return self._tilted_trial(null, tries, rng)
+            return replace(self, recipe=self.recipe.for_trials())._tilted_trial(null, tries, rng)
         counts = neutral_loci(self.recipe, null, tries[0], rng)
         counts = counts[self.screen(counts) == OK]
         if not len(counts):
@@ -108,7 +109,7 @@ class SelectionTest:
 
 def rough(search: Search) -> Search:
     """For simulated loci, whose intervals are not wanted, and whose errors average out."""
-    return search._replace(drop=0.5, edge_drop=0.5, tolerance=0.03, finest=FINEST)
+    return search._replace(drop=0.5, edge_drop=0.5, tolerance=0.03, finest=FINEST, enough=ENOUGH)
 
 
 def neutral_loci(recipe: Recipe, null: Null, loci: int, rng: np.random.Generator) -> CellCounts:

@@ -11,10 +11,11 @@ from scipy import linalg, stats
 import pymc_wf as wf
 from pymc_wf.scanning.first_pass.banded import exponential
 from pymc_wf.scanning.first_pass.grid import FrequencyGrid
-from pymc_wf.scanning.hypotheses.full import full_log_likelihood
+from pymc_wf.scanning.hypotheses.full import FullLikelihood
 from pymc_wf.scanning.hypotheses.profile import Search
 from pymc_wf.scanning.inputs.locus_model import Spectrum
 from pymc_wf.scanning.scan import prepare
+from tests import discrete
 from tests.scanning.backgrounds import clonal
 from tests.scanning.studies import ancient, as_block, damaged, pooled, scan, sequenced, six_dates
 
@@ -79,7 +80,7 @@ def test_ratios_are_within_the_stated_bound(design, loci):
     errors = []
     for i, row in rows.dropna(subset="s").iterrows():
         sigmas = np.array([row.s / plan.s_per_sigma, 0.0])
-        top, null = full_log_likelihood(plan.panel, recipe.model, counts[i], sigmas)
+        top, null = FullLikelihood(plan.panel, recipe.model, counts[i])(sigmas)
         errors.append(abs(top - null - row.log_likelihood_ratio))
         assert errors[-1] < (1e-3 if row.p_value < 1e-4 else 0.05)
     print(f"| {design} | {len(errors)} | {np.median(errors):.4f} | {max(errors):.3f} |")
@@ -173,8 +174,26 @@ def test_a_banded_exponential_equals_a_dense_one(duration):
     assert smooth @ exponential(generator) == pytest.approx(smooth @ linalg.expm(generator), abs=1e-7)
 
 
-@pytest.mark.slow
-def test_series_that_defy_the_model_are_resolved():
-    """At five of these clonal loci the first pass is far too high, and is trusted."""
-    found = scan(clonal(1, 40).take(slice(12)), **CLONAL)
-    assert (found.status == "ok").all() and np.isfinite(found[["s_low", "s_high"]]).all(axis=None)
+def test_series_that_defy_the_model_are_sketched_to_their_bound():
+    """The first pass is far too high at these loci, as it lets a frequency leap."""
+    loci = clonal(1, 40, dates=range(0, 60_001, 2000)).take(slice(24))
+    found = scan(loci, **CLONAL)
+    poor = np.flatnonzero(found.status == "poor fit")
+    assert len(poor) > 12
+    exact = scan(loci.take(poor[:4]), **CLONAL)  # so few are searched at full accuracy
+    found = found.iloc[poor[:4]].reset_index(drop=True)
+    assert (exact.status == "poor fit").all()
+    ratio = exact.log_likelihood_ratio
+    assert (abs(found.log_likelihood_ratio - ratio) < 0.05 + 1e-4 * ratio).all()
+    error = (exact.s_high - exact.s_low) / 3.92
+    for column in ("s", "s_low", "s_high"):
+        assert (abs(found[column] - exact[column]) < 0.1 * error).all()
+
+
+def test_deep_sweeps_of_constant_strength_do_not_fit_poorly():
+    rng, dates = np.random.default_rng(3), np.arange(0, 201, 20)
+    s = np.geomspace(0.005, 0.04, 24)
+    x = np.vstack([discrete.evolve(rng, np.array([0.05]), dates, 1e7, own, ploidy=1) for own in s])
+    n = np.full(x.shape, 5000)
+    found = scan(as_block({"time": dates}, n, rng.binomial(n, x)), **CLONAL)
+    assert (found.status == "ok").all() and (abs(found.s - s) < found.s_high - found.s_low).all()
