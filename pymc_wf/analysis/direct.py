@@ -16,7 +16,7 @@ MAX_PARAMETERS = 30  # not counting the dates of samples; with more, too few poi
 # steer by, and takes them from as far back as the second.
 NEGLIGIBLE = 25.0
 _HOPELESS = 100.0
-_MANY_MISSES = 0.03  # the share of weightless points at which it pays to look at each roughly first
+_ON_CURVE = 1e-3  # the tolerance with one parameter, where there are few values and no Monte Carlo error
 _SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
 
 
@@ -96,26 +96,25 @@ class Scores:
         # The best log posteriors so far, as a heap: about as many as a proposal is fitted to.
         leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)
         best = -np.inf
-        searching = True
 
         def log_likelihood(points: Floats) -> Floats:
             """A point far behind the best is dear and weightless, so it is only shown to be so."""
-            nonlocal best, searching
+            nonlocal best
             priors = target.major_prior(points)
             values = np.empty(len(points))
             likeliest_first = np.argsort(((target.major_only(points - centre) / scale) ** 2).sum(axis=1))
             in_order = each(self.parameters(points[likeliest_first]), len(points))
             for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
                 floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)
-                negligible = best - NEGLIGIBLE if searching else -np.inf
-                values[i] = self.likelihood(draw, floor - priors[i], negligible - priors[i])
+                values[i] = self.likelihood(draw, floor - priors[i])
+                if target.size <= 1 and values[i] + priors[i] > best - NEGLIGIBLE:
+                    values[i] = self.likelihood(draw, floor - priors[i], _ON_CURVE)
                 if np.isnan(values[i]):
                     raise IntegrationError(
                         "the likelihood is out of reach at some values that the priors allow"
                     )
                 heapq.heappushpop(leaders, values[i] + priors[i])
                 best = max(best, values[i] + priors[i])
-            searching = bool((values + priors < best - NEGLIGIBLE).sum() >= _MANY_MISSES * len(points))
             return values
 
         target = Target(

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import special
 
 from pymc_wf.marginal.batch import Batch, make_batch
-from pymc_wf.marginal.likelihood import check_span, dismiss, evaluate_with_levels
+from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels
 from pymc_wf.marginal.smoothing import TOLERANCE
 from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats, Ints
@@ -35,8 +35,8 @@ def _log_ways(n: Ints, count: Ints) -> float:
 class Likelihood:
     """The probability of the table's rows, whether or not the model sums them.
 
-    Its error, TOLERANCE, moves a posterior probability by at most a fifth of a per cent of itself. A thousand
-    effective draws leave three per cent or more.
+    TOLERANCE bounds its error, which is usually a tenth of that. So a posterior probability moves by about a
+    thousandth of itself, where a thousand effective draws leave three per cent or more.
     """
 
     def __init__(self, model: Model) -> None:
@@ -60,20 +60,9 @@ class Likelihood:
         """The locus's series at one value of its free parameters."""
         return make_batch(self.model.describe(free))
 
-    def __call__(self, free: Values, floor: float = -np.inf, negligible: float = -np.inf) -> float:
-        """The log-likelihood, or NaN where it cannot be resolved.
-
-        Far below `floor` it may be −inf. Below `negligible` it may be that, or rough; looking for this costs
-        a likely value half as much again.
-        """
-        batch = self.batch(free)
-        floor -= self.summing
-        value = None
-        if negligible > -np.inf:
-            value = dismiss(self._runs(batch), TOLERANCE, floor, negligible - self.summing)
-        if value is None:
-            value = float(self._by_founder(batch, floor).sum())
-        return value + self.summing
+    def __call__(self, free: Values, floor: float = -np.inf, tolerance: float = TOLERANCE) -> float:
+        """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
+        return float(self._by_founder(self.batch(free), floor - self.summing, tolerance).sum()) + self.summing
 
     def _runs(self, batch: Batch) -> list[tuple[Batch, int]]:
         """Parts of the batch, each with the number of series that share a founder in it."""
@@ -81,17 +70,18 @@ class Likelihood:
             return [(batch, len(self.founders[0]))]
         return [(batch[own], len(own)) for own in self.founders]
 
-    def _by_founder(self, batch: Batch, floor: float) -> Floats:
-        runs = [evaluate_with_levels(part, size, TOLERANCE, floor) for part, size in self._runs(batch)]
+    def _by_founder(self, batch: Batch, floor: float, tolerance: float) -> Floats:
+        runs = [evaluate_with_levels(part, size, tolerance, floor) for part, size in self._runs(batch)]
         values, levels = map(np.concatenate, zip(*runs, strict=True))
-        self._levels[hash(batch.vectors.tobytes())] = levels
+        if tolerance == TOLERANCE:
+            self._levels[hash(batch.vectors.tobytes())] = levels
         return values
 
     def levels(self, batch: Batch) -> list[int]:
         """For each founder, the level of the grid that resolves its series."""
         key = hash(batch.vectors.tobytes())
         if key not in self._levels:
-            self._by_founder(batch, -np.inf)
+            self._by_founder(batch, -np.inf, TOLERANCE)
         return self._levels[key].tolist()
 
     def likeliest(self, draws: Draws, most: int = 8) -> tuple[dict[str, Floats], float]:

@@ -28,6 +28,7 @@ _POINTS = 72
 # short enough to leave the grid fine, and a curve that is still high at the last stays so.
 _OUTWARDS = (0, *np.geomspace(1 / 16, 64, 21))
 _ROUGHLY = 0.1  # the error allowed there
+_TABULATED = 5e-4  # and in the table, where the errors of many groups add up
 
 
 def can_tabulate(model: Model) -> bool:
@@ -43,8 +44,7 @@ class PooledLikelihood:
     def __init__(self, likelihood: Likelihood) -> None:
         self.model = model = likelihood.model
         at_unit_s = likelihood.batch(model.typical | {"s": np.ones(model.shape("s"))})
-        # The table adds as much error again.
-        self._curves = LikelihoodCurves(at_unit_s, tolerance=TOLERANCE / 2)
+        self._curves = LikelihoodCurves(at_unit_s, tolerance=_TABULATED)
         members = model.selection.groups.members
         self._group, self._series = np.nonzero(members)
         base = np.flatnonzero(~members.any(axis=0))
@@ -97,7 +97,7 @@ class PooledLikelihood:
             return scores, np.full(scores.shape, -np.inf)
         return scores, self._by_group(mean + spread * scores) - (scores**2 + np.log(2 * np.pi)) / 2
 
-    def __call__(self, free: Values, floor: float = -np.inf, negligible: float = -np.inf) -> float:
+    def __call__(self, free: Values, floor: float = -np.inf, tolerance: float = TOLERANCE) -> float:
         """As `Likelihood`'s, but every value is cheap."""
         scores, logs = self._joint(float(free["s_mean"]), float(free["s_spread"]))
         step = scores[:, 1:2] - scores[:, :1]

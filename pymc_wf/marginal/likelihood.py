@@ -13,10 +13,9 @@ import numpy as np
 from pymc_wf.marginal import refine
 from pymc_wf.marginal.batch import Batch, make_batch
 from pymc_wf.marginal.emission.calls import SETTINGS
-from pymc_wf.marginal.logscale.extrapolation import extrapolate, weights
+from pymc_wf.marginal.logscale.extrapolation import extrapolate, sketch, weights
 from pymc_wf.marginal.logscale.gradient import add_gradient
-from pymc_wf.marginal.resolution import MARGIN, WARY
-from pymc_wf.marginal.series import GIVEN, unpack
+from pymc_wf.marginal.series import GIVEN, Series, is_possible, unpack
 from pymc_wf.model.description import Description
 from pymc_wf.model.process import THETA_FLOOR, Floats, Ints
 
@@ -24,7 +23,6 @@ MAX_SPAN = 200.0
 # The most work for one sweep of one series, each some seconds' worth: in stencils on a grid, and in steps of
 # one node on the log scale.
 MAX_STENCILS, MAX_STEPS = 4e9, 1e7
-_ROUGHLY = 1.0  # log units, within which two grids agree on a value that only steers a search
 CHUNK = 64  # runs in one call of a kernel, so that other threads get their turn
 
 
@@ -42,8 +40,15 @@ def check_span(times: Floats) -> None:
 
 
 def grid_effort(tolerance: float) -> float:
-    """The stencils that take as long as one of the log scale's steps does, over all its sweeps."""
-    return 3e4 / tolerance**0.2
+    """The stencils that take as long as one of the log scale's steps does, over all its sweeps.
+
+    At a loose tolerance those are as few as they can be.
+    """
+    return 3e4 / min(tolerance, 1e-3) ** 0.2
+
+
+def _members(batch: Batch, run: int, replicates: int) -> list[Series]:
+    return [batch[[i]].series(0) for i in range(run * replicates, (run + 1) * replicates)]
 
 
 def _solve(
@@ -72,7 +77,7 @@ def _solve(
     for low in range(0, runs, CHUNK):
         on_grids(low, low + CHUNK, math.inf if complement else grid_effort(tolerance))
     for run in np.flatnonzero(np.isnan(values)).tolist() if not complement else ():
-        members = [batch[[i]].series(0) for i in range(run * replicates, (run + 1) * replicates)]
+        members = _members(batch, run, replicates)
         values[run], sweeps = extrapolate(members, tolerance, floors[run], patience * MAX_STEPS)
         if gradient and sweeps:
             for weight, [sweep] in zip(weights(len(sweeps) - 1), sweeps, strict=True):
@@ -157,29 +162,15 @@ def evaluate_with_levels(batch: Batch, replicates: int, tolerance: float, floor:
     return values, levels
 
 
-def dismiss(
-    parts: list[tuple[Batch, int]], tolerance: float, floor: float, negligible: float
-) -> float | None:
-    """The summed log-likelihood, if a rough look shows it to be below `negligible`; or else None.
+def sketches(batch: Batch, replicates: int, multiple: int) -> Floats:
+    """Each run's log-likelihood from one sweep on the log scale, whose error falls as 1/`multiple`².
 
-    Each part is a batch and its `replicates`. The value is right to about a log unit, or is −inf. To resolve
-    it would take ten or more times as long as a likely one does, as it lies in a far tail.
+    Nothing checks that error. Where the counts defy the parameters it is ten times as quick as `evaluate`.
     """
-    runs = [part.arrays(size) for part, size in parts]
-    previous = math.nan
-    for level in range(WARY):
-        total = sum(refine.ceiling(own, tolerance, level, floor, grid_effort(tolerance)) for own in runs)
-        if total == -math.inf or abs(total - previous) < _ROUGHLY:
-            return total if total < negligible else None
-        if math.isnan(total):
-            break
-        previous = total
-    if total < negligible - MARGIN:
-        return -math.inf
-    total = sum(
-        evaluate_replicates(part, size, tolerance=_ROUGHLY, floor=floor).sum() for part, size in parts
+    runs = (_members(batch, run, replicates) for run in range(len(batch.n) // replicates))
+    return np.array(
+        [sketch(run, multiple, MAX_STEPS) if all(map(is_possible, run)) else -np.inf for run in runs]
     )
-    return total if total < negligible else None
 
 
 def log_likelihood(about: Description, *, segregating: bool = False, tolerance: float = 1e-6) -> Floats:

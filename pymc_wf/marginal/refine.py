@@ -120,28 +120,6 @@ def log_likelihoods(
 
 
 @jit
-def ceiling(arrays: Arrays, tolerance: float, level: int, floor: float, effort: float) -> float:
-    """The runs' summed log-likelihood on one grid each, which if it errs much errs upwards.
-
-    It is −inf if far below `floor`. It is NaN if a run would take too much `effort`.
-    """
-    total = 0.0
-    memo = make_memo(arrays.pool_size)
-    for run in range(len(arrays.n) // arrays.replicates):
-        needs = run_features(arrays, run)
-        if not needs.steps:
-            return -math.inf
-        resolution = resolve(needs, tolerance, level)
-        value, _ = _estimate(
-            arrays, run, resolution, False, floor - MARGIN - total, effort * needs.steps, memo
-        )
-        total += value
-        if not total >= floor - MARGIN:
-            return -math.inf if total < floor else math.nan
-    return total
-
-
-@jit
 def add_gradients(
     arrays: Arrays, complement: bool, tolerance: float, levels: Ints, gradients: Floats
 ) -> None:

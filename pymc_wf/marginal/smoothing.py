@@ -33,13 +33,12 @@ from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
 from pymc_wf.marginal.start import StartMasses, make_start
 from pymc_wf.model.process import Floats
 
-TOLERANCE = 1e-3  # in the log-likelihood
-_ON_LOG_SCALE = 1e-2
+TOLERANCE = 0.01  # in the log-likelihood
 
 
 def _seek_level(run: Batch, sweeps: float) -> tuple[float, int]:
     """The run's log-likelihood and level, with the effort that so many sweeps on the log scale would take."""
-    arrays, effort = run.arrays(len(run.n)), sweeps * grid_effort(_ON_LOG_SCALE)
+    arrays, effort = run.arrays(len(run.n)), sweeps * grid_effort(TOLERANCE)
     [value], [level] = refine.log_likelihoods(
         arrays, False, TOLERANCE, np.full(1, -np.inf), effort, MAX_STENCILS
     )
@@ -66,9 +65,7 @@ def _logs_on_grid(run: Arrays, widened: Arrays, level: int, count: int) -> tuple
 
 def _logs_on_log_scale(widened: Batch, times: Floats) -> tuple[Floats, Floats]:
     schedule = Schedule(widened.series(0))
-    nodes = choose_nodes(
-        [schedule], _ON_LOG_SCALE, first_spacing([schedule], _ON_LOG_SCALE) / 1.5, 2, MAX_STEPS
-    )
+    nodes = choose_nodes([schedule], TOLERANCE, first_spacing([schedule], TOLERANCE) / 1.5, 2, MAX_STEPS)
     if nodes is None:
         raise out_of_reach(widened, 0)
     coarse, tables = (sweep(schedule, nodes, multiple).tables for multiple in (1, 2))
@@ -162,9 +159,9 @@ def leave_one_out(run: Batch, level: int = -1) -> Floats:
             return np.full(run.n.shape, -np.inf)
     found = _left_out_on_grid(run.arrays(size), level) if level >= 0 else np.where(run.n > 0, np.nan, 0.0)
     if np.isnan(found).any():
-        [whole] = evaluate_replicates(run, size, tolerance=_ON_LOG_SCALE)
+        [whole] = evaluate_replicates(run, size, tolerance=TOLERANCE)
         for i, row in np.argwhere(np.isnan(found)):
             without = run[np.arange(size)]
             without.n[i, row] = without.counts[i, row] = 0
-            found[i, row] = whole - evaluate_replicates(without, size, tolerance=_ON_LOG_SCALE)[0]
+            found[i, row] = whole - evaluate_replicates(without, size, tolerance=TOLERANCE)[0]
     return found

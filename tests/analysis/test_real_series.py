@@ -10,6 +10,7 @@ import pymc_wf as wf
 from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.engines import integrate_model, settle
 from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.marginal.smoothing import TOLERANCE
 from pymc_wf.study.options import FIT_DEFAULTS, Options
 from pymc_wf.study.progress import tracking
 from tests import discrete
@@ -193,17 +194,16 @@ def test_limits_are_refused_at_once(options, message):
         wf.fit(data, Ne=500, founder="separate", **QUIET | options)
 
 
-def test_only_a_weightless_likelihood_is_dismissed():
+def test_a_likelihood_is_right_unless_it_is_far_below_its_floor():
     """Deep counts at four sites, and values of s that contradict them by up to thousands of log units."""
     rng, dates = np.random.default_rng(20), [0, 10, 30, 45, 60]
     counts = discrete.sample(rng, discrete.evolve(rng, np.full(4, 0.3), dates, 1e5, 0.03), 500)
     options = Options(Ne=1e5, time_unit="generation", start="standing", by="site", founder="separate")
     likelihood = Likelihood(opening_model(table(dates, 500, counts, site=range(4)), options))
-    negligible = likelihood({"s": np.full(4, 0.03)}) - 25
-    tried = [{"s": s} for s in 0.03 + np.geomspace(0.003, 0.1, 30)[:, None] * rng.standard_normal((30, 4))]
-    exact = np.array([likelihood(values) for values in tried])
-    quick = np.array([likelihood(values, negligible - 75, negligible) for values in tried])
-    dismissed = exact != quick
-    assert 5 < dismissed.sum() < 25 and (exact[dismissed] < negligible + 1).all()
-    rough = dismissed & np.isfinite(quick)
-    assert rough.any() and np.median(abs(exact - quick)[rough]) < 1
+    floor = likelihood({"s": np.full(4, 0.03)}) - 25
+    tried = [{"s": s} for s in 0.03 + np.geomspace(0.001, 0.1, 30)[:, None] * rng.standard_normal((30, 4))]
+    exact = np.array([likelihood(values, tolerance=1e-5) for values in tried])
+    errors = np.array([likelihood(values, floor) for values in tried]) - exact
+    given = np.isfinite(errors)
+    assert (exact[~given] < floor).all() and 5 < given.sum() < 30
+    assert abs(errors[given]).max() < TOLERANCE and abs(errors[exact > floor]).mean() < TOLERANCE / 10
