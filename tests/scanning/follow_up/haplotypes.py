@@ -100,13 +100,18 @@ def people(
 
 
 def pools(seed, regions, *, loci=200, targets=1, s=0.12, replicates=10, size=300, depth=80, length=4_000_000):
-    """Replicates from 40 founding haplotypes, sequenced every ten generations for sixty."""
+    """Replicates from 40 founding haplotypes, sequenced every ten generations for sixty.
+
+    A locus's `founders` are those haplotypes' alleles.
+    """
     rng = np.random.default_rng(seed)
     dates = np.arange(0, 61, 10)
     made = []
+    alleles = []
     for _ in range(regions):
         haplotypes, places, morgans, chosen = region(rng, loci, length, targets)
         few = haplotypes[rng.choice(len(haplotypes), 40, replace=False)]
+        alleles += list(few.T)
         x = [
             np.unpackbits(now, axis=1, count=loci).mean(axis=0)
             for _ in range(replicates)
@@ -116,7 +121,9 @@ def pools(seed, regions, *, loci=200, targets=1, s=0.12, replicates=10, size=300
         n = rng.poisson(depth, (loci, len(x)))
         made.append((places, chosen, n, rng.binomial(n, np.transpose(x))))
     replicate = np.repeat(range(replicates), len(dates))
-    return _block(made, {"time": np.tile(dates, replicates), "replicate": replicate, "pool_size": 2 * size})
+    block = _block(made, {"time": np.tile(dates, replicates), "replicate": replicate, "pool_size": 2 * size})
+    block.loci["founders"] = [tuple(own.tolist()) for own in alleles]
+    return block
 
 
 def admixed(seed, regions, *, loci=100, traits=0, gradient=0.015, sampled=1000, size=1000, last=100):

@@ -1,9 +1,14 @@
 """The rates that docs/peaks.md gives. Run with -s to see them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pymc_wf as wf
+from pymc_wf.scanning.follow_up.linkage import linkage_of
+from pymc_wf.scanning.follow_up.peaks import signed_scores
+from pymc_wf.scanning.follow_up.regions import Rereading
+from pymc_wf.scanning.follow_up.signals import remainders
 from tests.scanning.follow_up import haplotypes
 
 pytestmark = pytest.mark.calibration
@@ -87,3 +92,42 @@ def test_two_unlinked_targets(kind, design):
     print(f"held {held.mean():.1%}, of {sets.str.len().median()}")
     assert at_least(held, 0.92)
     assert sets.str.len().median() <= 5
+
+
+def significant_pairs(results):
+    """The two causes of each study in which both are significant, the stronger first."""
+    causes = results[results["cause"] & (results["p_value"] <= 0.05 / len(results))]
+    return [pair for _, pair in causes.sort_values("p_value").groupby("chrom") if len(pair) == 2]
+
+
+@pytest.mark.parametrize("replicates", [3, 5])
+def test_few_replicates_part_most_of_the_pairs_of_targets_that_an_oracle_does(replicates):
+    """The oracle is told the two causes, and so makes one test of their linkage, at 5%."""
+    block, results = scanned(POOLS, 113, 150, targets=2, replicates=replicates)
+    pairs = significant_pairs(results)
+    found = wf.peaks(results, [block])["chrom"].value_counts()[[pair["chrom"].iloc[0] for pair in pairs]]
+    samples = Rereading([block], results.attrs["settings"], []).samples_of(block)
+    told = [
+        remainders(signed_scores(pair), linkage_of(samples, block.take(pair.index)), [0]).cautious[1] > 1.645
+        for pair in pairs
+    ]
+    print(f"\n{replicates} replicates, of {len(pairs)}: {np.mean(found == 2):.0%}; told {np.mean(told):.0%}")
+    assert at_least(found == 2, 0.85 * np.mean(told))
+
+
+def test_even_the_true_linkage_does_not_tell_two_proxies_from_two_targets():
+    """An oracle knows the founders, and joins two leads from the r that leaves one peak 90% of the time."""
+
+    def true_r(block, pair):
+        founders = np.array(block.loci["founders"][pair.index[:2]].tolist())
+        return np.corrcoef(founders)[0, 1] * np.sign(pair["s"].iloc[:2].prod())
+
+    block, results = scanned(POOLS, 114, 100)
+    leads = wf.peaks(results[~results["cause"]], [block])
+    leads.index = pd.Index(results["locus"]).get_indexer(leads["locus"])
+    proxies = [true_r(block, own) if len(own) > 1 else 1.0 for _, own in leads.groupby("chrom")]
+    cut = np.quantile(proxies, 0.1)
+    block, results = scanned(POOLS, 115, 100, targets=2)
+    parted = [true_r(block, pair) < cut for pair in significant_pairs(results)]
+    print(f"\nJoining from r = {cut:.2f} parts two targets in {np.mean(parted):.0%} of {len(parted)} studies")
+    assert not at_least(parted, 0.9)
