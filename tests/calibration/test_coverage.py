@@ -1,6 +1,6 @@
 """A scan's false positives, power and coverage, on discrete populations with a neutral spectrum.
 
-With -s the tests print the tables of docs/scan.md.
+With -s the tests print the tables of docs/validation.md.
 """
 
 import numpy as np

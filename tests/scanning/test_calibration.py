@@ -1,4 +1,4 @@
-"""False positives and power where the population is not one of constant size. -s prints docs/scan.md's table.
+"""False positives and power where the population is not one of constant size. -s prints the manual's table.
 
 CI runs each design on a few tens of thousands of loci; `make calibrate` runs ten times as many.
 """
