@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pymc_wf.readers.genomes.source import batched
-from pymc_wf.readers.sheets.lines import FilePath, LineSpan, byte_chunks, numbered_lines
+from pymc_wf.readers.sheets.lines import CHUNK_BYTES, FilePath, LineSpan, byte_chunks, numbered_lines
 
 if TYPE_CHECKING:
     from cyvcf2 import VCF, Variant
@@ -26,7 +26,7 @@ LIKELIHOOD_FIELDS = ("PL", "LPL", "GL")
 CALL_KINDS = ("missing", "reference", "other", "mixed")  # such as ./., 0/0, 1/1 and 0/1
 FIRST_RECORDS = 100  # that vary, which show what the file holds
 MAX_FIRST_RECORDS = 20_000  # looked through for them, as a file of all sites has long stretches with none
-PART_BYTES = 2**23  # of text that htslib is given at once, which it parses in a tenth of a second
+PART_BYTES = 2**21  # of text that htslib is given at once, which takes far longer to parse than to open
 HEADERS_A_PART = 20  # or this many times the header, which it parses again each time
 # The empty block with which bgzip ends a file (SAM specification, section 4.1.2). Every block starts as it
 # does.
@@ -145,20 +145,18 @@ def in_parts(
             yield vcf, count(span.line)
         return
     header = b"".join(byte_chunks(path, LineSpan(0, body(path).start)))
+    columns = header.rfind(b"\n#CHROM") + 1
     size = max(PART_BYTES, HEADERS_A_PART * len(header))
-    for batch in batched(
-        numbered_lines(path, span) if lines is None else lines, size, lambda own: len(own[1])
-    ):
-        with tempfile.TemporaryFile() as part:
-            part.write(header)
+    numbered = numbered_lines(path, span) if lines is None else lines
+    for batch in batched(numbered, size, lambda own: len(own[1])):
+        contigs = {line[: line.find(b"\t")] for _, line in batch}
+        with tempfile.TemporaryFile(buffering=CHUNK_BYTES) as part:
+            part.write(header[:columns])
+            part.writelines(b"##contig=<ID=%b>\n" % name for name in contigs)  # htslib ignores a repeat
+            part.write(header[columns:])
             part.writelines(line for _, line in batch)
             part.seek(0)
             with closing(_open(path, part.fileno())) as vcf:
-                for name in {line[: line.find(b"\t")] for _, line in batch}:
-                    with suppress(
-                        Exception
-                    ):  # a name that a header cannot hold; cyvcf2 raises the base class
-                        vcf.add_to_header(f"##contig=<ID={name.decode()}>")
                 yield vcf, [number for number, _ in batch]
 
 
