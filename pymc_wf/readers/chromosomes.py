@@ -64,7 +64,9 @@ def sex_linked_note(loci_of_kind: Mapping[str, int]) -> str | None:
     counts = [f"{loci_of_kind[kind]:,} on {kind}" for kind in KINDS if loci_of_kind.get(kind)]
     if not counts:
         return None
-    return f"Loci taken as not autosomal: {', '.join(counts)}. If they are, set `sex_chromosome` to none."
+    return (
+        f"Loci taken as not autosomal: {', '.join(counts)}. If that is wrong, set `sex_chromosome` to none."
+    )
 
 
 def has_one_copy(kind: np.ndarray, sex: np.ndarray) -> np.ndarray:

@@ -58,10 +58,18 @@ def read_effects(effects: GivenEffects) -> pd.DataFrame:
             raise ValueError(f"`effects` has over {MAX_EFFECTS:,} rows; give fewer traits at a time.")
     if not rows:
         raise ValueError("`effects` has no rows; give a table of alleles and their effects.")
-    texts = {name: pd.api.types.union_categoricals([own[name] for own in kept]) for name in TEXTS}
+    texts = {name: _joined([own[name].array for own in kept]) for name in TEXTS}
     return pd.DataFrame(
         texts | {name: np.concatenate([own[name] for own in kept]) for name in ("pos", "beta")}
     )
+
+
+def _joined(pieces: list[pd.Categorical]) -> pd.Categorical:
+    """pandas' union_categoricals hashes all the names again for each piece, and a GWAS has millions."""
+    merged, names = pd.factorize(np.concatenate([own.categories for own in pieces]))
+    recodings = np.split(merged, np.cumsum([len(own.categories) for own in pieces[:-1]], dtype=int))
+    codes = [np.append(new, -1)[own.codes] for new, own in zip(recodings, pieces, strict=True)]
+    return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype=object))
 
 
 def _of_files(paths: Sequence[FilePath]) -> Iterator[pd.DataFrame]:
