@@ -11,6 +11,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from unittest import mock
 
 import arviz as az
 import numpy as np
@@ -18,6 +19,7 @@ import pymc as pm
 
 import pymc_wf as wf
 from pymc_wf.dists import counts_table
+from pymc_wf.dists.far_points import SamplersCurves
 from tests.steps.models import hundred_loci, named_model
 
 SEEDS = 10
@@ -98,7 +100,7 @@ def reference_cases(names: list[str]) -> None:
 def under_nuts() -> None:
     """Many loci under WrightFisherCounts. The table is filled anew for each seed, and that counts.
 
-    Building the graph does not: its time is that of a run of one draw.
+    Building the graph does not: its time is that of a run of one draw, with a flat likelihood.
     """
     header("loci", "sampler", "seeds", "ESS/s", "range", "CPU s", "graph s", "least ESS", "largest r-hat")
     options = {"chains": 2, "cores": 1, "progressbar": False, "compute_convergence_checks": False}
@@ -109,7 +111,8 @@ def under_nuts() -> None:
             wf.WrightFisherCounts("counts", observed=arguments.pop("counts"), **arguments)
             for _ in range(2):  # the first compiles
                 began = time.process_time()
-                pm.sample(1, tune=1, random_seed=0, nuts_sampler=sampler, **options)
+                with mock.patch.object(SamplersCurves, "__call__", lambda _, sigma: (0 * sigma, 0 * sigma)):
+                    pm.sample(1, tune=1, random_seed=0, nuts_sampler=sampler, **options)
                 graph = time.process_time() - began
             for seed in range(1, seeds + 1):
                 counts_table.forget_tables()

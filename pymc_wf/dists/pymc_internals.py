@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from types import FrameType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -30,7 +30,11 @@ register_support_point = _support_point.register
 register_resize = _change_dist_size.register
 register_transform = _default_transform.register
 
-Phase = Literal["tuning", "drawing", "unseen"]
+Phase = Literal["starting", "tuning", "drawing", "unseen"]
+
+_TRANSITION = BaseHMC.astep.__code__
+_INITIALISING = init_nuts.__code__
+_CHECKING = Model.check_start_vals.__code__
 
 PYTENSOR_3 = hasattr(Op, "pullback")
 
@@ -65,7 +69,19 @@ class ChainStep(BlockedStep):
 
 
 class SharedTrace(NDArray):
-    """PyMC copies this for each chain, which then has arrays of its own but need not compile anything."""
+    """PyMC copies this for each chain, which then has arrays of its own but need not compile anything.
+
+    It leaves warm-up's values at 0, as a trajectory can cost more to draw than its sweeps. Discard them.
+    """
+
+    def record(self, point: Any, sampler_stats: Any = None, *, in_warmup: bool) -> None:
+        function = self.fn
+        if in_warmup:
+            self.fn = lambda *_: ()
+        try:
+            super().record(point, sampler_stats, in_warmup=in_warmup)
+        finally:
+            self.fn = function
 
     def __copy__(self) -> NDArray:
         shared = ("model", "vars", "fn", "var_shapes", "var_dtypes")
@@ -96,8 +112,7 @@ def refuse_optimisers(applies: Callable[[Any], bool], message: str) -> None:
         return theirs(op, values, *rvs, **kwargs)
 
 
-def _callers() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
+def _callers(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
@@ -105,18 +120,43 @@ def _callers() -> Iterator[FrameType]:
 
 def is_checking_start() -> bool:
     """Whether ``pm.sample`` is asking only if the log density at a starting point is finite."""
-    return any(frame.f_code is Model.check_start_vals.__code__ for frame in _callers())
+    return any(frame.f_code is _CHECKING for frame in _callers(sys._getframe()))
 
 
 def nuts_phase() -> Phase | None:
     """What the NUTS that wants a density is doing, which nutpie does not show; None for any other caller."""
-    for frame in _callers():
-        if frame.f_code is BaseHMC.astep.__code__:
-            return "tuning" if frame.f_locals["self"].tune else "drawing"
-        if frame.f_code is init_nuts.__code__ or frame.f_code is Model.check_start_vals.__code__:
-            return "tuning"
+    for frame in _callers(sys._getframe(1)):
+        code = frame.f_code
+        if code is _TRANSITION:
+            step = frame.f_locals["self"]
+            return "drawing" if not step.tune else "tuning" if step.iter_count else "starting"
+        if code is _INITIALISING or code is _CHECKING:
+            return "starting"
     # nutpie calls compiled code from threads of its own, whose outermost frame is then our Op's.
     return "unseen" if frame.f_globals.get("__name__") == "pymc_wf.dists.python_op" else None
+
+
+class NutpieRun(NamedTuple):
+    settings: Any  # it tells one run from another
+    tune: int
+    draws: int
+
+
+def nutpie_run() -> NutpieRun | None:
+    """The run that ``nutpie.sample`` is waiting for; None unless there is just one."""
+    found = [
+        frame.f_locals.get("settings")
+        for top in sys._current_frames().values()
+        for frame in _callers(top)
+        if frame.f_code.co_name == "sample" and frame.f_globals.get("__name__") == "nutpie.sample"
+    ]
+    if len(found) != 1:
+        return None
+    [settings] = found
+    if hasattr(settings, "num_tune"):  # as in nutpie 0.16.8, but not 0.16.11
+        return NutpieRun(settings, settings.num_tune, settings.num_draws)
+    listed = settings.as_dict().get("settings", {}) if hasattr(settings, "as_dict") else {}
+    return NutpieRun(settings, listed["num_tune"], listed["num_draws"]) if "num_tune" in listed else None
 
 
 def compiled_kernel(function: Any) -> Any:

@@ -3,12 +3,14 @@
 import numpy as np
 import pymc as pm
 import pytest
+from pymc.exceptions import SamplingError
 from pytensor.compile.mode import Mode
 
 import pymc_wf as wf
 from pymc_wf.dists import counts_table, far_points
 from pymc_wf.dists.arguments import INTERPRETED
 from pymc_wf.dists.far_points import SamplersCurves
+from pymc_wf.dists.pymc_internals import NutpieRun
 from pymc_wf.marginal.batch import make_batch
 from pymc_wf.marginal.curves import LikelihoodCurves
 from pymc_wf.model.description import ARRAYS
@@ -60,12 +62,24 @@ def test_a_value_does_not_depend_on_what_was_asked_before():
     assert np.array_equal(used(np.array([30.0, 5.0])), curves_of(COUNTS)(np.array([30.0, 5.0])))
 
 
-def test_a_far_point_leads_back_and_a_chain_that_stays_gets_the_likelihood(monkeypatch):
-    monkeypatch.setattr(far_points, "nuts_phase", lambda: "unseen")
+def called_by(monkeypatch, phase, tune=400):
+    """As if by NUTS in that phase; nutpie's is "unseen"."""
+    monkeypatch.setattr(far_points, "nuts_phase", lambda: phase)
+    monkeypatch.setattr(far_points, "nutpie_run", lambda: NutpieRun("a run", tune, 1000))
+
+
+def wander(guarded, calls):
+    for step in np.linspace(0, 0.1, calls):
+        guarded(step / guarded.curves.scale)
+
+
+@pytest.mark.parametrize("phase", ["tuning", "unseen"])
+def test_a_far_point_leads_back_and_a_chain_that_stays_gets_the_likelihood(monkeypatch, phase):
+    called_by(monkeypatch, phase)
     curves = curves_of([100, 100], times=[0, 1e-5], n=200)
     guarded = SamplersCurves(curves)
     values, slopes = guarded(np.array([1e9]))
-    assert -np.inf < values[0] < -1e5 and slopes[0] < 0
+    assert -1e50 < values[0] < -1e5 and slopes[0] < 0
     assert curves._filled == 1
 
     far = 7.5 / curves.scale
@@ -76,19 +90,44 @@ def test_a_far_point_leads_back_and_a_chain_that_stays_gets_the_likelihood(monke
     assert values == pytest.approx(exact, abs=2e-6)
 
 
-@pytest.mark.parametrize("phase", ["drawing", "unseen", None])
-def test_after_warm_up_a_stand_in_is_a_divergence(monkeypatch, phase):
+@pytest.mark.parametrize(("phase", "tune"), [("drawing", 0), ("unseen", 3), ("unseen", 400), (None, 0)])
+def test_a_chain_that_may_be_drawing_gets_the_likelihood_or_a_divergence(monkeypatch, phase, tune):
     """With errors in the calls the likelihood levels off, far above its tangents."""
-    monkeypatch.setattr(far_points, "nuts_phase", lambda: phase)
+    called_by(monkeypatch, phase, tune)
     curves = curves_of([20, 20], times=[0, 1e-3], n=40, x0=0.5, error_rate=0.1)
     guarded = SamplersCurves(curves)
-    for _ in range(1000 if phase else 1):
-        [usual], _ = guarded(np.zeros(1))
+    wander(guarded, max(tune, 1))
     if phase:
-        assert guarded(1e4 / curves.scale)[0] < usual - 1000
-        guarded(np.zeros(1))
-    exact, _ = curves.compute(15 / curves.scale, np.arange(1))
-    assert guarded(15 / curves.scale)[0] == pytest.approx(exact, abs=2e-6)
+        assert guarded(1e4 / curves.scale)[0] < -1e50
+    for far in (3, -6, 15):
+        exact, _ = curves.compute(far / curves.scale, np.arange(1))
+        values, _ = guarded(far / curves.scale)
+        assert values == pytest.approx(exact, abs=2e-6) or (phase == "unseen" and values < -1e50)
+
+
+def test_only_a_new_chain_of_nutpie_gets_stand_ins_again(monkeypatch):
+    called_by(monkeypatch, "unseen", tune=50)
+    guarded = SamplersCurves(curves_of([100, 100], times=[0, 1e-5], n=200))
+    wander(guarded, 60)
+    assert all(guarded(np.array([far]))[0] < -1e50 for far in (1e9, 2e9, 3e9, 3e9))
+    wander(guarded, 1000)
+    guarded(np.array([1e9]))
+    assert -1e50 < guarded(np.array([1e9]))[0] < -1e5
+
+
+@pytest.mark.parametrize("sampler", ["pymc", pytest.param("nutpie", marks=pytest.mark.slow)])
+def test_a_warm_up_that_ends_at_an_absurd_point_is_refused(sampler, caplog):
+    options = {"tune": 2, "chains": 1, "nuts_sampler": sampler, "random_seed": 1}
+    with pm.Model():
+        sigma = 1e8 * pm.Normal("z", initval=5)
+        data = {"times": [0, 1e-5], "n": 100, "x0": 0.5, "observed": [50, 50]}
+        wf.WrightFisherCounts("y", sigma=sigma, theta=(0, 0), **data)
+        if sampler == "pymc":
+            with pytest.raises(SamplingError, match="a tune of 200 or more"):
+                pm.sample(5, **options)
+        else:
+            assert pm.sample(5, **options)["sample_stats"]["diverging"].all()
+            assert "a tune of 200 or more" in caplog.text
 
 
 @pytest.mark.parametrize("sampler", ["pymc", pytest.param("nutpie", marks=pytest.mark.slow)])
