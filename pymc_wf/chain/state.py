@@ -21,8 +21,8 @@ TIME, ANGLE, X, ANCHOR = range(4)  # the pool's rows
 SKELETON, ADDED = -1.0, -2.0  # in the row ANCHOR, of a knot that is no anchor: an old point, or a new one
 SPARE, SWAP = -1, -2  # pins that belong to no locus
 
-MOVES = ("bridge", "walk", "shift", "rotate", "retrace", "centred", "noncentred")
-BRIDGE, WALK, SHIFT, ROTATE, RETRACE, CENTRED, NONCENTRED = range(len(MOVES))
+MOVES = ("bridge", "walk", "shift", "rotate", "centred", "noncentred")
+BRIDGE, WALK, SHIFT, ROTATE, CENTRED, NONCENTRED = range(len(MOVES))
 OF_PATH, OF_START, OF_PARAMETER = range(3)  # rows of `tally`
 BRIDGE_LENGTH, WALK_LENGTH, WALK_STEP = range(3)  # a site's step sizes
 

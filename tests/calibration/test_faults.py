@@ -60,11 +60,11 @@ FAULTS = {
         "noise + (0.5 if ON else 1.0) * math.sin(turn) *",
         MOVE.format("size-large-rotate"),
     ),
-    "a retracing without its start's density": Fault(
+    "a rotation without its start's density": Fault(
         "chain/moves/blocks.py",
-        "last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)",
-        "last, min(size, 0.5 * math.pi)) + (0.0 if ON else start_ratio(state, locus))",
-        MOVE.format("stationary-large-retrace"),
+        "shift, turn) + start_ratio(state, locus)",
+        "shift, turn) + (0.0 if ON else start_ratio(state, locus))",
+        MOVE.format("stationary-large-rotate"),
     ),
     "a pivot that is aimed by its own value": Fault(
         "chain/moves/transport.py",

@@ -96,6 +96,16 @@ def deep_mixture():
     return model
 
 
+def deep_impure():
+    """Samples of 10,000 chromosomes, each with 2% from a second population. They fix the first one's path."""
+    times = np.arange(0, 80, 10) / 600
+    with pm.Model() as model:
+        sigma = pm.Normal("sigma", 0, 100) * np.array([1, 0])
+        x = wf.WrightFisherPath("x", sigma=sigma, theta=(0, 0), x0=pm.Beta.dist(1, 1), times=times)
+        pm.Binomial("calls", 10_000, 0.98 * x[0] + 0.02 * x[1], observed=DEEP_COUNTS)
+    return model
+
+
 def thesis():
     return arguments(POSTERIORS["thesis"], *priors(POSTERIORS["thesis"])) | {
         "counts": POSTERIORS["thesis"]["counts"]
@@ -128,11 +138,12 @@ BUILDERS = {
         thesis_onset,
     )
 }
+WHOLE_MODELS = {f.__name__: f for f in (regions, deep_mixture, deep_impure)}
 
 
 def named_model(name):
-    if name in ("regions", "deep_mixture"):
-        return regions() if name == "regions" else deep_mixture()
+    if name in WHOLE_MODELS:
+        return WHOLE_MODELS[name]()
     if name in POSTERIORS:
         return path_model(POSTERIORS[name])
     with pm.Model() as model:

@@ -12,13 +12,13 @@ from pymc_wf.chain.schedule import DIRECTIONS, joint_elements
 from pymc_wf.model.process import Floats
 
 _WAITING = 2.0  # usual turns, whose work is added to the cost of each
-_FIRST_REVIEW = 12
+_FIRST_REVIEW = 16  # draws; doubled, it leaves a long last stretch in a warm-up of 400, 500 or 1,000
 _ENOUGH = 24  # draws, to learn anything but the sites from
 _LAST_RESTART, _LAST_RETUNE = 800, 100  # later reviews keep the sites, and let the step sizes settle
 _RECENT, _GROWTH = 2, 1.5  # draws, and the growth of their skeletons that calls for new sites
 _LONG = 190  # draws, in which every parameter should move
 _FEW_MOVES = 4  # of a parameter between two reviews
-_JOINT_VARIANCE = 1.4  # of standardised parameters along a direction, to give it a step of its own
+_JOINT_VARIANCE = 1.25  # of standardised parameters along a direction, to give it a step of its own
 _LONGEST_STEP = 3.0  # of a parameter, in standard deviations
 _SHORT = 12  # mixing times: a shorter stretch shows only part of the posterior, so its spread is doubled
 _ANCHOR_WEIGHT = 0.6  # the frequencies may mix a little more slowly than the parameters
@@ -26,7 +26,7 @@ _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
 _COSTLY = 500  # a sweep's work, past which warm-up is too few sweeps to see all of a chain's slowness
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
-_DRAW_WORK = 1000  # about what PyMC spends on recording a draw, so that a draw's sweeps may as well cost this
+_DRAW_WORK = 700  # about what PyMC spends on recording a draw, so that a draw's sweeps may as well cost this
 _MOST_WORK = 5e5  # for one draw, unless one sweep is more
 
 
@@ -72,6 +72,7 @@ class Warmup:
         self._history: list[Floats] = []
         self._recent: list[int] = []
         self._usual = 0
+        self._timed = 0  # the sweeps from which the mixing time was found
         self.stuck: list[int] = []  # the inputs that a long stretch of warm-up did not move
         self._seen, self._due, self._work = 0, _FIRST_REVIEW, 1.0
 
@@ -104,7 +105,10 @@ class Warmup:
             # A frequency that is nearly always 0 can seem very slow, so one or two must not set the pace.
             times = [mixing_time(parameters[:, own], 0.9) for own in self._by_variable]
             time = sweeps * max([*times, _ANCHOR_WEIGHT * mixing_time(anchors, 0.5)])
-            self.mixing_time = (time + self.mixing_time) / 2 if last else time
+            # The last stretch may be short, so it is pooled with the one before.
+            share = sweeps * len(draws) / (sweeps * len(draws) + last * self._timed)
+            self.mixing_time += share * (time - self.mixing_time)
+            self._timed = sweeps * len(draws)
             if not last:
                 self._fit_parameters(parameters, 1 + (sweeps * len(draws) < _SHORT * time))
             self._share_effort()

@@ -6,7 +6,6 @@
 | walk | a few cells | one pin takes a random step in logit, which suits a large sample; bridges follow |
 | shift | the path | the pivot takes that step, and the others are transported with it |
 | rotate | the path | its noise is partly renewed, which can also lose an allele or save it |
-| retrace | up to any pin | its noise is partly renewed, back to the start |
 
 Blocks are chosen by the pins' times, never by their values.
 """
@@ -19,8 +18,8 @@ from pymc_wf.chain.bridges import connect, start_ratio, step_logit
 from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.laws import log_stationary, same_mutation, set_angle
 from pymc_wf.chain.moves.block_acceptance import settle, submit
-from pymc_wf.chain.moves.transport import aim_pins, spread_from_pivot, transport_back
-from pymc_wf.chain.state import BRIDGE, RETRACE, ROTATE, SHIFT, WALK, WALK_STEP, State
+from pymc_wf.chain.moves.transport import spread_from_pivot
+from pymc_wf.chain.state import BRIDGE, ROTATE, SHIFT, WALK, WALK_STEP, State
 from pymc_wf.chain.transition import log_base
 
 _HOPELESS = 25.0  # a squared step, in variances of the noise
@@ -114,16 +113,9 @@ def _transport_path(state: State, locus: int, move: int, count: int) -> int:
     block.locus, block.move, block.work = locus, move, state.status[0].work
     block.step_jitter = draw_jitter(state)
     size = scale(state.steps[locus, move], block.step_jitter)
-    if move == RETRACE:
-        last -= int(state.rng.random() * (last - first))
-        aim_pins(state, locus, last)
-        log_ratio = transport_back(state, locus, last, min(size, 0.5 * math.pi)) + start_ratio(state, locus)
-    else:
-        shift = signed(state, size) if move == SHIFT else 0.0
-        log_ratio = spread_from_pivot(
-            state, locus, shift, min(size, 0.5 * math.pi) if move == ROTATE else 0.0
-        )
-        log_ratio += start_ratio(state, locus)
+    shift = signed(state, size) if move == SHIFT else 0.0
+    turn = min(size, 0.5 * math.pi) if move == ROTATE else 0.0
+    log_ratio = spread_from_pivot(state, locus, shift, turn) + start_ratio(state, locus)
     if log_ratio > -math.inf:
         log_ratio += connect(state, first, last, True)
     return submit(state, count, first, last, True, log_ratio)

@@ -12,6 +12,10 @@ deviations would then be independent standard normals in the posterior, whatever
 Near a boundary the noise is far from Gaussian, so a pin there is drawn afresh about its prediction. A loss, a
 fixation or an unseen rise from 0 can then change its date, and does not hold σ in place. A pin whose
 prediction hardly moves stays where it is, and pins that must lead back to a start above 0 are only scaled.
+
+But a path that is traced back to a drawn start is *repelled* by the boundaries. Under a flat prior, and
+backwards in time, it is nearly the diffusion with −σ and the mutation rates 2 − θ. Its noise is then close to
+Gaussian everywhere, and it forgets a change of the pivot once it is near a boundary, as the posterior does.
 """
 
 import math
@@ -21,12 +25,14 @@ from pymc_wf.chain.bridges import move_angle, step_logit
 from pymc_wf.chain.calls import forward_point
 from pymc_wf.chain.laws import set_angle
 from pymc_wf.chain.state import State
-from pymc_wf.chain.transition import transition_factor
+from pymc_wf.chain.transition import HIGHEST, LOWEST, transition_factor
 from pymc_wf.model.selection import evaluate
 
 _CLEAR = 4.0  # standard deviations between a prediction and a boundary that is not near
 _SLIGHT = 0.6  # a change of a prediction, in standard deviations, that is not worth a fresh draw
 _FADED = 0.1  # a step in logit that is not worth redrawing a cell for
+
+SCALE, REDRAW, REPEL = range(3)  # what a pin near a boundary does: it is scaled, redrawn or repelled
 
 Prediction = tuple[float, float, float]  # an angle, its variance, and the push that mutation adds to it
 
@@ -76,7 +82,7 @@ def _filter(state: State, first: int, pivot: int, last: int) -> None:
 
 
 @jit_inner
-def aim_pins(state: State, locus: int, pivot: int) -> None:
+def _aim_pins(state: State, locus: int, pivot: int) -> None:
     """Prepare the proposed pins and the current ones for transport from a held pin."""
     about = state.loci[locus]
     pins = state.pins
@@ -121,13 +127,41 @@ def _keep_noise(state: State, pin: int, old: Prediction, new: Prediction, turn: 
 
 
 @jit_inner
-def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> float:
+def _is_reachable(state: State, pin: int) -> bool:
+    """Whether both boundaries are, in the cell that ends at a pin."""
+    rates = state.epochs[state.pins[pin].epoch]
+    return max(rates.theta1, rates.theta2) < 1.0
+
+
+@jit_inner
+def _predict_repelled(state: State, near: int, far: int) -> Prediction:
+    """As `_predict`, backwards. Near a boundary the angle is a Bessel process in 4 − 2θ dimensions."""
+    pin = state.pins[far]
+    rates = state.epochs[state.pins[near].epoch]
+    (mean, variance, _), _ = _flow(state, near, far, state.pins[near].angle)
+    low = math.sqrt(mean * mean + (3.0 - 2.0 * rates.theta1) * variance)
+    high = math.sqrt((math.pi - mean) ** 2 + (3.0 - 2.0 * rates.theta2) * variance)
+    # On the boundary itself, the length of a Gaussian vector has about half the variance of a component.
+    variance *= 0.5 + 0.5 * min(mean / low, (math.pi - mean) / high) ** 2
+    mean = low + (math.pi - high) - mean
+    share = 1.0 / (1.0 + variance * pin.pull)
+    return pin.aim + share * (mean - pin.aim), share * variance, 0.0
+
+
+@jit_inner
+def _carry_pin(state: State, near: int, far: int, turn: float, rule: int) -> float:
     """Move pin `far` with its neighbour. The reverse move makes the same choice among the rules."""
     pin = state.pins[far]
     old = state.pins[pin.partner]
+    state.status[0].work += 4.0
+    if rule == REPEL and _is_reachable(state, near) and _is_reachable(state, state.pins[near].partner):
+        if not LOWEST < old.angle < HIGHEST:
+            return 0.0
+        before = _predict_repelled(state, state.pins[near].partner, pin.partner)
+        return _keep_noise(state, far, before, _predict_repelled(state, near, far), turn)
+    redraw = rule == REDRAW
     before = _predict(state, state.pins[near].partner, pin.partner)
     after = _predict(state, near, far)
-    state.status[0].work += 4.0
     if _is_clear(before) and _is_clear(after):
         return _keep_noise(state, far, before, after, turn)
     old_mean, old_variance, _ = before
@@ -144,15 +178,12 @@ def _carry_pin(state: State, near: int, far: int, turn: float, redraw: bool) -> 
 
 
 @jit_inner
-def _transport(state: State, pivot: int, end: int, turn: float, redraw: bool) -> float:
-    """Carry the held pins from `pivot` to `end`, rotating their noise by `turn`; the log proposal ratio.
-
-    Those near a boundary are drawn afresh if `redraw`, and otherwise scaled.
-    """
+def _transport(state: State, pivot: int, end: int, turn: float, rule: int) -> float:
+    """Carry the held pins from `pivot` to `end`, rotating their noise by `turn`; the log proposal ratio."""
     near, way, log_ratio = pivot, 1 if pivot <= end else -1, 0.0
     for far in range(pivot + way, end + way, way):
         if state.pins[far].partner >= 0 and log_ratio > -math.inf:
-            log_ratio += _carry_pin(state, near, far, turn, redraw)
+            log_ratio += _carry_pin(state, near, far, turn, rule)
             near = far
     return log_ratio
 
@@ -164,12 +195,13 @@ def _first_free(state: State, locus: int) -> int:
 
 
 @jit_inner
-def transport_back(state: State, locus: int, pivot: int, turn: float) -> float:
+def _transport_back(state: State, locus: int, pivot: int, turn: float) -> float:
     """From `pivot` to the start, which moves too unless it is given."""
     about, earliest = state.loci[locus], _first_free(state, locus)
     given = earliest > about.new_first
     from_zero = given and state.pins[about.new_first].x == 0.0 == state.pins[about.first].x
-    return _transport(state, pivot, min(earliest, pivot), turn, from_zero)
+    rule = REPEL if about.logit_at >= 0 else REDRAW if from_zero else SCALE
+    return _transport(state, pivot, min(earliest, pivot), turn, rule)
 
 
 @jit_inner
@@ -183,7 +215,7 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
             pivot += 1
     if pivot > about.new_last or (shift and pivot < _first_free(state, locus)):
         return -math.inf if shift or turn else 0.0
-    aim_pins(state, locus, pivot)
+    _aim_pins(state, locus, pivot)
     old = pins[pins[pivot].partner]
     before = (old.aim, 1.0 / old.pull, 0.0)
     after = (pins[pivot].aim, 1.0 / pins[pivot].pull, 0.0)
@@ -192,5 +224,5 @@ def spread_from_pivot(state: State, locus: int, shift: float, turn: float) -> fl
         log_ratio = step_logit(state, pivot, shift)
     elif _is_clear(before) and _is_clear(after) and pivot >= _first_free(state, locus):
         log_ratio = _keep_noise(state, pivot, before, after, turn)
-    log_ratio += transport_back(state, locus, pivot, turn)
-    return log_ratio + _transport(state, pivot, about.new_last - about.closed, turn, True)
+    log_ratio += _transport_back(state, locus, pivot, turn)
+    return log_ratio + _transport(state, pivot, about.new_last - about.closed, turn, REDRAW)
