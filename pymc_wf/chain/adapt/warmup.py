@@ -26,6 +26,8 @@ _WATCHED = 40  # anchors whose mixing is watched
 _DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
 _COSTLY = 500  # a sweep's work, past which warm-up is too few sweeps to see all of a chain's slowness
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
+# Where a draw stays this cheap, warm-up makes this share of the sweeps, so that it meets the tails too.
+_THOROUGH_WORK, _THOROUGH_SHARE = 4000, 0.4
 _DRAW_WORK = 700  # about what PyMC spends on recording a draw, so that a draw's sweeps may as well cost this
 _MOST_WORK = 5e5  # for one draw, unless one sweep is more
 
@@ -111,6 +113,8 @@ class Warmup:
             self._timed = sweeps * len(draws)
             if not last:
                 self._fit_parameters(parameters, 1 + (sweeps * len(draws) < _SHORT * time))
+            elif len(draws) >= _LONG:
+                self._widen_parameters(parameters, share)
             self._share_effort()
         if self._seen <= _LAST_RESTART and not last:  # the chain may have travelled
             self._restart(retune=self._seen <= _LAST_RETUNE)
@@ -143,12 +147,20 @@ class Warmup:
         steps["highest"] = np.log(np.where(spread > 0, _LONGEST_STEP * spread, 1e30))
         steps["log_scale"] = np.minimum(steps["log_scale"], steps["highest"])
 
+    def _widen_parameters(self, draws: Floats, share: float) -> None:
+        """The last fit may have missed a tail, through which too narrow a t would crawl."""
+        items = self.chain.arrays["items"][: len(self._parameters)]
+        fitted = items["spread"] > 0
+        items["centre"] += share * (draws.mean(axis=0) - items["centre"])
+        items["spread"] = fitted * np.maximum(items["spread"], draws.std(axis=0))
+
     def sweeps_per_draw(self, last: bool, most: int) -> int:
         """After the last review, enough to make successive draws nearly independent; before it, fewer."""
         wanted = self.mixing_time / (_DRAWS_PER_TIME if self._work < _COSTLY else 1.0)
         if not last:  # a stretch that is too short hides how slow the chain is
             wanted = max(
                 _WARMUP_SHARE * wanted,
+                min(_THOROUGH_SHARE * wanted, _THOROUGH_WORK / max(self._work, 1)),
                 _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH),
             )
         wanted = max(wanted, _DRAW_WORK / max(self._work, _COSTLY / 5))
