@@ -1,32 +1,40 @@
-"""What each of BridgeGibbs's moves is worth: effective samples a second without it, as a share of with it.
+"""What each of BridgeGibbs's moves is worth: the work for an effective sample without it, over that with it.
 
-The step is run alone, for one chain of each seed, and the samplers take turns so that the machine's load
-falls on all alike. A share is a geometric mean over the seeds. A move that leaves every share above 1/1.2
-does not earn its place. Arguments name the cases.
+Work is the chain's own count, so the machine's load plays no part. After a whole warm-up the chain runs for a
+fixed work, and is read several times in each mixing time. A cell gives the ratio for the slowest parameter,
+and then for the upper quartile of the frequencies; each is a geometric mean over the seeds. A move that
+leaves every ratio below 1.2 does not earn its place. Arguments name the cases.
 """
 
 import contextlib
 import sys
-import time
 from typing import Any
 from unittest import mock
 
 import arviz as az
 import numpy as np
-from pymc.exceptions import SamplingError
 from scipy import stats
 
 import pymc_wf as wf
-from benchmarks.sampler import DRAWS, header
+from benchmarks.sampler import header
 from pymc_wf.chain import driver
 from pymc_wf.chain.schedule import schedule
 from pymc_wf.chain.state import MOVES
 from tests.steps.models import named_model
 
 TUNE = 1000
-SEEDS = 8
-PATIENCE = 3  # a run that takes so many times as long as the whole sampler's is judged by its draws so far
+SEEDS = 3
+WORK = 8e6  # about half a second
+READINGS = 4  # in each mixing time
 DROPPED = (*MOVES, "directions")
+CASES = (
+    "mc1r",
+    "asip_stationary_start",
+    "asip_selection_reverses",
+    "lactase",
+    "lactase_three_epochs",
+    "deep_impure",
+)
 
 
 def without(move: str | None) -> Any:
@@ -46,25 +54,25 @@ def without(move: str | None) -> Any:
     return mock.patch.object(driver, "schedule", reduced)
 
 
-def run(step: wf.BridgeGibbs, point: dict[str, Any], draws: int, limit: float) -> tuple[float, float]:
-    """The least bulk ESS, which is 1 if warm-up failed or never ended, and the CPU seconds."""
-    names = [name for name in step.var_names if not name.startswith(("x_", "effect"))]
-    kept = []
+def costs(step: wf.BridgeGibbs, point: dict[str, Any]) -> tuple[float, float]:
+    """The work for an effective sample of the parameters, and of the frequencies."""
     step.begin_chain()
-    began = time.process_time()
-    with contextlib.suppress(SamplingError):  # a parameter could not move at all
-        for draw in range(TUNE + draws):
-            if draw == TUNE:
-                step.stop_tuning()
-            point, _ = step.step(point)
-            kept.append([point[name] for name in names])
-            if draw % 50 == 0 and time.process_time() - began > limit:
-                break
-    seconds = time.process_time() - began
-    if len(kept) < TUNE + 50:
-        return 1.0, seconds
-    columns = np.transpose([np.concatenate(values, axis=None) for values in kept[TUNE:]])
-    return min(az.ess(column[None]) if np.ptp(column) else 1.0 for column in columns), seconds
+    for _ in range(TUNE):
+        point, _ = step.step(point)
+    step.stop_tuning()
+    chain = step._chain
+    warmup = step._warmup
+    work = chain.arrays["status"]["work"]
+    work[0] = 0
+    kept = []
+    while work[0] < WORK:
+        step._sweeper.advance(max(int(warmup.mixing_time / READINGS), 1))
+        kept.append(chain.inputs[warmup._watched])
+    parameters, frequencies = (
+        [work[0] / az.ess(column[None]) for column in columns if np.ptp(column)]
+        for columns in np.split(np.transpose(kept), [len(warmup._parameters)])
+    )
+    return max(parameters), np.quantile(frequencies, 0.75)
 
 
 def main(cases: list[str]) -> None:
@@ -73,20 +81,16 @@ def main(cases: list[str]) -> None:
         with named_model(name) as model:
             step = wf.BridgeGibbs()
             start = model.initial_point()
-        step.step(start)  # for what the first call compiles
-        rates = np.empty((SEEDS, 1 + len(DROPPED)))
+        found = np.empty((SEEDS, 1 + len(DROPPED), 2))
         for seed in range(SEEDS):
-            limit = np.inf
             for column, move in enumerate((None, *DROPPED)):
                 step.rng = np.random.default_rng(seed)
                 with without(move):
-                    size, seconds = run(step, start, DRAWS[name], limit)
-                limit = limit if move else PATIENCE * seconds
-                rates[seed, column] = size / seconds
-        logs = np.log(rates[:, 1:] / rates[:, :1])
-        shares = " | ".join(f"{share:.2f}" for share in np.exp(logs.mean(axis=0)))
-        print(f"| `{name}` | {shares} | {np.median(stats.sem(logs)):.0%} |", flush=True)
+                    found[seed, column] = costs(step, start)
+        logs = np.log(found[:, 1:] / found[:, :1])
+        cells = " | ".join(f"{first:.1f}, {second:.1f}" for first, second in np.exp(logs.mean(axis=0)))
+        print(f"| `{name}` | {cells} | {np.median(stats.sem(logs)):.0%} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(DRAWS))
+    main(sys.argv[1:] or list(CASES))
