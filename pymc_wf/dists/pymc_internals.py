@@ -74,6 +74,8 @@ class SharedTrace(NDArray):
     It leaves warm-up's values at 0, as a trajectory can cost more to draw than its sweeps. Discard them.
     """
 
+    fn: Any
+
     def record(self, point: Any, sampler_stats: Any = None, *, in_warmup: bool) -> None:
         function = self.fn
         if in_warmup:
@@ -144,7 +146,7 @@ class NutpieRun(NamedTuple):
 
 def nutpie_run() -> NutpieRun | None:
     """The run that ``nutpie.sample`` is waiting for; None unless there is just one."""
-    found = [
+    found: list[Any] = [
         frame.f_locals.get("settings")
         for top in sys._current_frames().values()
         for frame in _callers(top)

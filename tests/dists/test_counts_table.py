@@ -126,7 +126,8 @@ def test_a_warm_up_that_ends_at_an_absurd_point_is_refused(sampler, caplog):
             with pytest.raises(SamplingError, match="a tune of 200 or more"):
                 pm.sample(5, **options)
         else:
-            assert pm.sample(5, **options)["sample_stats"]["diverging"].all()
+            with pytest.raises(RuntimeError):  # it is stranded while it looks for a first step size
+                pm.sample(5, **options)
             assert "a tune of 200 or more" in caplog.text
 
 
