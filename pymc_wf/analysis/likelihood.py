@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 import xarray as xr
-from scipy import special
+from scipy import special, stats
 
 from pymc_wf.marginal.batch import Batch, make_batch
 from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels
@@ -54,7 +54,17 @@ class Likelihood:
         rows = counts.table[model.samples.cells >= 0]
         # The binomial coefficients that are lost where rows are summed.
         self.summing = _log_ways(rows["n"], rows["count"]) - _log_ways(counts.n, counts.count)
+        ceilings = self._ceilings()
+        self._others_at_most = ceilings.sum() - ceilings
         self._levels: dict[int, Ints] = {}  # of each founder's grid, by the hash of the series
+
+    def _ceilings(self) -> Floats:
+        """For each founder, a log-likelihood that none can pass: that of the observed frequencies."""
+        counts = self.model.counts
+        if counts.likelihoods is not None:
+            return np.zeros(len(self.founders))
+        logs = stats.binom.logpmf(counts.count, counts.n, counts.count / np.maximum(counts.n, 1))
+        return np.array([logs[own].sum() for own in self.founders])
 
     def batch(self, free: Values) -> Batch:
         """The locus's series at one value of its free parameters."""
@@ -71,7 +81,9 @@ class Likelihood:
         return [(batch[own], len(own)) for own in self.founders]
 
     def _by_founder(self, batch: Batch, floor: float, tolerance: float) -> Floats:
-        runs = [evaluate_with_levels(part, size, tolerance, floor) for part, size in self._runs(batch)]
+        parts = self._runs(batch)
+        floors = np.split(floor - self._others_at_most, len(parts))
+        runs = [evaluate_with_levels(*part, tolerance, own) for part, own in zip(parts, floors, strict=True)]
         values, levels = map(np.concatenate, zip(*runs, strict=True))
         if tolerance == TOLERANCE:
             self._levels[hash(batch.vectors.tobytes())] = levels
