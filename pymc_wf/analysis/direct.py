@@ -2,13 +2,16 @@
 
 import heapq
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
 from pymc_wf.analysis.pooling import COMMON, PooledLikelihood
 from pymc_wf.integration import Integral, IntegrationError, Target, integrate
+from pymc_wf.integration.interpolation import MAX_SIZE
 from pymc_wf.model.process import Floats
+from pymc_wf.study.parameters import Values
 from pymc_wf.study.progress import Tracker
 
 MAX_PARAMETERS = 30  # not counting the dates of samples; with more, too few points are effective
@@ -18,6 +21,12 @@ NEGLIGIBLE = 25.0
 _HOPELESS = 100.0
 _ON_CURVE = 1e-3  # the tolerance with one parameter, where there are few values and no Monte Carlo error
 _SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
+
+
+def _resolved(value: float) -> float:
+    if np.isnan(value):
+        raise IntegrationError("the likelihood is out of reach at some values that the priors allow")
+    return value
 
 
 class Scores:
@@ -96,6 +105,10 @@ class Scores:
         # The best log posteriors so far, as a heap: about as many as a proposal is fitted to.
         leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)
         best = -np.inf
+        # With fewer numbers, most values are interpolated, which needs the others to be smooth.
+        search: Callable[[Values, float], float] = self.likelihood
+        if isinstance(self.likelihood, Likelihood) and sum(self.sizes) > MAX_SIZE:
+            search = self.likelihood.glance
 
         def log_likelihood(points: Floats) -> Floats:
             """A point far behind the best is dear and weightless, so it is only shown to be so."""
@@ -106,16 +119,16 @@ class Scores:
             in_order = each(self.parameters(points[likeliest_first]), len(points))
             for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
                 floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)
-                values[i] = self.likelihood(draw, floor - priors[i])
+                values[i] = _resolved(search(draw, floor - priors[i]))
                 if target.size <= 1 and values[i] + priors[i] > best - NEGLIGIBLE:
-                    values[i] = self.likelihood(draw, floor - priors[i], _ON_CURVE)
-                if np.isnan(values[i]):
-                    raise IntegrationError(
-                        "the likelihood is out of reach at some values that the priors allow"
-                    )
+                    values[i] = _resolved(self.likelihood(draw, floor - priors[i], _ON_CURVE))
                 heapq.heappushpop(leaders, values[i] + priors[i])
                 best = max(best, values[i] + priors[i])
             return values
+
+        def exact(points: Floats) -> Floats:
+            draws = tracker.follow(each(self.parameters(points), len(points)), "Draws", len(points))
+            return np.array([_resolved(self.likelihood(draw)) for draw in draws])
 
         target = Target(
             sum(self.sizes),
@@ -126,6 +139,7 @@ class Scores:
             scale,
             self._combine,
             self._governing(),
+            None if search is self.likelihood else exact,
         )
         return integrate(target, draws, rng)
 

@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 from scipy import special, stats
 
+from pymc_wf.marginal import refine
 from pymc_wf.marginal.batch import Batch, make_batch
-from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels
+from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels, grid_effort
 from pymc_wf.marginal.smoothing import TOLERANCE
 from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats, Ints
@@ -57,6 +58,7 @@ class Likelihood:
         ceilings = self._ceilings()
         self._others_at_most = ceilings.sum() - ceilings
         self._levels: dict[int, Ints] = {}  # of each founder's grid, by the hash of the series
+        self._best = -np.inf, np.full(len(self.founders), -1)  # the greatest value so far, and its levels
 
     def _ceilings(self) -> Floats:
         """For each founder, a log-likelihood that none can pass: that of the observed frequencies."""
@@ -74,6 +76,23 @@ class Likelihood:
         """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
         return float(self._by_founder(self.batch(free), floor - self.summing, tolerance).sum()) + self.summing
 
+    def glance(self, free: Values, floor: float) -> float:
+        """The same in about a quarter of the time, from the grids that served the best value so far.
+
+        Nothing checks it, unless it would be the best. It is usually within a few hundredths.
+        """
+        batch = self.batch(free)
+        floor -= self.summing
+        best, levels = self._best
+        if levels.min() >= 0:
+            parts = self._runs(batch)
+            value = 0.0
+            for (part, size), own in zip(parts, np.split(levels, len(parts)), strict=True):
+                value += refine.on_levels(part.arrays(size), TOLERANCE, own, floor, grid_effort(TOLERANCE))
+            if value <= best:
+                return value + self.summing
+        return float(self._by_founder(batch, floor, TOLERANCE).sum()) + self.summing
+
     def _runs(self, batch: Batch) -> list[tuple[Batch, int]]:
         """Parts of the batch, each with the number of series that share a founder in it."""
         if len(self.founders) in (1, len(batch.n)):
@@ -87,6 +106,8 @@ class Likelihood:
         values, levels = map(np.concatenate, zip(*runs, strict=True))
         if tolerance == TOLERANCE:
             self._levels[hash(batch.vectors.tobytes())] = levels
+            if values.sum() > self._best[0]:
+                self._best = values.sum(), levels
         return values
 
     def levels(self, batch: Batch) -> list[int]:

@@ -29,7 +29,7 @@ def repeated_draws(likelihood: Likelihood, draws: Draws, count: int) -> list[Sta
 
 
 def alike_draws(likelihood: Likelihood, draws: Draws, count: int) -> list[StandIn]:
-    """Near neighbours are joined, if a series depends on at most two numbers."""
+    """Near neighbours are joined, if a series depends on at most two numbers or each set is dear."""
     model = likelihood.model
     on_log_scale = min(likelihood.levels(likelihood.batch(one_draw(draws, 0)))) < 0
     coarseness = _FEWER if on_log_scale or len(model.samples.series) > MANY_SERIES else 1

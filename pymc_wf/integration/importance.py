@@ -4,7 +4,11 @@ Points are drawn in rounds. The first proposal is broad; each later one is fitte
 under a power of their weights that leaves enough of them effective, so that no mode is dropped early.
 Every point is weighed against the mixture of all the proposals (Cornuet et al. 2012), so none is wasted.
 The check is the effective number of points, and Pareto's k of the largest weights (Vehtari et al. 2024).
+
+All that may be done on a rough likelihood. The draws are then weighted again, by the exact one over it.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize, special
@@ -22,6 +26,7 @@ MAX_ROUNDS = 60
 # about 60% of their number. With fewer points than the least, Pareto's k has too short a tail to go by.
 EFFECTIVE_SHARE = 0.72
 LEAST_EFFECTIVE = 300
+_LEAST_KEPT = 0.9  # of the draws' worth, under the exact likelihood's weights; or else all is done again
 _HOPELESS = 40.0  # log units of prior density, beyond which the likelihood is not asked
 _RELEVANT = 12.0  # log units below the highest posterior density, within which values guide interpolation
 
@@ -85,6 +90,25 @@ def resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
     return np.minimum(at, len(weights) - 1)
 
 
+def _finished(pool: _Points, draws: int, k: float, rng: np.random.Generator) -> Integral:
+    target = pool.target
+    order = rng.permutation(len(pool.points))
+    chosen = order[resample(special.softmax(pool.log_weights[order]), draws, rng)]
+    log_evidence = special.logsumexp(pool.log_weights)
+    cost = int(pool.computed.sum())
+    if target.exact:
+        distinct, which = np.unique(chosen, return_inverse=True)
+        corrections = (target.exact(pool.points[distinct]) - pool.likelihood[distinct])[which]
+        if not effective_points(corrections) >= _LEAST_KEPT * draws:
+            return importance_sample(replace(target, log_likelihood=target.exact, exact=None), draws, rng)
+        chosen = chosen[resample(special.softmax(corrections), draws, rng)]
+        log_evidence += special.logsumexp(corrections) - np.log(draws)
+        cost += len(distinct)
+    error = np.sqrt(1 / effective_points(pool.log_weights) - 1 / len(order))
+    worth = draws**2 / (np.bincount(chosen) ** 2).sum()
+    return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)
+
+
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
     least_wanted = max(EFFECTIVE_SHARE * draws, LEAST_EFFECTIVE)
     least = 40 + 30 * target.major  # points in a round, enough to fit a covariance to
@@ -105,14 +129,7 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         k = pareto_k(pool.log_weights) if effective >= least_wanted else 0.0
         wanted = least_wanted * (1 + np.clip(k, 0, 0.5))  # under a heavy tail the count is too hopeful
         if effective >= wanted and k <= MAX_PARETO_K:
-            weights = special.softmax(pool.log_weights)
-            order = rng.permutation(drawn)
-            chosen = order[resample(weights[order], draws, rng)]
-            log_evidence = special.logsumexp(pool.log_weights)
-            error = np.sqrt(1 / effective - 1 / drawn)
-            worth = draws**2 / (np.bincount(chosen) ** 2).sum()
-            cost = int(pool.computed.sum())
-            return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)
+            return _finished(pool, draws, k, rng)
         if drawn > 30 * least + effective / MIN_EFFICIENCY:
             break
         # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.

@@ -23,7 +23,8 @@ class Target:
     little. The search spreads out from `centre` in steps of about `scale`, which spares it the prior's tails
     where the likelihood is dear and negligible. The log-likelihood should be roughly quadratic in what
     `combine` makes of the points, which is their major coordinates unless it is given. The `governing`
-    coordinates may set the width of the others' posterior.
+    coordinates may set the width of the others' posterior. If the `exact` log-likelihood is given apart, the
+    other need only be near it.
     """
 
     size: int
@@ -34,6 +35,7 @@ class Target:
     scale: Floats | float = 1.0
     combine: Callable[[Floats], Floats] | None = None
     governing: tuple[int, ...] = ()
+    exact: Callable[[Floats], Floats] | None = None
 
     @property
     def major(self) -> int:

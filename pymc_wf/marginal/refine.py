@@ -120,6 +120,30 @@ def log_likelihoods(
 
 
 @jit
+def on_levels(arrays: Arrays, tolerance: float, levels: Ints, floor: float, effort: float) -> float:
+    """The runs' summed log-likelihood from one grid each, with no check.
+
+    It is −inf if far below `floor`, and NaN if a grid is plainly too coarse or would take too much `effort`.
+    """
+    total = 0.0
+    memo = make_memo(arrays.pool_size)
+    for run in range(len(levels)):
+        needs = run_features(arrays, run)
+        if not needs.steps:
+            return -math.inf
+        resolution = resolve(needs, tolerance, levels[run])
+        value, work = _estimate(
+            arrays, run, resolution, False, floor - MARGIN - total, effort * needs.steps, memo
+        )
+        total += value
+        if total < floor - MARGIN:
+            return -math.inf
+        if not 0.0 < work < math.inf:
+            return math.nan
+    return total
+
+
+@jit
 def add_gradients(
     arrays: Arrays, complement: bool, tolerance: float, levels: Ints, gradients: Floats
 ) -> None:

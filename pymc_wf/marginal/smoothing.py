@@ -20,18 +20,23 @@ from pymc_wf.marginal.grid import make_nodes
 from pymc_wf.marginal.likelihood import (
     MAX_STENCILS,
     MAX_STEPS,
-    evaluate_replicates,
     grid_effort,
     out_of_reach,
 )
-from pymc_wf.marginal.logscale.extrapolation import choose_nodes, first_spacing, weights
+from pymc_wf.marginal.logscale.extrapolation import (
+    MULTIPLES,
+    choose_nodes,
+    extrapolate,
+    first_spacing,
+    weights,
+)
 from pymc_wf.marginal.logscale.steps import NONE
-from pymc_wf.marginal.logscale.sweep import Schedule, sweep
+from pymc_wf.marginal.logscale.sweep import Schedule, close, sweep
 from pymc_wf.marginal.logscale.table import interpolate
 from pymc_wf.marginal.resolution import resolve
 from pymc_wf.marginal.series import DRAWN, GIVEN, Arrays, member, unpack
 from pymc_wf.marginal.start import StartMasses, make_start
-from pymc_wf.model.process import Floats
+from pymc_wf.model.process import Floats, Ints
 
 TOLERANCE = 0.01  # in the log-likelihood
 
@@ -147,21 +152,36 @@ def _left_out_on_grid(run: Arrays, level: int) -> Floats:
     return out
 
 
+def _left_out_on_log_scale(run: Batch, cells: Ints) -> Floats:
+    """For each cell (series, row), that series is swept without it, in the steps that served the run."""
+    whole, levels = extrapolate([run.series(i) for i in range(len(run.n))], TOLERANCE, -np.inf, MAX_STEPS)
+    if not levels:
+        return np.full(len(cells), whole)
+    values = np.empty((len(levels), len(cells)))
+    for k, (i, row) in enumerate(cells):
+        without = run[[i]]
+        without.n[0, row] = without.counts[0, row] = 0
+        schedule = Schedule(without.series(0))
+        for level, sweeps in enumerate(levels):
+            nodes = sweeps[i].nodes
+            changed = [*sweeps[:i], sweep(schedule, nodes, MULTIPLES[level]), *sweeps[i + 1 :]]
+            at_start = np.sum([own.tables[0] for own in changed], axis=0)
+            values[level, k] = close([own.schedule for own in changed], nodes, at_start)[0]
+    return whole - weights(len(levels) - 1) @ values
+
+
 def leave_one_out(run: Batch, level: int = -1) -> Floats:
     """Each row's log probability (L, T) given all the other counts of the run.
 
-    Where a grid resolves the run it takes about three sweeps. Elsewhere it takes a likelihood for each row.
+    Where a grid resolves the run it takes about three sweeps. Elsewhere it takes several for each row.
     """
-    size = len(run.n)
     if level < 0:
         value, level = _seek_level(run, run.n.shape[1])
         if value == -np.inf:
             return np.full(run.n.shape, -np.inf)
-    found = _left_out_on_grid(run.arrays(size), level) if level >= 0 else np.where(run.n > 0, np.nan, 0.0)
-    if np.isnan(found).any():
-        [whole] = evaluate_replicates(run, size, tolerance=TOLERANCE)
-        for i, row in np.argwhere(np.isnan(found)):
-            without = run[np.arange(size)]
-            without.n[i, row] = without.counts[i, row] = 0
-            found[i, row] = whole - evaluate_replicates(without, size, tolerance=TOLERANCE)[0]
+    found = np.where(run.n > 0, np.nan, 0.0)
+    if level >= 0:
+        found = _left_out_on_grid(run.arrays(len(run.n)), level)
+    if (missing := np.isnan(found)).any():
+        found[missing] = _left_out_on_log_scale(run, np.argwhere(missing))
     return found
