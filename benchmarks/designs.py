@@ -137,7 +137,7 @@ def time_design(number: int) -> float:
     for _ in range(100):
         about, table, options = draw_design(rng)
         began = time.process_time()
-        signal.setitimer(signal.ITIMER_PROF, PATIENCE)
+        signal.setitimer(signal.ITIMER_PROF, PATIENCE, 5)  # again, as a compiler may swallow the first
         try:
             found = wf.fit(table, **options, cores=1, random_seed=1, progressbar=False)["posterior"].attrs
             outcome = found.get("incomplete") or f"{found['method']} {found.get('allows_for', '')}"

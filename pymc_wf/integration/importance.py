@@ -21,7 +21,7 @@ from pymc_wf.model.process import Floats, Ints
 
 MAX_PARETO_K = 0.7
 MIN_EFFICIENCY = 0.04  # effective points for each one drawn, below which a Markov chain would be quicker
-MAX_ROUNDS = 60
+MAX_ROUNDS = 150
 # Resampling adds noise of its own, so this share of the draws as effective points leaves the draws worth
 # about 60% of their number. With fewer points than the least, Pareto's k has too short a tail to go by.
 EFFECTIVE_SHARE = 0.72
@@ -115,6 +115,7 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
     pool = _Points(target)
     proposal = Mixture.first(target)
     count = least
+    most_effective = 0.0  # one point in a corner can take most of the weight, until a proposal turns to it
     for _ in range(MAX_ROUNDS):
         pool.add(proposal, count, rng)
         drawn = len(pool.points)
@@ -130,7 +131,8 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         wanted = least_wanted * (1 + np.clip(k, 0, 0.5))  # under a heavy tail the count is too hopeful
         if effective >= wanted and k <= MAX_PARETO_K:
             return _finished(pool, draws, k, rng)
-        if drawn > 30 * least + effective / MIN_EFFICIENCY:
+        most_effective = max(most_effective, effective)
+        if drawn > 30 * least + most_effective / MIN_EFFICIENCY:
             break
         # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.
         power = bearable_power(pool.log_weights, least / 4, 4.0 if k > MAX_PARETO_K else 1.0)

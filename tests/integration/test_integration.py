@@ -121,6 +121,29 @@ def test_hundreds_of_minor_coordinates(slight):
     assert found.points[:, 1:6].mean() == pytest.approx(0.6, abs=4 / (5 * found.effective) ** 0.5)
 
 
+@pytest.mark.parametrize("error", [0.25, 3.0])
+def test_a_rough_likelihood_is_corrected_by_the_exact_one(error):
+    """The smaller error is weighted away; after the larger, the search begins again."""
+
+    def exact(points):
+        return stats.norm.logpdf(points, 1.0, 0.5).sum(axis=1)
+
+    def rough(points):
+        return exact(points) + 2.0 + error * (points[:, 0] - 0.8) / 0.2**0.5
+
+    found = integrate(Target(4, standard, rough, exact=exact), 4000, np.random.default_rng(0))
+    assert found.log_evidence == pytest.approx(4 * stats.norm.logpdf(1, 0, 1.25**0.5), abs=4 * found.error)
+    assert found.points.mean(axis=0) == pytest.approx(0.8, abs=4 * (0.2 / (0.6 * found.effective)) ** 0.5)
+
+
+def test_coarse_strata_of_many_coordinates_are_even_and_compact():
+    points = np.random.default_rng(0).standard_normal((1024, 3)) * [1, 100, 0.01]
+    labels = strata(points, 3)
+    assert (np.bincount(labels) == 8).all()
+    within = np.mean([points[labels == label].var(axis=0) for label in range(128)], axis=0)
+    assert (within < 0.15 * points.var(axis=0)).all()
+
+
 def test_a_posterior_that_defeats_it_is_refused():
     def thin_shell(points):
         return -(((np.linalg.norm(points, axis=1) - 2) / 0.002) ** 2)
