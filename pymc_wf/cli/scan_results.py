@@ -6,7 +6,7 @@ import logging
 import math
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -61,7 +61,7 @@ def publish(
     try:
         with tempfile.TemporaryFile(dir=out.parent) as spool:
             tally, statuses, shown = _summed_up(pieces, journal.loci, spool, workers)
-            drawn = _begin(workers, _draw, shown.filter(PLOTTED), tally, *figures)
+            drawn = workers.begin(_draw, shown.filter(PLOTTED), tally, *figures)
             spool.seek(0)
             _write_table(pieces, tally, spool, copy, workers)
         limit = threshold(tally.tests)
@@ -77,13 +77,6 @@ def publish(
     log.info("Wrote %s loci to %s: %s.", f"{journal.loci:,}", out, outcomes)
     log.info("Peaks with p < %.2g: %d, in %s.", limit, len(signals), peaks_file)
     log_check(tally, settings)
-
-
-def _begin(workers: Workers, function: Callable[..., None], *arguments: object) -> Callable[[], None]:
-    """A call that finishes this work. A worker, if there is one, begins it now."""
-    if workers.executor is None:
-        return partial(function, *arguments)
-    return workers.executor.submit(function, *arguments).result
 
 
 def _pieces(journal: Journal) -> Iterator[_Piece]:

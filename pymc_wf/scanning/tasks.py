@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -29,8 +30,7 @@ class Workers:
         pending: deque[Future] = deque()
         try:
             for task in tasks:
-                packed = pickle.dumps((function, task))
-                pending.append(self.executor.submit(run_packed, pymc_wf.__version__, packed))
+                pending.append(_submit(self.executor, function, task))
                 if len(pending) >= self.max_pending:
                     yield pending.popleft().result()
             while pending:
@@ -39,8 +39,19 @@ class Workers:
             for future in pending:
                 future.cancel()
 
+    def begin(self, function: Callable[..., Result], *task: object) -> Callable[[], Result]:
+        """A call that finishes this task. A worker, if there is one, begins it now."""
+        if self.executor is None:
+            return partial(_run, function, task)
+        return _submit(self.executor, function, task).result
+
 
 ALONE = Workers()
+
+
+def _submit(executor: Executor, function: Callable[..., object], task: tuple) -> Future:
+    """It is packed now. A pool would do that later, in a thread, while the arguments may be changing."""
+    return executor.submit(run_packed, pymc_wf.__version__, pickle.dumps((function, task)))
 
 
 def run_packed(version: str, packed: bytes) -> object:

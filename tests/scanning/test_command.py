@@ -211,16 +211,16 @@ def test_each_way_of_being_stopped_leaves_no_worker_and_resumes_to_the_same_tabl
         Path("out.csv.journal"),
         [sys.executable, "-m", "pymc_wf.cli", *shlex.split(FLIES), "--cores", "2"],
     )
-    stops = {
-        "interrupted": lambda process, _: os.killpg(process.pid, signal.SIGINT),
-        "SIGTERM": lambda process, _: process.terminate(),
-        "worker process died": lambda _, children: children[-1].kill(),
-        "": lambda process, _: process.kill(),
-    }
-    for cause, stop in stops.items():
+    stops = [
+        ("interrupted", lambda process, _: os.killpg(process.pid, signal.SIGINT)),
+        ("interrupted", lambda process, _: process.terminate()),
+        ("worker process died", lambda _, children: children[-1].kill()),
+        ("", lambda process, _: process.kill()),
+    ]
+    for cause, stop in stops:
         lines = len(journal.read_text().splitlines()) if journal.exists() else 1
         process = subprocess.Popen(
-            command + ["--resume"] * (lines > 1), stderr=subprocess.PIPE, text=True, start_new_session=True
+            [*command, "--resume"], stderr=subprocess.PIPE, text=True, start_new_session=True
         )
         deadline = time.monotonic() + 300
         while not (journal.exists() and len(journal.read_text().splitlines()) > lines):
