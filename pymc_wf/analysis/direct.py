@@ -19,7 +19,7 @@ MAX_PARAMETERS = 30  # not counting the dates of samples; with more, too few poi
 # steer by, and takes them from as far back as the second.
 NEGLIGIBLE = 25.0
 _HOPELESS = 100.0
-_ON_CURVE = 1e-3  # the tolerance with one parameter, where there are few values and no Monte Carlo error
+_STEERING = 1.0  # the tolerance of such a point
 _SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
 
 
@@ -118,10 +118,12 @@ class Scores:
             likeliest_first = np.argsort(((target.major_only(points - centre) / scale) ** 2).sum(axis=1))
             in_order = each(self.parameters(points[likeliest_first]), len(points))
             for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
-                floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS)
-                values[i] = _resolved(search(draw, floor - priors[i]))
-                if target.size <= 1 and values[i] + priors[i] > best - NEGLIGIBLE:
-                    values[i] = _resolved(self.likelihood(draw, floor - priors[i], _ON_CURVE))
+                floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS) - priors[i]
+                weightless = best - NEGLIGIBLE - priors[i]
+                if steering := floor < weightless:
+                    values[i] = _resolved(self.likelihood(draw, floor, _STEERING))
+                if not steering or values[i] > weightless:
+                    values[i] = _resolved(search(draw, floor))
                 heapq.heappushpop(leaders, values[i] + priors[i])
                 best = max(best, values[i] + priors[i])
             return values

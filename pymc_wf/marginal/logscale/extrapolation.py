@@ -16,6 +16,7 @@ from pymc_wf.marginal.series import GIVEN, Series
 from pymc_wf.model.process import Floats
 
 MULTIPLES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # of the first sweep's steps, at each level
+_BELOW_FLOOR = 0.03  # the error allowed for each log unit by which a value is below its floor
 _SKETCHED = 1.0  # the tolerance that a sketch's nodes are chosen for; they give a fiftieth of it
 
 
@@ -81,7 +82,10 @@ def extrapolate(
         finer, sweeps = _attempt(schedules, choose_nodes(schedules, allowed, spacing, 1, room), 1, floor)
         if not math.isfinite(finer):
             return finer, []
-        value, gap, allowed = finer, abs(finer - value), allowance(tolerance, finer)
+        value, gap = finer, abs(finer - value)
+        # A value that is far below the floor need only be shown to be so.
+        allowed = max(allowance(tolerance, value), _BELOW_FLOOR * (floor - MARGIN - value))
+    loose = allowed > allowance(tolerance, value)
     found, levels = [value], [sweeps]
     for level, multiple in enumerate(MULTIPLES[1:], 1):
         spacing /= 1.05 if level < 4 else 1.2
@@ -93,10 +97,10 @@ def extrapolate(
         found, levels = [*found, latest], [*levels, sweeps]
         estimate = float(weights(level) @ found)
         value, gap, earlier_gap = estimate, abs(estimate - value), gap
-        if value + 3 * gap < floor - MARGIN:
+        if value + 3 * gap + loose * allowed < floor - MARGIN:
             return -math.inf, []
         if gap <= 0.5 * allowed and earlier_gap <= 1000 * allowed:  # a sudden agreement may be chance
-            return value, levels
+            return extrapolate(run, tolerance, -math.inf, limit) if loose else (value, levels)
     return math.nan, []
 
 
