@@ -3,19 +3,15 @@
 import threading
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pymc_wf.scanning.first_pass.recursion import FirstPass, first_pass_for
-from pymc_wf.scanning.first_pass.stages import Stages, choose_stages
+from pymc_wf.scanning.first_pass.stages import Stages
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.locus_model import LocusModel
 from pymc_wf.scanning.inputs.panel import Panel
-
-# Simulated loci follow the model, and their errors average out. So their dates share stages as if the samples
-# were this share of their size.
-TRIAL_DEPTH = 0.05
 
 _THREAD = threading.local()
 
@@ -28,7 +24,6 @@ class Recipe:
     model: LocusModel
     stages: Stages
     least_size: int
-    trial_stages: Stages | None = None  # fewer, where each of many close dates has a stage of its own
     name: uuid.UUID = field(default_factory=uuid.uuid4)
 
     @staticmethod
@@ -36,15 +31,7 @@ class Recipe:
         """Most loci get the same grid, and so the same matrices."""
         first_pass = first_pass_for(panel, model, typical)
         sizes = first_pass.prepare(typical.spread(500)).sizes
-        least_size = int(np.quantile(sizes, 0.9, method="lower"))
-        fewer = choose_stages(panel, model, TRIAL_DEPTH * typical.spread(100).worth())
-        saves = fewer.onward.any() and not first_pass.stages.onward.any()
-        return Recipe(panel, model, first_pass.stages, least_size, fewer if saves else None)
-
-    def for_trials(self) -> "Recipe":
-        if self.trial_stages is None:
-            return self
-        return replace(self, stages=self.trial_stages, name=uuid.uuid5(self.name, "trials"))
+        return Recipe(panel, model, first_pass.stages, int(np.quantile(sizes, 0.9, method="lower")))
 
     def first_pass(self) -> FirstPass:
         kept = _THREAD.__dict__.setdefault("kept", {})

@@ -36,7 +36,7 @@ class SelectionTest:
 
     @property
     def recipes(self) -> list[Recipe]:
-        return [self.recipe, self.recipe.for_trials()]
+        return [self.recipe]
 
     @property
     def reaches_tail(self) -> bool:
@@ -74,7 +74,7 @@ class SelectionTest:
 
     def trial(self, null: Null, tries: Ints, rng: np.random.Generator) -> Trial | None:
         if self.reaches_tail:
-            return replace(self, recipe=self.recipe.for_trials())._tilted_trial(null, tries, rng)
+            return self._tilted_trial(null, tries, rng)
         counts = neutral_loci(self.recipe, null, tries[0], rng)
         counts = counts[self.screen(counts) == OK]
         if not len(counts):
