@@ -129,7 +129,9 @@ class Scores:
             return values
 
         def exact(points: Floats) -> Floats:
-            draws = tracker.follow(each(self.parameters(points), len(points)), "Draws", len(points))
+            draws = tracker.follow(
+                each(self.parameters(points), len(points)), "Exact likelihoods", len(points)
+            )
             return np.array([_resolved(self.likelihood(draw)) for draw in draws])
 
         target = Target(

@@ -25,60 +25,68 @@ class _Sampled(NamedTuple):
 
 
 class _Start(NamedTuple):
-    """One way for the replicates to begin: apart, or from one founder."""
+    """One way for a group's replicates to begin: apart, or from one founder."""
 
     log_chance: float
     batch: Batch
     replicates: int  # that share a starting frequency
+    ways: float  # the log of the binomial coefficients
 
 
 class FullLikelihood:
-    """That of one locus at each σ, without binomial coefficients, like the first pass's."""
+    """That of one locus in some groups, at each σ. Like the first pass's, it has no binomial coefficients."""
 
-    def __init__(self, panel: Panel, model: LocusModel, locus: CellCounts) -> None:
-        self.model = model
-        replicates, slots = np.ix_((locus.n > 0).any(axis=1), (locus.n > 0).any(axis=0))
-        own = locus[replicates, slots]
-        calls = own.calls()
-        towards, away = panel.errors[:, replicates, slots]
-        likelihoods = None if own.reads is None else as_likelihoods(own.n, own.reads)
-        overdispersion = model.overdispersion_at(panel.first_date[slots])
-        pools = panel.pools[replicates, slots]
-        seen = Observation(own.n, 0.0, pools, towards, away, overdispersion, likelihoods)
-        times = panel.times[slots[0]]
-        series = _Sampled(times, seen, np.rint(own.found).astype(np.int64))
-        self.ways = (-np.log1p(calls.n) - special.betaln(calls.found + 1, calls.n - calls.found + 1)).sum()
-        self.starts = []
-        if model.shared < 1:
-            separate = _batch(model, series, times[np.argmax(own.n > 0, axis=1)], 0.0)
-            self.starts.append(_Start(np.log1p(-model.shared), separate, 1))
-        if model.shared > 0:
-            shared = _batch(model, series, times[0] - model.divergence, model.divergence)
-            self.starts.append(_Start(np.log(model.shared), shared, len(own.n)))
+    def __init__(self, *groups: tuple[Panel, LocusModel, CellCounts]) -> None:
+        self._groups = [_starts(*group) for group in groups]
 
     def __call__(self, sigmas: Floats, tolerance: float = 1e-6, floor: float = -np.inf) -> Floats:
         """NaN if out of reach. Except at σ = 0, a value below `floor` may be −inf, which is quicker."""
 
-        def resolved(batch: Batch, replicates: int, sigma: float) -> Floats:
-            lowest = floor + self.ways if sigma else -np.inf
-            return evaluate_replicates(batch, replicates, tolerance=tolerance, floor=lowest)
+        def resolved(start: _Start, sigma: float) -> Floats:
+            lowest = floor + start.ways if sigma else -np.inf
+            batch = start.batch.scaled(sigma)
+            return evaluate_replicates(batch, start.replicates, tolerance=tolerance, floor=lowest)
 
-        return self._mixed(sigmas, resolved)
+        return self._combined(sigmas, resolved)
 
     def sketch(self, sigmas: Floats, multiple: int) -> Floats:
         """See `marginal.likelihood.sketches`."""
-        return self._mixed(sigmas, lambda batch, replicates, _: sketches(batch, replicates, multiple))
 
-    def _mixed(self, sigmas: Floats, of_runs: Callable[[Batch, int, float], Floats]) -> Floats:
-        parts = [
-            [
-                own.log_chance + of_runs(own.batch.scaled(sigma), own.replicates, sigma).sum()
-                for sigma in sigmas
+        def sketched(start: _Start, sigma: float) -> Floats:
+            return sketches(start.batch.scaled(sigma), start.replicates, multiple)
+
+        return self._combined(sigmas, sketched)
+
+    def _combined(self, sigmas: Floats, of_runs: Callable[[_Start, float], Floats]) -> Floats:
+        total = np.zeros(len(sigmas))
+        for starts in self._groups:
+            logs = [
+                [own.log_chance - own.ways + of_runs(own, sigma).sum() for sigma in sigmas] for own in starts
             ]
-            for own in self.starts
-        ]
-        with np.errstate(invalid="ignore"):
-            return np.logaddexp.reduce(parts) - self.ways
+            with np.errstate(invalid="ignore"):
+                total += np.logaddexp.reduce(logs)
+        return total
+
+
+def _starts(panel: Panel, model: LocusModel, locus: CellCounts) -> list[_Start]:
+    replicates, slots = np.ix_((locus.n > 0).any(axis=1), (locus.n > 0).any(axis=0))
+    own = locus[replicates, slots]
+    calls = own.calls()
+    towards, away = panel.errors[:, replicates, slots]
+    likelihoods = None if own.reads is None else as_likelihoods(own.n, own.reads)
+    overdispersion = model.overdispersion_at(panel.first_date[slots])
+    seen = Observation(own.n, 0.0, panel.pools[replicates, slots], towards, away, overdispersion, likelihoods)
+    times = panel.times[slots[0]]
+    series = _Sampled(times, seen, np.rint(own.found).astype(np.int64))
+    ways = (-np.log1p(calls.n) - special.betaln(calls.found + 1, calls.n - calls.found + 1)).sum()
+    starts = []
+    if model.shared < 1:
+        separate = _batch(model, series, times[np.argmax(own.n > 0, axis=1)], 0.0)
+        starts.append(_Start(np.log1p(-model.shared), separate, 1, ways))
+    if model.shared > 0:
+        shared = _batch(model, series, times[0] - model.divergence, model.divergence)
+        starts.append(_Start(np.log(model.shared), shared, len(own.n), ways))
+    return starts
 
 
 def _batch(model: LocusModel, series: _Sampled, origins: Floats, lead: float) -> Batch:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from scipy import special
@@ -12,6 +11,7 @@ from pymc_wf.scanning.first_pass.recursion import FirstPass, PreparedLoci
 from pymc_wf.scanning.hypotheses.findings import Estimated
 from pymc_wf.scanning.hypotheses.full import FullLikelihood
 from pymc_wf.scanning.hypotheses.profile import LOG_2, NOISY_GAP, Profiles, Search, by_sigma, profile
+from pymc_wf.scanning.hypotheses.shortcuts import corrected, sketched
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.panel import OK
 
@@ -26,15 +26,8 @@ UNRESOLVED = "unresolved"
 # Beyond these a likelihood lies so far in a tail that the first pass needs a finer grid, or is not trusted.
 COARSE_STRAIN = 8.0
 MAX_STRAIN = 14.0
-MAX_CORRECTION = 0.1  # beyond which the full likelihood is searched afresh
 FULL_TOLERANCE = 1e-6  # of the full likelihood, where it is searched
-CORRECTION_TOLERANCE = 1e-4  # and where it only corrects the first pass, at four points
 DEPTH = 150.0  # below the maximum, beyond which a full search does not ask how far a value has fallen
-MULTIPLES = 1, 2, 4  # of a sketch's steps, each checked by twice as many
-# A sketch stands if those change it by under MAX_CORRECTION, plus this for each side of its interval that σ
-# lies from 0. The error grows as σ², so it then moves σ by about a twentieth of a standard error.
-SKETCH_SLACK = 0.025
-SKETCH_TOLERANCE = 0.02  # of its search
 
 
 class Maxima:
@@ -104,9 +97,8 @@ class GridMaxima(Maxima):
             own = loci[which]
             if sigma == 0:
                 null[which] = values
-            noisy[which] = (self.strain_at_best[own] > MAX_STRAIN) | (
-                self.best[own] - null[which] > search.enough
-            )
+            ratio = self.best[own] - null[which]
+            noisy[which] = (self.strain_at_best[own] > MAX_STRAIN) | (ratio > search.enough)
             return values
 
         return profile(by_sigma(at_sigma), len(loci), search, noisy)
@@ -132,9 +124,6 @@ class GridMaxima(Maxima):
         for whole, part in zip(self.profiles, found, strict=True):
             whole[which] = part
 
-    def _full(self, locus: int) -> list[FullLikelihood]:
-        return [FullLikelihood(own.panel, own.model, counts[locus]) for own, counts in self.groups]
-
     def redo(self, p_values: Floats, below: float, null_matters: bool = True) -> None:
         """Use the full likelihood where a p-value is below a threshold, or where the first pass is in doubt.
 
@@ -142,11 +131,10 @@ class GridMaxima(Maxima):
         full likelihood is out of reach is marked `approximate`.
         """
         wanted = ~(p_values > below) | self.untrusted | ((self.strain_at_null > MAX_STRAIN) & null_matters)
-        clashing = self.untrusted | (self.strain_at_null > MAX_STRAIN)
         for locus in np.flatnonzero(wanted).tolist() if below else ():
-            done = below < 1 and not self.untrusted[locus] and self._correct(locus)
-            if not (done or (below < 1 and clashing[locus] and self._sketch(locus))):
-                self._search(locus)
+            full = FullLikelihood(*((own.panel, own.model, counts[locus]) for own, counts in self.groups))
+            if below >= 1 or not self._take_shortcut(locus, full):
+                self._search(locus, full)
             if self.untrusted[locus]:
                 self.poor_fit[locus] = self._fits_poorly(locus)
 
@@ -164,65 +152,30 @@ class GridMaxima(Maxima):
         side = high - best if sigma > best else best - low
         return self.strain_at_best[locus] - self.search.drop * ((sigma - best) / side) ** 2 > MAX_STRAIN
 
-    def _sketch(self, locus: int) -> bool:
-        """Search on single sweeps of the log scale, if finer ones bear them out at the maximum and at 0."""
-        full = self._full(locus)
-
-        def curve(multiple: int, _: Ints, sigmas: Floats) -> Floats:
-            return np.sum([own.sketch(sigmas, multiple) for own in full], axis=0)
-
-        stride = math.sqrt(self.search.scale * self.search.limit)  # the walk from 0 shares nothing
-        for multiple in MULTIPLES:
-            search = self.search._replace(scale=stride / multiple, tolerance=SKETCH_TOLERANCE / multiple**2)
-            found = profile(partial(curve, multiple), 1, search)
-            rough = np.append(found.top, found.null)
-            if not np.isfinite(rough).all():
-                return False
-            errors = curve(2 * multiple, np.zeros(2, np.int64), np.append(found.sigma, 0.0)) - rough
-            sides = np.append(found.sigma - found.low, found.high - found.sigma)
-            side = max(sides[np.isfinite(sides)], default=math.inf)
-            if abs(errors).max() < MAX_CORRECTION + SKETCH_SLACK * abs(found.sigma[0]) / side:
-                top, null = rough + errors * 4 / 3  # Richardson's extrapolation
-                self._replace([locus], found._replace(top=top, null=null))
-                self.approximate[locus] = False
-                return True
-        return False
-
-    def _correct(self, locus: int) -> bool:
-        """Move the maximum and the interval's ends by the first pass's errors there, if those are small."""
-        best, low, high, top, null = (values[locus] for values in self.profiles)
-        if not (np.isfinite([low, high]).all() and low < best < high):
+    def _take_shortcut(self, locus: int, full: FullLikelihood) -> bool:
+        rough = Profiles(*(values[locus] for values in self.profiles))
+        found = None if self.untrusted[locus] else corrected(full, rough, self.search.drop)
+        if found is None and (self.untrusted[locus] or self.strain_at_null[locus] > MAX_STRAIN):
+            found = sketched(full, self.search)
+        if found is None:
             return False
-        sigmas = np.array([low, best, high, 0.0])
-        *values, full_null = np.sum([own(sigmas, CORRECTION_TOLERANCE) for own in self._full(locus)], axis=0)
-        at_low, at_high = np.array(values)[[0, 2]] - values[1] + self.search.drop
-        if not (abs(at_low) < MAX_CORRECTION and abs(at_high) < MAX_CORRECTION):
-            return False
-        # Each side is nearly a parabola, which falls by `drop` over its width.
-        below = best - low
-        above = high - best
-        twice = 2 * self.search.drop
-        slope = (at_high * below / above - at_low * above / below) / (below + above)
-        shift = slope * below * above / twice
-        gain = 0.5 * slope * shift
-        ends = low - (at_low - gain) * below / twice, high + (at_high - gain) * above / twice
-        self.approximate[locus] = not np.isfinite(full_null)
-        null = null + values[1] - top if self.approximate[locus] else full_null
-        self._replace([locus], Profiles(best + shift, *ends, values[1] + gain, null))
+        self.approximate[locus] = not np.isfinite(found.null)
+        if self.approximate[locus]:
+            found = found._replace(null=found.top - (rough.top - rough.null))
+        self._replace([locus], found)
         return True
 
-    def _search(self, locus: int) -> None:
+    def _search(self, locus: int, full: FullLikelihood) -> None:
         """The first pass fills in what is out of reach."""
         highest = unreached = -math.inf
         if not self.untrusted[locus]:
             highest = self.profiles.top[locus]
         expected = highest
-        full = self._full(locus)
 
         def curve(_: Ints, sigmas: Floats) -> Floats:
             nonlocal highest, unreached
             floor = highest - DEPTH
-            values = np.sum([own(sigmas, FULL_TOLERANCE, floor) for own in full], axis=0)
+            values = full(sigmas, FULL_TOLERANCE, floor)
             highest = np.fmax.reduce(values, initial=highest)
             if (missing := np.isnan(values)).any() and not self.thinned[locus]:
                 values[missing] = by_sigma(self._rough)(np.full(missing.sum(), locus), sigmas[missing])
@@ -233,7 +186,7 @@ class GridMaxima(Maxima):
         if found.top[0] < expected - DEPTH / 2:
             # The first pass was far too high, as where samples defy each other, so the floor hid the curve.
             self.untrusted[locus] = True
-            return self._search(locus)
+            return self._search(locus, full)
         if np.isfinite(found.top[0]):
             self._replace([locus], found)
         self.approximate[locus] = not unreached < found.top[0] - self.search.drop - self.search.far

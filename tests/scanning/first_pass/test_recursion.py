@@ -80,7 +80,7 @@ def test_ratios_are_within_the_stated_bound(design, loci):
     errors = []
     for i, row in rows.dropna(subset="s").iterrows():
         sigmas = np.array([row.s / plan.s_per_sigma, 0.0])
-        top, null = FullLikelihood(plan.panel, recipe.model, counts[i])(sigmas)
+        top, null = FullLikelihood((plan.panel, recipe.model, counts[i]))(sigmas)
         errors.append(abs(top - null - row.log_likelihood_ratio))
         assert errors[-1] < (1e-3 if row.p_value < 1e-4 else 0.05)
     print(f"| {design} | {len(errors)} | {np.median(errors):.4f} | {max(errors):.3f} |")
