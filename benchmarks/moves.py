@@ -30,8 +30,6 @@ DROPPED = (*MOVES, "directions")
 CASES = (
     "mc1r",
     "asip_stationary_start",
-    "asip_selection_reverses",
-    "lactase",
     "lactase_three_epochs",
     "deep_impure",
 )
