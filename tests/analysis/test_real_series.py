@@ -207,3 +207,15 @@ def test_a_likelihood_is_right_unless_it_is_far_below_its_floor():
     given = np.isfinite(errors)
     assert (exact[~given] < floor).all() and 5 < given.sum() < 30
     assert abs(errors[given]).max() < TOLERANCE and abs(errors[exact > floor]).mean() < TOLERANCE / 10
+
+
+def test_a_glance_is_near_the_likelihood_and_is_checked_if_it_would_lead():
+    rng, dates = np.random.default_rng(21), [0, 10, 30, 45, 60]
+    counts = discrete.sample(rng, discrete.evolve(rng, np.full(4, 0.3), dates, 1e5, 0.03), 500)
+    options = Options(Ne=1e5, time_unit="generation", start="standing", by="site", founder="separate")
+    likelihood = Likelihood(opening_model(table(dates, 500, counts, site=range(4)), options))
+    tried = [{"s": s} for s in rng.normal(0.03, 0.005, (30, 4))]
+    glances = np.array([likelihood.glance(values, -np.inf) for values in tried])
+    errors = glances - [likelihood(values) for values in tried]
+    leading = glances == np.maximum.accumulate(glances)
+    assert not errors[leading].any() and errors[~leading].all() and abs(errors).max() < 0.05
