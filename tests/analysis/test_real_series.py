@@ -10,6 +10,7 @@ import pymc_wf as wf
 from pymc_wf.analysis.choices import opening_model
 from pymc_wf.analysis.engines import integrate_model, settle
 from pymc_wf.analysis.likelihood import Likelihood
+from pymc_wf.integration.mixture import effective_points
 from pymc_wf.marginal.smoothing import TOLERANCE
 from pymc_wf.study.options import FIT_DEFAULTS, Options
 from pymc_wf.study.progress import tracking
@@ -218,4 +219,6 @@ def test_a_glance_is_near_the_likelihood_and_is_checked_if_it_would_lead():
     glances = np.array([likelihood.glance(values, -np.inf) for values in tried])
     errors = glances - [likelihood(values) for values in tried]
     leading = glances == np.maximum.accumulate(glances)
-    assert not errors[leading].any() and errors[~leading].all() and abs(errors).max() < 0.05
+    assert not errors[leading].any() and errors[~leading].all()
+    # A glance has no bound. It is of use if the weights that correct it are nearly even.
+    assert effective_points(errors) > 0.99 * len(errors)
