@@ -75,8 +75,13 @@ class Warmup:
         self._recent: list[int] = []
         self._usual = 0
         self._timed = 0  # the sweeps from which the mixing time was found
-        self.stuck: list[int] = []  # the inputs that a long stretch of warm-up did not move
+        self._unmoved = np.zeros(len(self._parameters), int)  # draws, in the latest stretches that were still
         self._seen, self._due, self._work = 0, _FIRST_REVIEW, 1.0
+
+    @property
+    def stuck(self) -> list[int]:
+        """The inputs that warm-up has long failed to move."""
+        return self._parameters[self._unmoved >= _LONG].tolist()
 
     def record(self, skeleton: int) -> bool:
         """Note a draw with this many skeleton points, and say if a review is due."""
@@ -102,8 +107,7 @@ class Warmup:
         self._work, arrays["status"]["work"] = arrays["status"]["work"][0] / max(sweeps * len(draws), 1), 0
         if len(draws) >= _ENOUGH:
             parameters, anchors = np.hsplit(draws, [len(self._parameters)])
-            if len(draws) >= _LONG:
-                self.stuck = self._parameters[np.ptp(parameters, axis=0) == 0].tolist()
+            self._unmoved = np.where(np.ptp(parameters, axis=0) == 0, self._unmoved + len(draws), 0)
             # A frequency that is nearly always 0 can seem very slow, so one or two must not set the pace.
             times = [mixing_time(parameters[:, own], 0.9) for own in self._by_variable]
             time = sweeps * max([*times, _ANCHOR_WEIGHT * mixing_time(anchors, 0.5)])
