@@ -21,7 +21,7 @@ SINGLE, JOINT = range(2)  # the kinds of sweep
 
 _FIRST_WINDOW, _LONGEST_WINDOW = 20, 320  # sweeps between two fits, doubling
 _ACCEPTANCE = 0.8  # on the guide, as is usual for Hamiltonian Monte Carlo
-_DURATION = 3.0  # of a trajectory, in scales; after the jitters it is about a quarter turn
+_DURATION = 3.0  # of a trajectory, in the widest element's spreads; after the jitters, about a quarter turn
 _MOST_LEAPFROGS = 100
 _MOST_TRANSITIONS = 6  # of either before the other has its turn, which are enough to forget the start
 _LEAST_SHARE = 0.1  # of the work, for either kind
@@ -44,6 +44,7 @@ class JointSweeps:
         )
         self.joint_chance = 0.0  # until there are scales
         self._step = 0.3
+        self._widest = 1.0  # the largest spread of an element, over its scale
         self._gradient_work = guide.work
         self._paths_work = 1.0  # of one move of every path
         self._replaced = chain.rounds_within(indices)
@@ -82,7 +83,7 @@ class JointSweeps:
             self.chain.advance(1)
             return math.nan
         # The dynamics and the paths each hold the other back, so give them about the same work.
-        leapfrogs = min(math.ceil(_DURATION / self._step), _MOST_LEAPFROGS)
+        leapfrogs = min(math.ceil(_DURATION * self._widest / self._step), _MOST_LEAPFROGS)
         ratio = leapfrogs * self._gradient_work / self._paths_work
         transitions = min(max(int(1 / ratio), 1), _MOST_TRANSITIONS)
         acceptance = propose_jointly(self.chain.state, self._dynamics, self._step, leapfrogs, transitions)
@@ -133,6 +134,7 @@ class JointSweeps:
         # An element that has hardly moved has at least the second of the two.
         spreads = np.maximum(variances[known], 1 / curvatures[known])
         self._dynamics.scales[known] = (spreads / curvatures[known]) ** 0.25
+        self._widest = np.max(np.sqrt(spreads) / self._dynamics.scales[known], initial=1.0)
 
     def _share_work(self, variances: Floats) -> None:
         if not self._sweeps.all():

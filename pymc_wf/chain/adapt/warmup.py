@@ -27,6 +27,7 @@ _DRAWS_PER_TIME = 1.4  # the mixing time to aim for, in draws
 _COSTLY = 500  # a sweep's work, past which warm-up is too few sweeps to see all of a chain's slowness
 _WARMUP_SHARE, _TIMES_PER_REVIEW = 0.08, 16
 # Where a draw stays this cheap, warm-up makes this share of the sweeps, so that it meets the tails too.
+# So it does at any cost under a guide, as a hierarchy's scale is slowest in its tails.
 _THOROUGH_WORK, _THOROUGH_SHARE = 4000, 0.4
 _DRAW_WORK = 700  # about what PyMC spends on recording a draw, so that a draw's sweeps may as well cost this
 _MOST_WORK = 5e5  # for one draw, unless one sweep is more
@@ -162,9 +163,10 @@ class Warmup:
         """After the last review, enough to make successive draws nearly independent; before it, fewer."""
         wanted = self.mixing_time / (_DRAWS_PER_TIME if self._work < _COSTLY else 1.0)
         if not last:  # a stretch that is too short hides how slow the chain is
+            affordable = math.inf if self.chain.model.guide else _THOROUGH_WORK / max(self._work, 1)
             wanted = max(
                 _WARMUP_SHARE * wanted,
-                min(_THOROUGH_SHARE * wanted, _THOROUGH_WORK / max(self._work, 1)),
+                min(_THOROUGH_SHARE * wanted, affordable),
                 _TIMES_PER_REVIEW * self.mixing_time / max(self._seen, 2 * _ENOUGH),
             )
         wanted = max(wanted, _DRAW_WORK / max(self._work, _COSTLY / 5))
