@@ -69,6 +69,19 @@ def test_posterior(family, stock):
     assert_moments(draws, *grid_moments(grid, fits + stats.norm.logpdf(grid)))
 
 
+@pytest.mark.parametrize("end", [0, 1])
+@pytest.mark.parametrize("rates", [[0, 0.5], [0.5, 0]], ids=["begins", "ends"])
+def test_a_change_of_mutation_crosses_dates_at_which_the_path_is_on_a_boundary(rates, end):
+    """With no counts, the posterior is the prior."""
+    with pm.Model():
+        theta = [0, 0]
+        theta[end] = wf.Piecewise([pm.Uniform("change", 0, 0.3)], rates)
+        wf.WrightFisherPath("x", sigma=1, theta=tuple(theta), x0=float(end), times=[0, 0.1, 0.2, 0.3])
+        change = sample(1500).posterior["change"].values
+    assert az.ess(change) > 500
+    assert_moments(change, 0.15, 0.3 / np.sqrt(12))
+
+
 def test_a_leap_to_a_vast_mutation_rate_is_rejected():
     with named_model("thesis_theta") as model:
         step, point = wf.BridgeGibbs(), model.initial_point()

@@ -6,6 +6,7 @@
 | noncentred | keep their noise (`transport`) | a diffusion that says more: strong selection |
 
 After a new t₀ or x₀ the first pins are redrawn from the neutral bridge, as is a pin at a change that moves.
+So, half of the time, are the pins that a change of mutation moves across.
 
 The items of a round share no term and no locus, so one call of the model serves them all, and each is
 accepted or rejected alone.
@@ -18,10 +19,12 @@ from pymc_wf.chain.adapt.step_sizes import scale
 from pymc_wf.chain.bridges import connect, start_ratio
 from pymc_wf.chain.calls import evaluate_model
 from pymc_wf.chain.cells import fill_cells, show
-from pymc_wf.chain.laws import CHANGED, SAME, adopt, lay_pins, read_law
+from pymc_wf.chain.laws import CHANGED, SAME, adopt, lay_pins, read_law, same_mutation
 from pymc_wf.chain.moves.parameter_proposals import decide, propose
 from pymc_wf.chain.moves.transport import spread_from_pivot
 from pymc_wf.chain.state import NONCENTRED, State
+
+_RELEASES = 0.5  # the share of such moves; the rest hold the pins, which suits large samples
 
 
 @jit_inner
@@ -47,6 +50,33 @@ def _hold_pins(state: State, locus: int, since: float) -> None:
 
 
 @jit_inner
+def _moves_a_change(state: State, locus: int) -> bool:
+    about = state.loci[locus]
+    for e in range(about.epochs - 1):
+        if state.epochs[about.law + e].end != state.epochs[about.new_law + e].end:
+            return True
+    return False
+
+
+@jit_inner
+def _release_crossed(state: State, locus: int) -> None:
+    """Loosen the held pins that are now in another epoch, with other mutation rates.
+
+    Without mutation a pin may have to be on a boundary, and with it cannot be. Were such a pin always held,
+    the change could never pass it.
+    """
+    about = state.loci[locus]
+    for j in range(about.new_first + 1, about.new_last + 1):
+        pin = state.pins[j]
+        if pin.partner < 0:
+            continue
+        before = state.pins[pin.partner].epoch
+        crossed = before - about.law != pin.epoch - about.new_law
+        if crossed and not same_mutation(state, before, pin.epoch):
+            pin.partner = -1
+
+
+@jit_inner
 def _propose_path(state: State, locus: int, move: int, reach: float) -> float:
     """Propose the locus's path for the model's output, and return the log Hastings ratio."""
     about, verdict = state.loci[locus], read_law(state, locus)
@@ -55,6 +85,8 @@ def _propose_path(state: State, locus: int, move: int, reach: float) -> float:
     about.moved, same_t0 = True, state.pins[about.first].time == state.pins[about.new_first].time
     lay_pins(state, locus)
     _hold_pins(state, locus, _first_held_time(state, locus, 0.0 if move == NONCENTRED and same_t0 else reach))
+    if _moves_a_change(state, locus) and state.rng.random() < _RELEASES:
+        _release_crossed(state, locus)
     log_ratio = spread_from_pivot(state, locus, 0.0, 0.0) if move == NONCENTRED else 0.0
     if log_ratio > -math.inf:
         log_ratio += start_ratio(state, locus) + connect(state, about.new_first, about.new_last, False)
