@@ -2,6 +2,10 @@ import pymc as pm
 
 import pymc_wf as wf
 
+# A stock step visits an age's upper tail seldom, and for long. Two chains may miss it, and then
+# understate both the variance and its Monte Carlo error.
+TAIL_CHAINS = 12
+
 
 def sample(draws=2000, tune=600, chains=2, **options):
     options = {"cores": 1, "random_seed": 1, "progressbar": False, **options}

@@ -10,7 +10,7 @@ from scipy import stats
 
 import pymc_wf as wf
 from tests.cases import POSTERIORS, REFERENCE, assert_moments, grid_moments, path_model
-from tests.steps.sampling import sample, stock_steps
+from tests.steps.sampling import TAIL_CHAINS, sample, stock_steps
 
 EXTENDED = json.loads((REFERENCE / "extended.json").read_text())
 TIMES = np.array([0, 0.05, 0.1, 0.2, 0.3])
@@ -51,7 +51,8 @@ def test_posterior(parameters, stock):
     case = EXTENDED[parameters.__name__]
     with pm.Model() as model:
         wf.WrightFisherPath("x", theta=(0.2, 0.1), times=TIMES, n=40, counts=case["counts"], **parameters())
-        idata = sample(20_000, step=stock_steps(model)) if stock else sample(1200)
+        chains = TAIL_CHAINS if parameters is bottleneck else 2
+        idata = sample(20_000, chains=chains, step=stock_steps(model)) if stock else sample(1200)
     for name, truth in case["posterior"].items():
         assert_moments(idata.posterior[name], **truth)
 

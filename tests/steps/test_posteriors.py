@@ -8,7 +8,7 @@ import pytest
 import pymc_wf as wf
 from tests.cases import POSTERIORS, arguments, assert_moments, first_carrier, grid_moments, path_model
 from tests.steps.models import LARGE, named_model
-from tests.steps.sampling import sample, stock_steps
+from tests.steps.sampling import TAIL_CHAINS, sample, stock_steps
 
 SLOW = {
     "mc1r_large_population",
@@ -85,7 +85,7 @@ def test_stock_metropolis_moves_a_birth_across_changes_of_size():
     with pm.Model() as model:
         t0 = first_carrier(case) - pm.Exponential("age", 5)
         wf.WrightFisherPath("x", **arguments(case, 12.0, t0), counts=case["counts"])
-        age = sample(35_000, step=stock_steps(model)).posterior["age"].values
+        age = sample(35_000, chains=TAIL_CHAINS, step=stock_steps(model)).posterior["age"].values
     assert az.ess(age) > 400
     assert_moments(age, *grid_moments(ages, log_likelihood - 5 * ages))
 
