@@ -20,7 +20,7 @@ from pymc_wf.scanning.inputs.panel import Panel
 # The drift between two stages, in units of the sampling variance of the calls between them and of all calls.
 MAX_OWN_DRIFT = 0.03
 MAX_ALL_DRIFT = 0.05  # at either end of the series, where a lone carrier suggests strong selection
-EASING = 0.15  # and the share of the drift from the nearer end that may be added
+EASING = 0.1  # and the share of the drift from the nearer end that may be added
 MIN_STAGES = 12  # over the series, however slight the drift, as selection may be strong
 MAX_STAGES = 5000  # each has a matrix in memory, for every σ
 MAX_SLOTS = 200_000  # where they can be merged; each has a row of logs at every node

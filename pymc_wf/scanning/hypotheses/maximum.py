@@ -11,7 +11,7 @@ from pymc_wf.scanning.first_pass.recursion import FirstPass, PreparedLoci
 from pymc_wf.scanning.hypotheses.findings import Estimated
 from pymc_wf.scanning.hypotheses.full import FullLikelihood
 from pymc_wf.scanning.hypotheses.profile import LOG_2, NOISY_GAP, Profiles, Search, by_sigma, profile
-from pymc_wf.scanning.hypotheses.shortcuts import corrected, sketched
+from pymc_wf.scanning.hypotheses.shortcuts import corrected, sketched, with_exact_ratio
 from pymc_wf.scanning.inputs.counts import CellCounts
 from pymc_wf.scanning.inputs.panel import OK
 
@@ -157,6 +157,8 @@ class GridMaxima(Maxima):
         found = None if self.untrusted[locus] else corrected(full, rough, self.search.drop)
         if found is None and (self.untrusted[locus] or self.strain_at_null[locus] > MAX_STRAIN):
             found = sketched(full, self.search)
+            if found and not self.untrusted[locus]:  # two exact values are then cheap
+                found = with_exact_ratio(full, found)
         if found is None:
             return False
         self.approximate[locus] = not np.isfinite(found.null)

@@ -63,3 +63,9 @@ def sketched(full: FullLikelihood, search: Search) -> Profiles | None:
             top, null = rough + errors * 4 / 3  # Richardson's extrapolation
             return found._replace(top=top, null=null)
     return None
+
+
+def with_exact_ratio(full: FullLikelihood, found: Profiles) -> Profiles:
+    """With the full likelihood's values at the maximum and at 0, if both are in reach."""
+    top, null = full(np.append(found.sigma, 0.0), CORRECTION_TOLERANCE)
+    return found._replace(top=top, null=null) if np.isfinite(top - null) else found
