@@ -39,6 +39,11 @@ def pulse(z, xp):
     return {"sigma": 20 * z, "theta": (wf.Piecewise([0.03, 0.12], [0, 4, 0]), 0)}, PULSE
 
 
+def arrival(z, xp):
+    """Mutation begins before or after the second sample. Until then the path is exactly 0."""
+    return {"sigma": 5, "theta": (wf.Piecewise([0.05 + 0.015 * z], [0, 2]), 0)}, PULSE
+
+
 def migration(z, xp):
     rates = (wf.Piecewise([0.04 + 0.005 * z, 0.12], [0, xp.exp(1 + z), 0]), wf.Piecewise([0.3], [0, 5]))
     return {"sigma": -10, "theta": rates}, PULSE
@@ -47,7 +52,7 @@ def migration(z, xp):
 @pytest.mark.parametrize(
     ("family", "stock"),
     [
-        *((family, False) for family in (size, onset, pulse)),
+        *((family, False) for family in (size, onset, pulse, arrival)),
         *(
             pytest.param(family, False, marks=slow)
             for family in (mutation, bottleneck_from_equilibrium, migration)
@@ -67,19 +72,6 @@ def test_posterior(family, stock):
     fits = [wf.Diffusion(**process).log_likelihood(**data) for process, data in (family(z, np) for z in grid)]
     assert az.ess(draws) > 500
     assert_moments(draws, *grid_moments(grid, fits + stats.norm.logpdf(grid)))
-
-
-@pytest.mark.parametrize("end", [0, 1])
-@pytest.mark.parametrize("rates", [[0, 0.5], [0.5, 0]], ids=["begins", "ends"])
-def test_a_change_of_mutation_crosses_dates_at_which_the_path_is_on_a_boundary(rates, end):
-    """With no counts, the posterior is the prior."""
-    with pm.Model():
-        theta = [0, 0]
-        theta[end] = wf.Piecewise([pm.Uniform("change", 0, 0.3)], rates)
-        wf.WrightFisherPath("x", sigma=1, theta=tuple(theta), x0=float(end), times=[0, 0.1, 0.2, 0.3])
-        change = sample(1500).posterior["change"].values
-    assert az.ess(change) > 500
-    assert_moments(change, 0.15, 0.3 / np.sqrt(12))
 
 
 def test_a_leap_to_a_vast_mutation_rate_is_rejected():
