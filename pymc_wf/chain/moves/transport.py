@@ -103,6 +103,7 @@ def _predict(state: State, near: int, far: int) -> Prediction:
     share = 1.0 / (1.0 + variance * pin.pull)  # the flow's
     if 0.0 < mean < math.pi:  # no sample draws a lost allele back
         mean = pin.aim + share * (mean - pin.aim)
+        mean = min(max(mean, 0.0), math.pi)  # an aim on a boundary may be rounded past it
     return mean, share * variance, share * push
 
 
