@@ -18,12 +18,12 @@ MAX_PARAMETERS = 30  # not counting the dates of samples; with more, too few poi
 # Log units behind the best point. The first is enough to have no weight; but the search needs a few points to
 # steer by, and takes them from as far back as the second.
 NEGLIGIBLE = 25.0
-_HOPELESS = 100.0
+_HOPELESS = 50.0
 _STEERING = 1.0  # the tolerance of such a point
 _SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
 
 
-def _resolved(value: float) -> float:
+def resolved(value: float) -> float:
     if np.isnan(value):
         raise IntegrationError("the likelihood is out of reach at some values that the priors allow")
     return value
@@ -101,7 +101,7 @@ class Scores:
         major = sum(self.sizes) - self.minor
         if major > MAX_PARAMETERS:
             raise IntegrationError(f"it takes at most {MAX_PARAMETERS} parameters, and there are {major}")
-        centre, scale = self._first_look()
+        centre, scale = self.first_look()
         # The best log posteriors so far, as a heap: about as many as a proposal is fitted to.
         leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)
         best = -np.inf
@@ -121,9 +121,9 @@ class Scores:
                 floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS) - priors[i]
                 weightless = best - NEGLIGIBLE - priors[i]
                 if steering := floor < weightless:
-                    values[i] = _resolved(self.likelihood(draw, floor, _STEERING))
+                    values[i] = resolved(self.likelihood(draw, floor, _STEERING))
                 if not steering or values[i] > weightless:
-                    values[i] = _resolved(search(draw, floor))
+                    values[i] = resolved(search(draw, floor))
                 heapq.heappushpop(leaders, values[i] + priors[i])
                 best = max(best, values[i] + priors[i])
             return values
@@ -132,7 +132,7 @@ class Scores:
             draws = tracker.follow(
                 each(self.parameters(points), len(points)), "Exact likelihoods", len(points)
             )
-            return np.array([_resolved(self.likelihood(draw)) for draw in draws])
+            return np.array([resolved(self.likelihood(draw)) for draw in draws])
 
         target = Target(
             sum(self.sizes),
@@ -147,7 +147,7 @@ class Scores:
         )
         return integrate(target, draws, rng)
 
-    def _first_look(self) -> tuple[Floats, Floats]:
+    def first_look(self) -> tuple[Floats, Floats]:
         """The centre and the scale of the search: the whole of each prior, or the part about a guess."""
         centres = [np.empty(0)]
         scales = [np.empty(0)]

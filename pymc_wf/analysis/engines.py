@@ -11,7 +11,8 @@ import xarray as xr
 from pymc_wf.analysis import misfit
 from pymc_wf.analysis.direct import Scores
 from pymc_wf.analysis.likelihood import Draws, Groups, Likelihood
-from pymc_wf.analysis.pooling import COMMON, PooledLikelihood, can_tabulate
+from pymc_wf.analysis.pooling import PooledLikelihood, can_tabulate
+from pymc_wf.analysis.separate import can_separate, integrate_groups
 from pymc_wf.integration import Integral, IntegrationError
 from pymc_wf.integration.strata import BANDS
 from pymc_wf.study import names
@@ -55,23 +56,30 @@ def integrate_model(
     """Raises IntegrationError if a Markov chain is needed. `stretch` widens the prior on s."""
     pooled = PooledLikelihood(likelihood) if can_tabulate(likelihood.model) else None
     scores = Scores(pooled or likelihood, stretch)
-    integral = scores.integrate(draws, rng, tracker)
+    if can_separate(likelihood.model):
+        integral = integrate_groups(likelihood, scores, draws, rng, tracker)
+    else:
+        integral = scores.integrate(draws, rng, tracker)
     found = scores.parameters(integral.points)
     if pooled:
         found["s_score"] = pooled.draw_scores(found, rng)
     return Integrated(integral, found)
 
 
+def _needs_own_paths(model: Model) -> bool:
+    """Whether each distinct draw does, as `stand_ins` cannot join them."""
+    if model.options.born and len(model.samples.dates) > _MANY_DATES:
+        return True
+    if can_tabulate(model) or can_separate(model):
+        return False
+    return sum(math.prod(model.shape(name)) for name in model.priors) > max(BANDS)
+
+
 def _attempt(
     likelihood: Likelihood, draws: int, rng: np.random.Generator, tracker: Tracker, repeats: int
 ) -> Integrated | IntegrationError:
     """Each draw is used `repeats` times if it would need paths of its own."""
-    model = likelihood.model
-    numbers = (
-        len(COMMON) if can_tabulate(model) else sum(math.prod(model.shape(name)) for name in model.priors)
-    )
-    dear_births = model.options.born and len(model.samples.dates) > _MANY_DATES
-    distinct = math.ceil(draws / repeats) if numbers > max(BANDS) or dear_births else draws
+    distinct = math.ceil(draws / repeats) if _needs_own_paths(likelihood.model) else draws
     try:
         found = integrate_model(likelihood, distinct, rng, tracker)
     except IntegrationError as error:

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from pymc_wf.marginal import refine
 from pymc_wf.marginal.batch import Batch, make_batch
-from pymc_wf.marginal.likelihood import check_span, evaluate_with_levels, grid_effort
+from pymc_wf.marginal.likelihood import check_span, evaluate_replicates, evaluate_with_levels, grid_effort
 from pymc_wf.marginal.smoothing import TOLERANCE
 from pymc_wf.model.description import ARRAYS
 from pymc_wf.model.process import Floats, Ints
@@ -75,6 +75,17 @@ class Likelihood:
     def __call__(self, free: Values, floor: float = -np.inf, tolerance: float = TOLERANCE) -> float:
         """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
         return float(self._by_founder(self.batch(free), floor - self.summing, tolerance).sum()) + self.summing
+
+    def of_founders(self, free: Values, founders: Ints, floor: float) -> float:
+        """The share of these founders' series, without `summing`. Far below `floor` it may be −inf."""
+        batch = self.batch(free)
+        total = 0.0
+        for founder in founders:
+            own = self.founders[founder]
+            total += evaluate_replicates(batch[own], len(own), tolerance=TOLERANCE, floor=floor - total)[0]
+            if not total > -np.inf:
+                break
+        return total
 
     def glance(self, free: Values, floor: float) -> float:
         """The same in about a quarter of the time, from the grids that served the best value so far.

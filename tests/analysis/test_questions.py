@@ -104,6 +104,30 @@ def test_groups_have_their_own_s():
     assert [text.get_text() for text in legend.get_texts()][:2] == ["cold", "hot"]
 
 
+def test_groups_that_share_nothing_are_each_fitted_as_if_alone():
+    """There are more of them than importance sampling takes."""
+    rng, dates, sites = np.random.default_rng(6), [0, 20, 40], 35
+    x = discrete.evolve(rng, rng.uniform(0.1, 0.9, sites), dates, 500, rng.normal(0, 0.04, sites))
+    data = table(dates, 60, discrete.sample(rng, x, 60), site=range(sites))
+    options = QUIET | {"Ne": 500, "overdispersion": 0}
+    together = wf.fit(data, by="site", **options)["posterior"]
+    assert together.attrs["method"] == "quadrature"
+    for site in (0, 17):
+        alone = wf.fit(data[data["site"] == site].drop(columns="site"), **options)["posterior"]
+        own = together["s"].sel(site=site).values
+        assert stats.ks_2samp(own.ravel(), alone["s"].values.ravel()).pvalue > 1e-3
+
+
+def test_the_evidence_of_separate_groups_is_the_product_of_theirs():
+    data = table([0, 20, 40], 60, [[10, 22, 31], [50, 44, 30]], site=["a", "b"])
+    options = FEW | {"Ne": 500, "overdispersion": 0}
+    together = wf.fit(data, by="site", founder="separate", **options)["posterior"].attrs
+    alone = [wf.fit(own.drop(columns="site"), **options)["posterior"] for _, own in data.groupby("site")]
+    assert together["log_evidence"] == pytest.approx(
+        sum(own.attrs["log_evidence"] for own in alone), abs=0.02
+    )
+
+
 def test_a_forecast_against_a_discrete_population():
     idata = wf.fit(table([0, 10], 400, [100, 80]), Ne=100, s=0.01, forecast=210, **QUIET)
     posterior, rng = idata["posterior"], np.random.default_rng(4)
