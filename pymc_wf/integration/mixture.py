@@ -12,6 +12,7 @@ from pymc_wf.model.process import Floats
 FREEDOM = 7  # tails heavier than a posterior's, so that the weights are bounded
 MOST_COMPONENTS = 5
 _ITERATIONS = 25
+_SCOUTING = 0.3  # the share of a round that looks about a point
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,18 @@ class Mixture:
         """Half as wide, about the best of too few points to fit."""
         return replace(
             self, means=np.broadcast_to(point[: self.means.shape[1]], self.means.shape), roots=self.roots / 2
+        )
+
+    def scouting(self, point: Floats) -> "Mixture":
+        """With a copy of the nearest component about this point. A narrower one would only hide it."""
+        major = point[None, : self.means.shape[1]]
+        centre = self.warp.straighten(major)[0] if self.warp else major
+        nearest = np.argmax(self.by_component(centre))
+        return replace(
+            self,
+            shares=np.append((1 - _SCOUTING) * self.shares, _SCOUTING),
+            means=np.vstack([self.means, centre]),
+            roots=np.vstack([self.roots, self.roots[None, nearest]]),
         )
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:

@@ -12,6 +12,9 @@ from pymc_wf.model.process import Floats
 
 TOLERANCE = 2e-4  # the share of the posterior that one gap may misplace before it is halved
 NEGLIGIBLE = 20.0  # log units below the peak, where the range may end
+# Or fewer, where the likelihood has levelled off: no mode lies ahead, and such far values are the dearest.
+_SLIGHT = 12.0
+_LEVEL = 0.5  # the most that the log-likelihood then changed in the last step
 MAX_NODES = 1000
 _STEPS = 32  # of the curve, in each gap
 
@@ -26,7 +29,9 @@ def _cover(target: Target) -> tuple[Floats, Floats]:
     nodes = target.centre + target.scale * np.linspace(-2, 2, 9)
     values = _log_density(target, nodes)
     while len(nodes) < 100:
-        low, high = values[[0, -1]] >= values.max() - NEGLIGIBLE
+        likelihoods = np.maximum(values, -1e300) - target.log_prior(nodes[:, None])
+        level = np.abs(likelihoods[[0, -1]] - likelihoods[[1, -2]]) < _LEVEL
+        low, high = values[[0, -1]] >= values.max() - np.where(level, _SLIGHT, NEGLIGIBLE)
         if not (low or high):
             return nodes, values
         ends = nodes[[0, -1]]

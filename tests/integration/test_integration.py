@@ -98,6 +98,34 @@ def test_a_hierarchy_is_found_quickly_and_its_funnel_covered(noise):
     assert found.evaluations < 6000
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_a_ridge_is_followed_past_its_bend(size, seed):
+    """The data fix the sum of two terms, of which the first saturates. A seventh of the mass lies beyond."""
+
+    def log_likelihood(points):
+        total = np.minimum(points[:, 0], 1.0) + points[:, 1]
+        return stats.norm.logpdf(total, 0.1, 0.03) + stats.norm.logpdf(points[:, 2:], 0, 0.3).sum(axis=1)
+
+    found = integrate(Target(size, standard, log_likelihood), 1000, np.random.default_rng(seed))
+    grid = np.linspace(-8, 8, 1601)
+    logs = stats.norm.logpdf(np.minimum(grid, 1.0), 0.1, np.hypot(1, 0.03)) + stats.norm.logpdf(grid)
+    assert_moments(found.points[:, 0].reshape(4, -1), *grid_moments(grid, logs))
+
+
+def test_a_level_tail_is_followed_only_while_it_has_weight():
+    asked = []
+
+    def log_likelihood(points):
+        asked.extend(points[:, 0])
+        return np.logaddexp(stats.norm.logpdf(points[:, 0], 0, 0.1), -6.0)
+
+    found = integrate(Target(1, standard, log_likelihood), 2000, np.random.default_rng(0))
+    expected = np.logaddexp(stats.norm.logpdf(0, 0, np.hypot(1, 0.1)), -6.0)
+    assert found.log_evidence == pytest.approx(expected, abs=found.error + 1e-4)
+    assert np.abs(asked).max() < 4
+
+
 def test_a_warped_proposal_has_the_density_that_it_states():
     rng = np.random.default_rng(2)
     points = rng.standard_normal((3000, 5))

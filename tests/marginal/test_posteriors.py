@@ -24,8 +24,9 @@ NUTS = QUIET | {"tune": 250, "chains": 1, "nuts_sampler": "pymc", "init": "jitte
     ],
 )
 def test_nuts_and_the_frequencies(name):
-    with counts_model(name):
-        idata = pm.sample(600, **NUTS)
+    with counts_model(name) as model:
+        # Hundreds of dates are judged, which takes more draws; a lone σ is tabulated, so they are cheap.
+        idata = pm.sample(6000 if len(model.free_RVs) == 1 else 600, **NUTS)
         thinned = group_dataset(idata, "posterior").isel(draw=slice(None, None, 2))
         x = wf.sample_frequencies(thinned, "y", random_seed=1)
     assert_posterior(name, idata)
