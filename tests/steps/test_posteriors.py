@@ -67,11 +67,14 @@ def test_stock_metropolis(name):
 
 @pytest.mark.calibration
 def test_stock_metropolis_with_demography():
-    """The age takes some 5,000 draws to forget its past."""
+    """The age takes some 5,000 draws to forget its past, and far more in its upper tail."""
     with path_model(POSTERIORS["mc1r_demography"]) as model:
-        idata = sample(500_000, step=stock_steps(model))
-    print(f"effective draws of the age: {az.ess(idata.posterior['age'].values):.0f}")
-    assert az.ess(idata.posterior["age"].values) > 100
+        idata = sample(500_000, chains=TAIL_CHAINS, step=stock_steps(model))
+    age = idata.posterior["age"].values
+    print(
+        f"effective draws of the age: {az.ess(age):.0f}; each chain's share above 0.4: {(age > 0.4).mean(1)}"
+    )
+    assert az.ess(age) > 100
     assert_posterior("mc1r_demography", idata)
 
 
