@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from pymc_wf.integration.mixture import Mixture, effective_points
-from pymc_wf.integration.points import Points, Round
+from pymc_wf.integration.weighted import Round, WeightedPoints
 from pymc_wf.model.process import Floats
 
 _THIN = 0.02  # the variance across a ridge, with each coordinate standardised: a correlation of 0.98
@@ -46,7 +46,7 @@ def _along_branches(points: Floats, weights: Floats, minor: int) -> Mixture | No
 class Branches:
     """Draws along them each time the effective points double from `first`, and always if they hold weight."""
 
-    def __init__(self, pool: Points, first: float) -> None:
+    def __init__(self, pool: WeightedPoints, first: float) -> None:
         self._pool = pool
         self._due = first
         self._rounds = list[Round]()

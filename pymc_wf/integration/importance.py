@@ -16,9 +16,9 @@ from scipy import optimize, special
 
 from pymc_wf.integration.branches import Branches
 from pymc_wf.integration.mixture import Mixture, bearable_power, effective_points, fit_mixture
-from pymc_wf.integration.points import Points
 from pymc_wf.integration.rehearsal import lean, rehearse
 from pymc_wf.integration.target import FEW, Integral, IntegrationError, Target
+from pymc_wf.integration.weighted import WeightedPoints
 from pymc_wf.model.process import Floats, Ints
 
 MAX_PARETO_K = 0.7
@@ -52,7 +52,7 @@ def resample(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
     return np.minimum(at, len(weights) - 1)
 
 
-def _finished(pool: Points, draws: int, k: float, rng: np.random.Generator) -> Integral:
+def _finished(pool: WeightedPoints, draws: int, k: float, rng: np.random.Generator) -> Integral:
     target = pool.target
     order = rng.permutation(len(pool.points))
     chosen = order[resample(special.softmax(pool.log_weights[order]), draws, rng)]
@@ -78,7 +78,7 @@ def _finished(pool: Points, draws: int, k: float, rng: np.random.Generator) -> I
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
     least_wanted = max(EFFECTIVE_SHARE * draws, LEAST_EFFECTIVE)
     least = 40 + 30 * target.major  # points in a round, enough to fit a covariance to
-    pool = Points(target)
+    pool = WeightedPoints(target)
     branches = Branches(pool, least / 4)
     proposal = Mixture.first(target)
     count = least

@@ -18,7 +18,7 @@ def _log_proposed(rounds: list[Round], points: Floats) -> Floats:
     return np.logaddexp.reduce([np.log(count) + proposal.log_density(points) for count, proposal in rounds])
 
 
-class Points:
+class WeightedPoints:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.rounds = list[Round]()
