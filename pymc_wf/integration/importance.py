@@ -103,7 +103,7 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         if drawn > 30 * least + most_effective / MIN_EFFICIENCY:
             break
         # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.
-        log_weights = branches.log_weights_without()
+        log_weights = pool.trunk_log_weights
         power = bearable_power(log_weights, least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
         proposal = fit_mixture(
             pool.points, special.softmax(power * log_weights), target.minor, target.governing

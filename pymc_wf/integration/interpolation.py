@@ -7,7 +7,7 @@ TOLERANCE/E of the points, so the mean error is of the order of TOLERANCE howeve
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from pymc_wf.model.process import Floats
 
@@ -33,7 +33,10 @@ def interpolate(points: Floats, values: Floats, new: Floats) -> Floats:
             RBFInterpolator(points[known][half::2], values[known][half::2], kernel="quintic")(new)
             for half in (0, 1)
         )
-    except np.linalg.LinAlgError:
+        faces = ConvexHull(points[known]).equations
+    except (np.linalg.LinAlgError, QhullError):
         return unsure
     surrounded = known[KDTree(points).query(new, _NEIGHBOURS)[1]].all(axis=1)
-    return np.where(surrounded & (abs(first - second) < TOLERANCE), (first + second) / 2, np.nan)
+    # Outside the values both splines carry a straight ridge on, and so agree, though it may bend.
+    inside = (new @ faces[:, :-1].T + faces[:, -1] <= 0).all(axis=1)
+    return np.where(inside & surrounded & (abs(first - second) < TOLERANCE), (first + second) / 2, np.nan)

@@ -41,6 +41,9 @@ class Target:
     def major(self) -> int:
         return self.size - self.minor
 
+    def log_density(self, points: Floats) -> Floats:
+        return self.log_prior(points) + self.log_likelihood(points)
+
     def major_only(self, points: Floats) -> Floats:
         """With the minor coordinates at 0."""
         return points * (np.arange(self.size) < self.major)

@@ -1,5 +1,7 @@
 """Quadrature and importance sampling, on posteriors whose answers are known."""
 
+import contextlib
+
 import arviz as az
 import numpy as np
 import pytest
@@ -98,19 +100,37 @@ def test_a_hierarchy_is_found_quickly_and_its_funnel_covered(noise):
     assert found.evaluations < 6000
 
 
+def bent_ridge(size, bend, width):
+    """The data fix the sum of two terms, of which the first saturates at `bend`. Also that one's moments."""
+
+    def log_likelihood(points):
+        total = np.minimum(points[:, 0], bend) + points[:, 1]
+        return stats.norm.logpdf(total, 0.1, width) + stats.norm.logpdf(points[:, 2:], 0, 0.3).sum(axis=1)
+
+    grid = np.linspace(-8, 8, 1601)
+    logs = stats.norm.logpdf(np.minimum(grid, bend), 0.1, np.hypot(1, width)) + stats.norm.logpdf(grid)
+    return Target(size, standard, log_likelihood), grid_moments(grid, logs)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("size", [2, 3, 5])
 def test_a_ridge_is_followed_past_its_bend(size, seed):
-    """The data fix the sum of two terms, of which the first saturates. A seventh of the mass lies beyond."""
+    """A seventh of the mass lies beyond."""
+    target, moments = bent_ridge(size, 1.0, 0.03)
+    found = integrate(target, 1000, np.random.default_rng(seed))
+    assert_moments(found.points[:, 0].reshape(4, -1), *moments)
 
-    def log_likelihood(points):
-        total = np.minimum(points[:, 0], 1.0) + points[:, 1]
-        return stats.norm.logpdf(total, 0.1, 0.03) + stats.norm.logpdf(points[:, 2:], 0, 0.3).sum(axis=1)
 
-    found = integrate(Target(size, standard, log_likelihood), 1000, np.random.default_rng(seed))
-    grid = np.linspace(-8, 8, 1601)
-    logs = stats.norm.logpdf(np.minimum(grid, 1.0), 0.1, np.hypot(1, 0.03)) + stats.norm.logpdf(grid)
-    assert_moments(found.points[:, 0].reshape(4, -1), *grid_moments(grid, logs))
+@pytest.mark.parametrize("bend", [-0.7, 0.25])
+def test_a_ridge_that_is_met_beyond_its_bend_is_followed_back_or_refused(bend):
+    target, moments = bent_ridge(5, bend, 0.01)
+    answers = []
+    for seed in range(100, 108):
+        with contextlib.suppress(IntegrationError):
+            answers.append(integrate(target, 1000, np.random.default_rng(seed)))
+    assert answers
+    for found in answers:
+        assert_moments(found.points[:, 0].reshape(4, -1), *moments)
 
 
 def test_a_level_tail_is_followed_only_while_it_has_weight():
