@@ -112,7 +112,7 @@ def _along_branches(pool: WeightedPoints) -> Mixture | None:
         return None
     log_masses, means, shapes = map(np.array, zip(*found, strict=True))
     shares = special.softmax(log_masses / 2)  # more even than the masses, so that the far end is seen
-    return Mixture(shares, means, np.linalg.cholesky(shapes), pool.rounds[-1].proposal.shift)
+    return Mixture(shares, means, np.linalg.cholesky(shapes), pool.rounds[-1].proposals[0].shift)
 
 
 class Branches:
@@ -134,4 +134,4 @@ class Branches:
         self._proposal = found or self._proposal
         share = pool.branch_share
         if self._proposal and (found or share >= _FOUND):
-            pool.add(self._proposal, max(int(_SURPLUS * share * count), _LOOK), rng, on_branch=True)
+            pool.add([self._proposal], max(int(_SURPLUS * share * count), _LOOK), rng, on_branch=True)

@@ -18,7 +18,7 @@ from pymc_wf.integration.branches import Branches
 from pymc_wf.integration.mixture import Mixture, bearable_power, effective_points, fit_mixture
 from pymc_wf.integration.rehearsal import lean, rehearse
 from pymc_wf.integration.target import FEW, Integral, IntegrationError, Target
-from pymc_wf.integration.weighted import WeightedPoints
+from pymc_wf.integration.weighted import FOLDS, WeightedPoints
 from pymc_wf.model.process import Floats, Ints
 
 MAX_PARETO_K = 0.7
@@ -67,12 +67,31 @@ def _finished(pool: WeightedPoints, draws: int, k: float, rng: np.random.Generat
         log_evidence += special.logsumexp(corrections) - np.log(draws)
         cost += len(distinct)
     effective = effective_points(pool.log_weights)
-    # Proposals that were fitted to the points overstate their density there, which lowers the evidence by
-    # about half a log unit for each fitted number, over the effective points.
-    overfitting = target.major * (target.major + 3) / 4 / effective
-    error = np.hypot(np.sqrt(1 / effective - 1 / len(order)), overfitting)
+    error = np.sqrt(1 / effective - 1 / len(order))
     worth = draws**2 / (np.bincount(chosen) ** 2).sum()
     return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)
+
+
+def _fit(pool: WeightedPoints, log_weights: Floats) -> Mixture:
+    return fit_mixture(pool.points, special.softmax(log_weights), pool.target.minor, pool.target.governing)
+
+
+def _searching(pool: WeightedPoints, power: float, old: int, rng: np.random.Generator) -> Mixture:
+    """The next proposal while the weights must be tempered. The first `old` points were fitted before."""
+    target = pool.target
+    proposal = _fit(pool, power * pool.trunk_log_weights)
+    if target.major > FEW:
+        proposal = rehearse(target, proposal, pool.points, pool.likelihood, rng)
+    # Tempering hides a lone heavy point from the fit, so its surroundings would never be explored.
+    heaviest = int(np.argmax(pool.trunk_log_weights))
+    return proposal.scouting(pool.points[heaviest]) if heaviest < old else proposal
+
+
+def _fitted(pool: WeightedPoints, power: float) -> list[Mixture]:
+    """The next proposal of each fold, once the posterior has been found."""
+    folds = np.arange(len(pool.points)) % FOLDS
+    log_weights = power * pool.trunk_log_weights
+    return [_fit(pool, np.where(folds == fold, -np.inf, log_weights)) for fold in range(FOLDS)]
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
@@ -80,18 +99,18 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
     least = 40 + 30 * target.major  # points in a round, enough to fit a covariance to
     pool = WeightedPoints(target)
     branches = Branches(pool, least / 4)
-    proposal = Mixture.first(target)
+    proposals = [Mixture.first(target)]
     count = least
     most_effective = 0.0  # one point in a corner can take most of the weight, until a proposal turns to it
     for _ in range(MAX_ROUNDS):
-        pool.add(proposal, count, rng)
+        pool.add(proposals, count, rng)
         drawn = len(pool.points)
         if np.isfinite(pool.log_weights).sum() < least / 4:
             if drawn > 20 * least:
                 raise IntegrationError("almost no draw from the priors can give the counts")
             if np.isfinite(pool.log_weights).any():
                 heights = target.major_prior(pool.points) + pool.likelihood
-                proposal = proposal.closing_in(pool.points[np.nanargmax(heights)])
+                proposals = [proposals[0].closing_in(pool.points[np.nanargmax(heights)])]
             continue
         branches.explore(count, rng)
         effective = effective_points(pool.log_weights)
@@ -103,19 +122,9 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
         if drawn > 30 * least + most_effective / MIN_EFFICIENCY:
             break
         # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.
-        log_weights = pool.trunk_log_weights
-        power = bearable_power(log_weights, least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
-        proposal = fit_mixture(
-            pool.points, special.softmax(power * log_weights), target.minor, target.governing
-        )
-        if power < 1 and target.major > FEW:
-            proposal = rehearse(target, proposal, pool.points, pool.likelihood, rng)
-        if target.minor:
-            proposal = lean(target, proposal, pool.points, pool.likelihood)
-        # Tempering hides a lone heavy point from the fit, so its surroundings would never be explored.
-        heaviest = int(np.argmax(log_weights))
-        if power < 1 and heaviest < drawn - count:
-            proposal = proposal.scouting(pool.points[heaviest])
+        power = bearable_power(pool.trunk_log_weights, least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
+        proposals = _fitted(pool, power) if power >= 1 else [_searching(pool, power, drawn - count, rng)]
+        proposals = lean(target, proposals, pool.points, pool.likelihood)
         count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power >= 1 else least
     raise IntegrationError(
         f"only {effective_points(pool.log_weights):.0f} of {len(pool.points)} points were effective, with "

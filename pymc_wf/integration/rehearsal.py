@@ -75,17 +75,17 @@ def rehearse(
     return proposal
 
 
-def lean(target: Target, proposal: Mixture, points: Floats, likelihood: Floats) -> Mixture:
-    """The proposal, with its minor coordinates moved by the log-likelihood's slope in each.
+def lean(target: Target, proposals: list[Mixture], points: Floats, likelihood: Floats) -> list[Mixture]:
+    """The proposals, with their minor coordinates moved by the log-likelihood's slope in each.
 
     That is where a unit normal goes when it is tilted. It takes the latest points, and needs enough of them.
     """
     coefficients = _terms(target.features(points[:1])).size + target.minor
     latest = np.flatnonzero(np.isfinite(likelihood))[-_SURPLUS[1] * coefficients :]
-    if len(latest) < 2 * coefficients:
-        return proposal
+    if not target.minor or len(latest) < 2 * coefficients:
+        return proposals
     # Far from the peak the slopes are others, and a quadratic fails.
-    density = proposal.log_density(target.major_only(points[latest]))
+    density = proposals[0].log_density(target.major_only(points[latest]))
     latest = latest[np.argsort(-density)[: int(_CENTRAL * len(latest))]]
     major = _terms(stats.zscore(target.features(points[latest])))
     design = np.hstack([major, points[latest, target.major :]])
@@ -95,6 +95,5 @@ def lean(target: Target, proposal: Mixture, points: Floats, likelihood: Floats) 
         np.mean((likelihood[latest] - design @ found) ** 2) * len(latest) / (len(latest) - coefficients) ** 2
     )
     slopes = found[major.shape[1] :]
-    return replace(
-        proposal, shift=(slopes * max(1 - noise / np.mean(slopes**2), 0)).clip(-_STEEPEST, _STEEPEST)
-    )
+    shift = (slopes * max(1 - noise / np.mean(slopes**2), 0)).clip(-_STEEPEST, _STEEPEST)
+    return [replace(proposal, shift=shift) for proposal in proposals]

@@ -1,4 +1,9 @@
-"""The points that importance sampling has drawn, each weighed against the mixture of all its proposals."""
+"""The points that importance sampling has drawn, each weighed against the mixture of all its proposals.
+
+A proposal that was fitted to a point overstates the density there, and most in the tails, which would narrow
+the posterior. So the points are dealt in turn into folds, and each fold may have a proposal of its own, fitted
+to the other folds.
+"""
 
 from typing import NamedTuple
 
@@ -10,22 +15,34 @@ from pymc_wf.integration.mixture import Mixture
 from pymc_wf.integration.target import Target
 from pymc_wf.model.process import Floats
 
+FOLDS = 4  # more would fit each proposal to a few more points, but take more fits
 _HOPELESS = 40.0  # log units of prior density, beyond which the likelihood is not asked
 _RELEVANT = 12.0  # log units below the highest posterior density, within which values guide interpolation
 
 
 class Round(NamedTuple):
     drawn: int
-    proposal: Mixture
+    proposals: list[Mixture]  # one for all the folds, or one for each
     on_branch: bool  # see `branches`
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        parts = [proposal.draw(rng, self.drawn // len(self.proposals)) for proposal in self.proposals]
+        return np.stack(parts, axis=1).reshape(self.drawn, -1)
+
+    def log_density(self, points: Floats) -> Floats:
+        found = np.empty(len(points))
+        for fold, proposal in enumerate(self.proposals):
+            own = slice(fold, None, len(self.proposals))
+            found[own] = proposal.log_density(points[own])
+        return found
 
 
 def _log_proposed(rounds: list[Round], points: Floats) -> Floats:
     """The log of Σ count × density, (2, N): over the usual rounds, and over those on branches."""
     sums = np.full((2, len(points)), -np.inf)
-    for drawn, proposal, on_branch in rounds:
-        row = int(on_branch)
-        sums[row] = np.logaddexp(sums[row], np.log(drawn) + proposal.log_density(points))
+    for own in rounds:
+        row = int(own.on_branch)
+        sums[row] = np.logaddexp(sums[row], np.log(own.drawn) + own.log_density(points))
     return sums
 
 
@@ -39,9 +56,13 @@ class WeightedPoints:
         self._proposed = np.empty((2, 0))
         self.computed = np.empty(0, bool)  # whether the likelihood was not interpolated
 
-    def add(self, proposal: Mixture, count: int, rng: np.random.Generator, on_branch: bool = False) -> None:
-        new = proposal.draw(rng, count)
-        self.rounds.append(Round(count, proposal, on_branch))
+    def add(
+        self, proposals: list[Mixture], count: int, rng: np.random.Generator, on_branch: bool = False
+    ) -> None:
+        """A round of `count` points, or the few more that fill every fold."""
+        count += -count % FOLDS
+        self.rounds.append(Round(count, proposals, on_branch))
+        new = self.rounds[-1].draw(rng)
         earlier = np.logaddexp(self._proposed, _log_proposed(self.rounds[-1:], self.points))
         own = _log_proposed(self.rounds, new)
         prior = np.nan_to_num(self.target.log_prior(new), nan=-np.inf)
