@@ -5,12 +5,14 @@ test looks at the likelihood alone, so its answer does not come and go with the 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import optimize
 
-from pymc_wf.analysis.likelihood import Draws, Likelihood
+from pymc_wf.analysis.likelihood import Draws, Likelihood, founders_by_group
 from pymc_wf.model.process import Floats
+from pymc_wf.study.parameters import Values
 from pymc_wf.study.progress import Tracker
 
 AS_GOOD = 1.92  # log units below the best fit, within which a 95% likelihood interval lies
@@ -21,6 +23,7 @@ SWEEP = 40.0  # a change in log odds, between neighbouring samples, that stands 
 STRONGEST = 2.0  # a fitness of seven: no stronger s is tried, unless the posterior itself goes there
 _IMPOSSIBLE = -1e9  # a log-likelihood that a search for a root can still use
 
+Part = Callable[[Values, float], float]  # of the log-likelihood, given a draw and a floor
 Curve = Callable[[float], float]
 Point = tuple[float, float]  # s, and the log-likelihood there
 
@@ -31,18 +34,13 @@ def one_sided_bounds(likelihood: Likelihood, draws: Draws, tracker: Tracker) -> 
     One or both of those are infinite. The other parameters stay at a likely draw.
     """
     model = likelihood.model
-    best, top = likelihood.likeliest(draws)
+    best, _ = likelihood.likeliest(draws)
     gap = np.median(np.abs(np.diff(model.samples.distinct_dates))) / model.study.generation
     spreads = draws["s"].std(axis=0).ravel()
     found = np.full((len(spreads), 2), np.nan)
-    for k in tracker.follow(range(len(found)), "Bounds", len(found)):
-
-        def curve(s: float, k: int = k) -> float:
-            changed = np.array(best["s"])
-            changed.flat[k] = s
-            value = likelihood(best | {"s": changed}, top - 2 * BOUND)
-            return value if value > _IMPOSSIBLE else _IMPOSSIBLE
-
+    for k, part in enumerate(tracker.follow(_parts(likelihood), "Bounds", len(found))):
+        top = part(best, -np.inf)
+        curve = partial(_height, part, best, k, top - 2 * BOUND)
         start = best["s"].flat[k]
         edge = max(min(2 * SWEEP / gap, STRONGEST), 2 * abs(start))
         ends = [_walk(curve, start, side * edge, spreads[k], top - BOUND) for side in (-1, 1)]
@@ -51,6 +49,26 @@ def one_sided_bounds(likelihood: Likelihood, draws: Draws, tracker: Tracker) -> 
             points = sorted([*ends[0], (start, top), *ends[1]])
             found[k] = [_limit(curve, points[::way], peak - BOUND, -way) for way in (1, -1)]
     return found
+
+
+def _parts(likelihood: Likelihood) -> list[Part]:
+    """For each element of s, the part of the likelihood that depends on it."""
+    model = likelihood.model
+    dims = model.dims("s")
+    elements = list(np.ndindex(model.shape("s")))
+    if model.group_axis not in dims:
+        return [likelihood] * len(elements)
+    held = founders_by_group(model)
+    groups = [element[dims.index(model.group_axis)] for element in elements]
+    return [partial(likelihood.of_founders, np.flatnonzero(held[group])) for group in groups]
+
+
+def _height(part: Part, best: Values, k: int, floor: float, s: float) -> float:
+    """The log-likelihood with element k of the best draw's s changed."""
+    changed = np.array(best["s"])
+    changed.flat[k] = s
+    value = part({**best, "s": changed}, floor)
+    return value if value > _IMPOSSIBLE else _IMPOSSIBLE
 
 
 def _walk(curve: Curve, start: float, edge: float, spread: float, floor: float) -> list[Point]:

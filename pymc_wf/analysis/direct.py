@@ -1,32 +1,19 @@
 """The posterior of a locus without a Markov chain: `integration` applied to its likelihood."""
 
-import heapq
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from pymc_wf.analysis.frugal import FrugalLikelihood, within_reach
 from pymc_wf.analysis.likelihood import Draws, Likelihood, each
 from pymc_wf.analysis.pooling import COMMON, PooledLikelihood
 from pymc_wf.integration import Integral, IntegrationError, Target, integrate
 from pymc_wf.integration.interpolation import MAX_SIZE
 from pymc_wf.model.process import Floats
-from pymc_wf.study.parameters import Values
 from pymc_wf.study.progress import Tracker
 
 MAX_PARAMETERS = 30  # not counting the dates of samples; with more, too few points are effective
-# Log units behind the best point. The first is enough to have no weight; but the search needs a few points to
-# steer by, and takes them from as far back as the second.
-NEGLIGIBLE = 25.0
-_HOPELESS = 50.0
-_STEERING = 1.0  # the tolerance of such a point
 _SCORES = np.linspace(-5, 5, 5001)  # at which a prior is tabulated, to find the scores of a guess
-
-
-def resolved(value: float) -> float:
-    if np.isnan(value):
-        raise IntegrationError("the likelihood is out of reach at some values that the priors allow")
-    return value
 
 
 class Scores:
@@ -102,37 +89,21 @@ class Scores:
         if major > MAX_PARAMETERS:
             raise IntegrationError(f"it takes at most {MAX_PARAMETERS} parameters, and there are {major}")
         centre, scale = self.first_look()
-        # The best log posteriors so far, as a heap: about as many as a proposal is fitted to.
-        leaders = [-np.inf] * (1 if major == 1 else 12 + 8 * major)
-        best = -np.inf
         # With fewer numbers, most values are interpolated, which needs the others to be smooth.
-        search: Callable[[Values, float], float] = self.likelihood
+        glance = None
         if isinstance(self.likelihood, Likelihood) and sum(self.sizes) > MAX_SIZE:
-            search = self.likelihood.glance
+            glance = self.likelihood.glance
+        frugal = FrugalLikelihood(self.likelihood, major, glance)
 
         def log_likelihood(points: Floats) -> Floats:
-            """A point far behind the best is dear and weightless, so it is only shown to be so."""
-            nonlocal best
-            priors = target.major_prior(points)
-            values = np.empty(len(points))
-            likeliest_first = np.argsort(((target.major_only(points - centre) / scale) ** 2).sum(axis=1))
-            in_order = each(self.parameters(points[likeliest_first]), len(points))
-            for i, draw in zip(likeliest_first, tracker.follow(in_order, "Likelihoods"), strict=True):
-                floor = max(min(best - NEGLIGIBLE, leaders[0]), best - _HOPELESS) - priors[i]
-                weightless = best - NEGLIGIBLE - priors[i]
-                if steering := floor < weightless:
-                    values[i] = resolved(self.likelihood(draw, floor, _STEERING))
-                if not steering or values[i] > weightless:
-                    values[i] = resolved(search(draw, floor))
-                heapq.heappushpop(leaders, values[i] + priors[i])
-                best = max(best, values[i] + priors[i])
-            return values
+            distances = ((target.major_only(points - centre) / scale) ** 2).sum(axis=1)
+            return frugal(self.parameters(points), target.major_prior(points), distances, tracker)
 
         def exact(points: Floats) -> Floats:
             draws = tracker.follow(
                 each(self.parameters(points), len(points)), "Exact likelihoods", len(points)
             )
-            return np.array([resolved(self.likelihood(draw)) for draw in draws])
+            return np.array([within_reach(self.likelihood(draw)) for draw in draws])
 
         target = Target(
             sum(self.sizes),
@@ -143,7 +114,7 @@ class Scores:
             scale,
             self._combine,
             self._governing(),
-            None if search is self.likelihood else exact,
+            exact if glance else None,
         )
         return integrate(target, draws, rng)
 

@@ -29,6 +29,13 @@ def each(draws: Draws, count: int) -> Iterator[dict[str, Floats]]:
     return (one_draw(draws, i) for i in range(count))
 
 
+def founders_by_group(model: Model) -> np.ndarray:
+    """(groups, founders): whether any of a founder's series is in the group."""
+    members = model.selection.groups.members
+    founders = model.samples.by_founder(model.options.founder)
+    return np.column_stack([members[:, series].any(axis=1) for series in founders])
+
+
 def _log_ways(n: Ints, count: Ints) -> float:
     return -float(np.sum(special.betaln(count + 1, n - count + 1) + np.log1p(n)))
 
@@ -76,13 +83,13 @@ class Likelihood:
         """The log-likelihood, or NaN where it cannot be resolved. Far below `floor` it may be −inf."""
         return float(self._by_founder(self.batch(free), floor - self.summing, tolerance).sum()) + self.summing
 
-    def of_founders(self, free: Values, founders: Ints, floor: float) -> float:
+    def of_founders(self, founders: Ints, free: Values, floor: float, tolerance: float = TOLERANCE) -> float:
         """The share of these founders' series, without `summing`. Far below `floor` it may be −inf."""
         batch = self.batch(free)
         total = 0.0
         for founder in founders:
             own = self.founders[founder]
-            total += evaluate_replicates(batch[own], len(own), tolerance=TOLERANCE, floor=floor - total)[0]
+            total += evaluate_replicates(batch[own], len(own), tolerance=tolerance, floor=floor - total)[0]
             if not total > -np.inf:
                 break
         return total

@@ -1,8 +1,8 @@
 """The points that importance sampling has drawn, each weighed against the mixture of all its proposals.
 
 A proposal that was fitted to a point overstates the density there, and most in the tails, which would narrow
-the posterior. So the points are dealt in turn into folds, and each fold may have a proposal of its own, fitted
-to the other folds.
+the posterior. So the points are dealt in turn into folds, and each fold may have a proposal of its own,
+fitted to the other folds.
 """
 
 from typing import NamedTuple
