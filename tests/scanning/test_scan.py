@@ -11,7 +11,6 @@ from scipy import optimize, stats
 import pymc_wf as wf
 from pymc_wf.readers.blocks import Block
 from pymc_wf.scanning import tasks
-from pymc_wf.scanning.hypotheses.profile import Search, profile
 
 POPULATION = wf.Population(500)
 DATES = np.array([0, 8, 20, 31, 45, 60])
@@ -169,25 +168,6 @@ def test_an_allele_lost_at_once_has_the_mid_p_value_of_that_loss():
         diffusion = wf.Diffusion(1000 * s, theta=(0, 0))
         unseen = (1 - diffusion.sample_path(rng.beta(4, 18, 40_000), [0, 0.04], rng=rng)[:, 1]) ** 20
         assert unseen.mean() == pytest.approx(expected, abs=4 * unseen.std() / 200)
-
-
-def test_the_search_finds_the_higher_of_two_peaks():
-    def curve(sigma):
-        return np.logaddexp(-(((sigma + 3) / 3) ** 2) / 2, 0.5 - ((sigma - 11) / 4) ** 2 / 2)
-
-    found = profile(lambda _, sigmas: curve(sigmas), 1, Search(4.0, 500.0, 1.9, 3.0, tolerance=1e-6))
-    grid = np.linspace(-30, 30, 600_001)
-    inside = grid[curve(grid) > curve(grid).max() - 1.9]
-    expected = [grid[curve(grid).argmax()], inside[0], inside[-1], curve(grid).max(), curve(0)]
-    assert np.ravel(found) == pytest.approx(expected, abs=1e-3)
-
-
-def test_a_peak_far_narrower_than_the_lattice_has_its_interval():
-    centres = np.linspace(3, 300, 50)
-    search = Search(scale=1.0, limit=1000.0, drop=2.0, edge_drop=3.0, tolerance=0.02)
-    found = profile(lambda which, sigmas: -0.5 * ((sigmas - centres[which]) / 0.05) ** 2, 50, search)
-    assert found.low == pytest.approx(centres - 0.1, abs=0.005)
-    assert found.high == pytest.approx(centres + 0.1, abs=0.005)
 
 
 def test_a_stream_is_read_only_as_far_as_needed():

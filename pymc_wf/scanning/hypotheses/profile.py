@@ -17,6 +17,7 @@ from pymc_wf.model.process import Floats, Ints
 ORDER = 8  # points in a polynomial
 MAX_POINTS = 64  # of one curve, which bounds the search; most take about ten
 END_SLACK = 3.0  # an interval's end needs less accuracy than the maximum, which gives the p-value
+UNDERSTATED = 3.0  # the most times that a polynomial's error exceeds its estimate
 NOISY_GAP = 1 / 2  # is the finest for a noisy curve, which would ask for ever more points of its own
 LOG_2 = math.log(2.0)
 
@@ -121,7 +122,7 @@ def _peak(u: Floats, values: Floats, search: Search, wanted: Floats) -> tuple[fl
     for gap in range(len(wanted)):
         if max(values[gap], values[gap + 1]) >= values.max() - search.drop:
             nodes, terms, error = _fit(u, values, gap)
-            doubt = 3.0 * error if error > search.tolerance else 0.0
+            doubt = UNDERSTATED * error if error > search.tolerance else 0.0
             summit, height = _summit(nodes, terms, u[gap], u[gap + 1], doubt)
             if doubt:
                 ceilings[gap] = height
@@ -178,8 +179,10 @@ def _advance(u: Floats, values: Floats, edge: float, search: Search, found: Floa
         return
     wanted = np.zeros(len(u) - 1)
     found[0], found[3] = _peak(u, values, search, wanted)
+    # On a plateau the polynomial ripples above every value, by as much as it may err.
+    as_high = max(values.max() - 0.2 * search.tolerance, found[3] - UNDERSTATED * search.tolerance)
     for end in (0, len(u) - 1):
-        if abs(u[end]) == edge and values[end] >= found[3] - 0.2 * search.tolerance:
+        if abs(u[end]) == edge and values[end] >= as_high:
             found[0] = u[end]
             drop = search.edge_drop
     found[1] = _end(u, values, found[0], found[3] - drop, -1, search.tolerance, wanted)
