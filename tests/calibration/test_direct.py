@@ -94,7 +94,8 @@ def ranks(rng, family):
     ("family", "repeats"),
     [
         pytest.param(constant, 400, marks=pytest.mark.quick_calibration),
-        *((family, 150) for family in (onset, size, dates, overdispersion, birth)),
+        *((family, 150) for family in (onset, size, dates, overdispersion)),
+        (birth, 600),
     ],
 )
 def test_ranks_are_uniform(family, repeats):

@@ -38,9 +38,10 @@ class Matrices:
         self.grid = FrequencyGrid(min(node_count(size, crowding), MAX_NODES), crowding)
         self.pushes = sigma * model.spans(stages.times[stages.before], panel.times) @ model.strength
         self.steps = self._steps(stages)
-        self.nearby = self._nearby(panel, stages) if stages.merged else []
+        self._panel = panel
+        self._stages = stages
         self.read_sums = ReadSums(panel, model, stages, sigma, self.grid) if panel.has_reads else None
-        tables = *self.steps, *(own.log_calls for own in self.nearby), self.read_sums
+        tables = *self.steps, self.read_sums
         self.nbytes = sum({id(table): table.nbytes for table in tables if table is not None}.values())
         self.weights: dict[tuple[float, tuple[Spectrum, ...], bool], np.ndarray] = {}
 
@@ -84,7 +85,12 @@ class Matrices:
         generator.cache_clear()
         return steps
 
-    def _nearby(self, panel: Panel, stages: Stages) -> list[Nearby]:
+    @functools.cached_property
+    def nearby(self) -> list[Nearby]:
+        """For merged stages. They are large, and are not needed where every sample has reads."""
+        panel = self._panel
+        stages = self._stages
+
         def logs(origins: Ints, shares: Floats) -> np.ndarray:
             called = stages.called(panel, self.model, self.sigma, self.grid.log_odds, origins)
             return shares.astype(np.float32)[:, None, None] * np.log(np.maximum(called, 1e-30))
@@ -97,6 +103,7 @@ class Matrices:
             later = stages.slots(stage, stage)
             both = np.concatenate([passed[earlier], kept[later]])
             tables.append(Nearby(earlier.start, both.reshape(-1, self.grid.count)))
+        self.nbytes += sum(own.log_calls.nbytes for own in tables)
         return tables
 
     @functools.cached_property

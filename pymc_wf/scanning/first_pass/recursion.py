@@ -198,11 +198,14 @@ def _log_chances(
     matrices: Matrices, cells: np.ndarray, reads: np.ndarray | None, series: Ints
 ) -> Iterator[np.ndarray]:
     """Of each merged stage's calls and reads, from the last stage to the first."""
-    of_calls = (cells[:, 2 * first : 2 * first + len(logs)] @ logs for first, logs in matrices.nearby[::-1])
+    def of_calls() -> Iterator[np.ndarray]:
+        for first, logs in matrices.nearby[::-1]:
+            yield cells[:, 2 * first : 2 * first + len(logs)] @ logs
+
     if reads is None or matrices.read_sums is None:
-        return of_calls
+        return of_calls()
     of_reads = matrices.read_sums.backwards(reads.reshape(-1, *reads.shape[2:]), series)
-    return map(np.add, of_calls, of_reads) if cells.size else of_reads
+    return map(np.add, of_calls(), of_reads) if cells.size else of_reads
 
 
 def first_pass_for(panel: Panel, model: LocusModel, typical: CellCounts) -> FirstPass:
