@@ -74,7 +74,7 @@ def test_stock_metropolis_with_demography():
     print(
         f"effective draws of the age: {az.ess(age):.0f}; each chain's share above 0.4: {(age > 0.4).mean(1)}"
     )
-    assert az.ess(age) > 100
+    assert az.ess(age) > 50 * TAIL_CHAINS
     assert_posterior("mc1r_demography", idata)
 
 
@@ -89,7 +89,7 @@ def test_stock_metropolis_moves_a_birth_across_changes_of_size():
         t0 = first_carrier(case) - pm.Exponential("age", 5)
         wf.WrightFisherPath("x", **arguments(case, 12.0, t0), counts=case["counts"])
         age = sample(35_000, chains=TAIL_CHAINS, step=stock_steps(model)).posterior["age"].values
-    assert az.ess(age) > 400
+    assert az.ess(age) > 200 * TAIL_CHAINS
     assert_moments(age, *grid_moments(ages, log_likelihood - 5 * ages))
 
 
