@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, special
 
 from pymc_wf.integration.crest import walk
-from pymc_wf.integration.mixture import Mixture, effective_points
+from pymc_wf.integration.mixture import Mixture, bearable_power, effective_points
 from pymc_wf.integration.weighted import WeightedPoints
 from pymc_wf.model.process import Floats, Ints
 
@@ -24,6 +24,7 @@ _ABRUPT = 0.6  # the most standard deviations between the two, at an end that lo
 _CURVED = 2.0  # how much wider than its end a ridge must be as a whole, to look curved
 _NEAR = 5  # effective points for each coordinate, from which the ridge's shape near its end is taken
 _FIRST_STEP = 0.25  # of a walk, in standard deviations
+_ROUNDING = 1e-12  # of each variance, added so that a difference of shapes stays positive
 _LOOK = 80  # points, in a look along the branches
 _FOUND = 0.01  # a share of the weight that must not be missed
 _SURPLUS = 2.0  # of points over the branches' share, as their shapes are only guesses
@@ -56,10 +57,12 @@ class _End:
         scores = way * major[:, axis] / self._length
         tip = _outermost(scores, weights, _TIP)
         shoulder = _outermost(scores, weights, _SHOULDER)
-        near = _outermost(scores, weights, max(_NEAR * target.major * float(weights.max()), _TIP))
+        # Capped, as a single heavy point has no shape.
+        capped = np.minimum(weights, weights @ weights)
+        near = _outermost(scores, capped, max(_NEAR * target.major * float(capped.max()), _TIP))
         self._start = pool.points[shoulder[np.argmax((pool.prior + pool.likelihood)[shoulder])]]
         self._is_abrupt = scores[tip[-1]] - scores[shoulder[-1]] < _ABRUPT
-        slopes, self._section = _given(np.cov(major[near].T, aweights=weights[near]), axis)
+        slopes, self._section = _given(np.cov(major[near].T, aweights=capped[near]), axis)
         others = np.delete(np.eye(target.major), axis, axis=0)
         variances, directions = np.linalg.eigh(others @ self._section @ others.T)
         thin = (variances > 0) & (variances < (_THIN * self._length) ** 2)
@@ -91,7 +94,7 @@ class _End:
         points, heights, _ = map(np.array, zip(*trail, strict=True))
         if not self._pool.share_of_new(points, heights).max() > _FOUND:
             return
-        wide = self._section - across.T @ across
+        wide = self._section - across.T @ across + _ROUNDING * np.diag(self._whole.diagonal())
         for before, stop in pairwise(trail):
             step = with_minor @ (stop.point - before.point)
             thin = stop.across @ with_minor.T
@@ -100,12 +103,10 @@ class _End:
             yield log_mass, with_minor @ stop.point - step / 2, shape
 
 
-def _along_branches(pool: WeightedPoints) -> Mixture | None:
+def _along_branches(pool: WeightedPoints, least: float) -> Mixture | None:
     """A proposal that runs on from the ends of the points' ridge; None if nothing lies there."""
-    weights = special.softmax(pool.trunk_log_weights)
-    # Capped, so that no end is a single heavy point, which has no shape.
-    weights = np.minimum(weights, weights @ weights)
-    weights /= weights.sum()
+    # Tempered if need be, to leave the `least` effective points.
+    weights = special.softmax(bearable_power(pool.trunk_log_weights, least, 1.0) * pool.trunk_log_weights)
     ends = (_End(pool, weights, axis, way) for axis, way in product(range(pool.target.major), (-1, 1)))
     found = [part for end in ends if end.may_go_on for part in end.beyond()]
     if not found:
@@ -116,21 +117,22 @@ def _along_branches(pool: WeightedPoints) -> Mixture | None:
 
 
 class Branches:
-    """Looks for them as the effective points grow from `first`, and draws there while they hold weight."""
+    """Looks for them as the effective points grow from `least`, and draws there while they hold weight."""
 
-    def __init__(self, pool: WeightedPoints, first: float) -> None:
+    def __init__(self, pool: WeightedPoints, least: float) -> None:
         self._pool = pool
-        self._due = first
+        self._least = least
+        self._due = least
         self._proposal: Mixture | None = None
 
     def explore(self, count: int, rng: np.random.Generator) -> None:
         """After a round of `count` points."""
         pool = self._pool
-        effective = effective_points(pool.trunk_log_weights)
+        effective = effective_points(pool.log_weights)
         found = None
         if effective >= self._due and pool.target.major > 1:
             self._due = _PATIENCE * effective
-            found = _along_branches(pool)
+            found = _along_branches(pool, self._least)
         self._proposal = found or self._proposal
         share = pool.branch_share
         if self._proposal and (found or share >= _FOUND):

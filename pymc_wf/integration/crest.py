@@ -8,6 +8,7 @@ import numpy as np
 from pymc_wf.model.process import Floats
 
 _LONGEST = 0.7  # step, where the prior has a scale of about 1
+_SHORTEST = 1e-3  # step, as a share of the first: the ridge has then ended at a wall
 _TRIES = 40  # steps, with those that are taken back
 _OVERSHOT = 5.0  # log units lost in a step, beyond which the way back up may be no parabola
 _DESCENT = 5.0  # log units below the ridge's heaviest section, where the walk ends
@@ -40,8 +41,11 @@ def _climb(height: Height, stop: Stop) -> Stop:
         bends = np.maximum(2 * level - above - below, _MOST_CHANGE**-2)
         shifts = (above - below) / (2 * bends)
         top = point + shifts @ across
-        stop = Stop(top, height(top[None])[0], across / np.minimum(np.sqrt(bends), _MOST_CHANGE)[:, None])
-        if np.abs(shifts).max() < _AT_TOP or not np.isfinite(stop.height):
+        [reached] = height(top[None])
+        if not np.isfinite(reached):
+            break
+        stop = Stop(top, reached, across / np.minimum(np.sqrt(bends), _MOST_CHANGE)[:, None])
+        if np.abs(shifts).max() < _AT_TOP:
             break
     return stop
 
@@ -49,11 +53,14 @@ def _climb(height: Height, stop: Stop) -> Stop:
 def walk(height: Height, start: Floats, step: Floats, across: Floats) -> list[Stop]:
     """From `start` until the crest falls away. `step` is the first, and later ones turn and lengthen."""
     trail = [_climb(height, Stop(start, height(start[None])[0], across))]
+    shortest = _SHORTEST * np.linalg.norm(step)
     for _ in range(_TRIES):
         last = trail[-1]
         [level] = height((last.point + step)[None])
         if not level > last.height - _OVERSHOT:
             step = step / 3
+            if np.linalg.norm(step) < shortest:
+                break
             continue
         trail.append(_climb(height, Stop(last.point + step, level, last.across)))
         if not trail[-1].log_mass > max(stop.log_mass for stop in trail) - _DESCENT:

@@ -100,6 +100,14 @@ def test_a_hierarchy_is_found_quickly_and_its_funnel_covered(noise):
     assert found.evaluations < 6000
 
 
+def test_fitting_many_proposals_does_not_lower_the_evidence():
+    log_likelihood, evidence, _ = peaks([np.linspace(-1, 1, 12)], 0.5, [1])
+    target = Target(12, standard, log_likelihood)
+    found = [integrate(target, 1000, np.random.default_rng(seed)) for seed in range(6)]
+    mean = np.mean([own.log_evidence for own in found])
+    assert mean == pytest.approx(evidence, abs=4 * found[0].error / len(found) ** 0.5)
+
+
 def bent_ridge(size, bend, width):
     """The data fix the sum of two terms, of which the first saturates at `bend`. Also that one's moments."""
 
@@ -131,6 +139,17 @@ def test_a_ridge_that_is_met_beyond_its_bend_is_followed_back_or_refused(bend):
     assert answers
     for found in answers:
         assert_moments(found.points[:, 0].reshape(4, -1), *moments)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_ridge_may_end_at_a_wall(seed):
+    def log_likelihood(points):
+        return np.where(points[:, 0] < 0.3, stats.norm.logpdf(points[:, :2].sum(axis=1), 0, 0.02), -np.inf)
+
+    found = integrate(Target(4, standard, log_likelihood), 1000, np.random.default_rng(seed))
+    grid = np.linspace(-8, 0.3, 4001)
+    logs = stats.norm.logpdf(grid, 0, np.hypot(1, 0.02)) + stats.norm.logpdf(grid)
+    assert_moments(found.points[:, 0].reshape(4, -1), *grid_moments(grid, logs))
 
 
 def test_a_level_tail_is_followed_only_while_it_has_weight():

@@ -198,6 +198,7 @@ def _log_chances(
     matrices: Matrices, cells: np.ndarray, reads: np.ndarray | None, series: Ints
 ) -> Iterator[np.ndarray]:
     """Of each merged stage's calls and reads, from the last stage to the first."""
+
     def of_calls() -> Iterator[np.ndarray]:
         for first, logs in matrices.nearby[::-1]:
             yield cells[:, 2 * first : 2 * first + len(logs)] @ logs
