@@ -33,6 +33,9 @@ REFERENCE_SIZE = 10_000  # sets the units while Ne is unknown
 SAMPLE_CELLS = 15_000_000  # loci × replicates × slots
 READ_CELLS = 120_000_000  # loci × samples
 SAMPLE_LOCI = 3_000, 60_000  # but within these
+# Genotype likelihoods take ten times the memory of calls, so with over 7,000 people they get fewer loci.
+LIKELIHOOD_CELLS = 21_000_000
+LEAST_WITH_LIKELIHOODS = 1_500  # loci; with so few, 15,000 people's p-values were still found to hold
 ADMIXED_SAMPLE = 4  # times as many if Ne is unknown, as differences between ancestries hide most of the drift
 THINNING = 2, 6  # of loci with likelihoods, once there are axes; a genome's then still give a size
 MIN_PEOPLE = 30  # fewer samples show no axes
@@ -106,7 +109,10 @@ def _sample_size(panel: Panel, options: Options) -> int:
     loci = min(SAMPLE_CELLS // (panel.pools.size * (1 + panel.has_reads)), SAMPLE_LOCI[1])
     if panel.ancestry is not None and not panel.has_reads and not _gives_size(options):
         loci *= ADMIXED_SAMPLE
-    return max(min(loci, READ_CELLS // len(panel.cells)), SAMPLE_LOCI[0])
+    loci = max(min(loci, READ_CELLS // len(panel.cells)), SAMPLE_LOCI[0])
+    if panel.has_reads:
+        return min(loci, max(LIKELIHOOD_CELLS // len(panel.cells), LEAST_WITH_LIKELIHOODS))
+    return loci
 
 
 def _drained(blocks: list[Block]) -> Iterator[Block]:
