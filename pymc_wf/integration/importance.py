@@ -15,14 +15,18 @@ import numpy as np
 from scipy import optimize, special
 
 from pymc_wf.integration.branches import Branches
-from pymc_wf.integration.mixture import Mixture, bearable_power, effective_points, fit_mixture
+from pymc_wf.integration.mixture import SUPPORT, Mixture, bearable_power, effective_points, fit_mixture
 from pymc_wf.integration.rehearsal import lean, rehearse
 from pymc_wf.integration.target import FEW, Integral, IntegrationError, Target
 from pymc_wf.integration.weighted import FOLDS, WeightedPoints
 from pymc_wf.model.process import Floats, Ints
 
 MAX_PARETO_K = 0.7
-MIN_EFFICIENCY = 0.04  # effective points for each one drawn, below which a Markov chain would be quicker
+MIN_EFFICIENCY = 0.02  # effective points for each one drawn, below which it is left to a Markov chain
+# A search that has taken so many rounds' worth of points has a posterior far from normal. It then gets more
+# components, which is safe only because no fold is weighed against a fit to itself.
+_STRUGGLE = 15
+_SUPPORT_IN_STRUGGLE = 1.0
 MAX_ROUNDS = 150
 # Resampling adds noise of its own, so this share of the draws as effective points leaves the draws worth
 # about 60% of their number. With fewer points than the least, Pareto's k has too short a tail to go by.
@@ -72,8 +76,9 @@ def _finished(pool: WeightedPoints, draws: int, k: float, rng: np.random.Generat
     return Integral("importance sampling", pool.points[chosen], log_evidence, error, cost, worth, k)
 
 
-def _fit(pool: WeightedPoints, log_weights: Floats) -> Mixture:
-    return fit_mixture(pool.points, special.softmax(log_weights), pool.target.minor, pool.target.governing)
+def _fit(pool: WeightedPoints, log_weights: Floats, support: float = SUPPORT) -> Mixture:
+    target = pool.target
+    return fit_mixture(pool.points, special.softmax(log_weights), target.minor, target.governing, support)
 
 
 def _searching(pool: WeightedPoints, power: float, old: int, rng: np.random.Generator) -> Mixture:
@@ -87,11 +92,12 @@ def _searching(pool: WeightedPoints, power: float, old: int, rng: np.random.Gene
     return proposal.scouting(pool.points[heaviest]) if heaviest < old else proposal
 
 
-def _fitted(pool: WeightedPoints, power: float) -> list[Mixture]:
+def _fitted(pool: WeightedPoints, power: float, struggling: bool) -> list[Mixture]:
     """The next proposal of each fold, once the posterior has been found."""
     folds = np.arange(len(pool.points)) % FOLDS
     log_weights = power * pool.trunk_log_weights
-    return [_fit(pool, np.where(folds == fold, -np.inf, log_weights)) for fold in range(FOLDS)]
+    support = _SUPPORT_IN_STRUGGLE if struggling else SUPPORT
+    return [_fit(pool, np.where(folds == fold, -np.inf, log_weights), support) for fold in range(FOLDS)]
 
 
 def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> Integral:
@@ -123,7 +129,10 @@ def importance_sample(target: Target, draws: int, rng: np.random.Generator) -> I
             break
         # A heavy tail is a corner that the proposals miss, and a high power turns the next one to it.
         power = bearable_power(pool.trunk_log_weights, least / 4, 4.0 if k > MAX_PARETO_K else 1.0)
-        proposals = _fitted(pool, power) if power >= 1 else [_searching(pool, power, drawn - count, rng)]
+        if power >= 1:
+            proposals = _fitted(pool, power, drawn > _STRUGGLE * least)
+        else:
+            proposals = [_searching(pool, power, drawn - count, rng)]
         proposals = lean(target, proposals, pool.points, pool.likelihood)
         count = int(np.clip(1.2 * (wanted - effective), least, drawn / 2 + least)) if power >= 1 else least
     raise IntegrationError(

@@ -11,6 +11,7 @@ from pymc_wf.model.process import Floats
 
 FREEDOM = 7  # tails heavier than a posterior's, so that the weights are bounded
 MOST_COMPONENTS = 5
+SUPPORT = 6.0  # effective points for each number that is fitted
 _ITERATIONS = 25
 _SCOUTING = 0.3  # the share of a round that looks about a point
 
@@ -95,7 +96,9 @@ def bearable_power(log_weights: Floats, wanted: float, most: float) -> float:
     return float(next((p for p in powers if effective_points(p * log_weights) >= wanted), powers[-1]))
 
 
-def fit_mixture(points: Floats, weights: Floats, minor: int, governing: tuple[int, ...] = ()) -> Mixture:
+def fit_mixture(
+    points: Floats, weights: Floats, minor: int, governing: tuple[int, ...] = (), support: float = SUPPORT
+) -> Mixture:
     """As many components as the points can support, by expectation-maximisation. The weights sum to 1."""
     kept = weights > 1e-4 * weights.max()
     effective = 1 / (weights @ weights)
@@ -111,7 +114,7 @@ def fit_mixture(points: Floats, weights: Floats, minor: int, governing: tuple[in
         major, _ = warp.straighten(major)
 
     whole = np.atleast_2d(np.cov(major.T, aweights=weights)) + 1e-20 * np.eye(size)
-    components = int(np.clip(effective / (3 * size * (size + 3)), 1, MOST_COMPONENTS))
+    components = int(np.clip(effective / (support * size * (size + 3) / 2), 1, MOST_COMPONENTS))
     # Begin with slices of equal weight across the direction in which the points are most skewed or spread.
     standard = (major - weights @ major) / np.sqrt(whole.diagonal())
     order = np.argsort(
