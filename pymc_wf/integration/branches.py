@@ -45,14 +45,14 @@ def _given(covariance: Floats, axis: int) -> tuple[Floats, Floats]:
 
 
 class _End:
-    """One end of the weighted points along an axis, and their shape near it."""
+    """One end of the weighted points along an axis, and their shape near it. `whole` is their covariance."""
 
-    def __init__(self, pool: WeightedPoints, weights: Floats, axis: int, way: int) -> None:
+    def __init__(self, pool: WeightedPoints, weights: Floats, whole: Floats, axis: int, way: int) -> None:
         self._pool = pool
         self._axis = axis
         target = pool.target
         major = pool.points[:, : target.major]
-        self._whole = np.cov(major.T, aweights=weights)
+        self._whole = whole
         self._length = np.sqrt(self._whole[axis, axis])
         scores = way * major[:, axis] / self._length
         tip = _outermost(scores, weights, _TIP)
@@ -107,7 +107,8 @@ def _along_branches(pool: WeightedPoints, least: float) -> Mixture | None:
     """A proposal that runs on from the ends of the points' ridge; None if nothing lies there."""
     # Tempered if need be, to leave the `least` effective points.
     weights = special.softmax(bearable_power(pool.trunk_log_weights, least, 1.0) * pool.trunk_log_weights)
-    ends = (_End(pool, weights, axis, way) for axis, way in product(range(pool.target.major), (-1, 1)))
+    whole = np.cov(pool.points[:, : pool.target.major].T, aweights=weights)
+    ends = (_End(pool, weights, whole, axis, way) for axis, way in product(range(len(whole)), (-1, 1)))
     found = [part for end in ends if end.may_go_on for part in end.beyond()]
     if not found:
         return None

@@ -3,6 +3,7 @@
 Points are drawn in rounds. The first proposal is broad; each later one is fitted to all the points so far,
 under a power of their weights that leaves enough of them effective, so that no mode is dropped early.
 Every point is weighed against the mixture of all the proposals (Cornuet et al. 2012), so none is wasted.
+Once the posterior is found, each fold of the points is left out of its own proposal's fit (`weighted`).
 A thin ridge gets proposals of its own for any bends (`branches`).
 The check is the effective number of points, and Pareto's k of the largest weights (Vehtari et al. 2024).
 

@@ -41,7 +41,7 @@ def _cover(target: Target) -> tuple[Floats, Floats]:
 
 
 def _log_density(target: Target, nodes: Floats) -> Floats:
-    return target.log_prior(nodes[:, None]) + target.log_likelihood(nodes[:, None])
+    return target.log_density(nodes[:, None])
 
 
 def _insert(nodes: Floats, values: Floats, new: Floats, new_values: Floats) -> tuple[Floats, Floats]:
